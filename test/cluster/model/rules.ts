@@ -1,5 +1,6 @@
 // The contract, for one CR and one place: what may happen to the object there, and whether it may stay as it is.
 import { type Address, canonical, isLegal, isUnedited, partsOf, type Thing, theirData } from './thing.ts';
+import { sameBytes } from './values.ts';
 import { consents, reach, type Space, supplyOf, type Wish } from './wish.ts';
 
 export const SYNCED = 'in sync';
@@ -128,12 +129,15 @@ const stranger = (thing: Thing): Thing => ({ ...unmarked(thing), joined: true, m
 /** `known` is the thing with what we remember of it. */
 function merge(wish: Wish, content: Content, thing: Thing, known: Thing): Ruling {
   const theirs = theirData(known);
-  const clashes = Object.entries(content.data).some(([key, value]) => key in theirs && theirs[key] !== value);
+  const clashes = Object.keys(theirs).filter((key) => key in content.data && theirs[key] !== content.data[key]);
   const joining = write(wish, content, thing, { ...known, data: theirs });
   const result = joining.moves[0] ?? thing;
   const frozen = known.joined && thing.immutable && canonical(result.data) !== canonical(thing.data);
   if (frozen || !isLegal(result)) return stay(REPORTED);
-  const ruling = clashes && !wish.overwrites ? stay('ConflictPolicySkip') : joining;
+  // The contract does not say whether the same bytes in the other field are another value.
+  const mayJoin = clashes.every((key) => sameBytes(theirs[key], content.data[key]));
+  const skipping = either(stay('ConflictPolicySkip'), mayJoin ? joining : stay());
+  const ruling = clashes.length > 0 && !wish.overwrites ? skipping : joining;
   const awkward = known.joined && (thing.immutable || thing.type !== content.type);
   return awkward ? either(ruling, stay(REPORTED)) : ruling;
 }

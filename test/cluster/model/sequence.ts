@@ -1,9 +1,10 @@
 import { unique } from '../../support/scenario.ts';
 import { Random } from './random.ts';
 import { unmarked } from './rules.ts';
-import { KEYS, Specs, VALUES } from './specs.ts';
+import { KEYS, Specs } from './specs.ts';
 import { Stage } from './stage.ts';
 import { filterKeys, partsOf, type Thing } from './thing.ts';
+import { moved } from './values.ts';
 
 /** Rounds after which a deleted namespace has usually gone, so that making it again costs no wait. */
 const MOURNING_ROUNDS = 4;
@@ -54,6 +55,8 @@ export class Sequence {
       [2, () => this.editObject(this.placesOf((thing) => !thing.owner))],
       [2, () => this.deleteObject(this.placesOf((thing) => !thing.owner))],
       [3, () => this.editObject(this.copies)],
+      [2, () => this.moveKey(this.sources)],
+      [1, () => this.moveKey(this.copies)],
       [1, () => this.deleteObject(this.copies)],
       [2, () => this.damageMarkers()],
       [4, () => this.setNamespace()],
@@ -110,13 +113,23 @@ export class Sequence {
 
   private async editObject(places: string[]) {
     const { random } = this;
-    const [place, key, value] = [random.pick(places), random.pick(KEYS), random.pick(VALUES)];
+    const place = random.pick(places);
+    if (!place) return;
+    const [key, value] = [random.pick(KEYS), this.specs.value(place)];
     const shareWith = this.specs.trusted();
     const setKey = ({ data }: Thing) => ({ data: { ...data, [key]: value } });
     const dropKey = ({ data }: Thing) => ({ data: filterKeys(data, (each) => each !== key) });
-    const rare = random.pick([{ note: value }, { note: value }, { shareWith }, { shareWith }, { immutable: true }]);
+    const rare = random.pick([{ note: key }, { note: key }, { shareWith }, { shareWith }, { immutable: true }]);
     const edit = random.pick([setKey, setKey, dropKey, () => rare]);
-    if (place) await this.stage.change(place, (thing) => thing && { ...thing, ...edit(thing) });
+    await this.stage.change(place, (thing) => thing && { ...thing, ...edit(thing) });
+  }
+
+  /** From data to binaryData or back, and nothing else changes. */
+  private async moveKey(places: string[]) {
+    const place = this.random.pick(places.filter((each) => partsOf(each).kind === 'ConfigMap'));
+    const key = this.random.pick(Object.keys(this.stage.things.get(place)?.data ?? {}));
+    const move = (thing: Thing) => ({ ...thing, data: { ...thing.data, [key]: moved(thing.data[key]) } });
+    if (key) await this.stage.change(place, (thing) => (thing && key in thing.data ? move(thing) : thing));
   }
 
   private async deleteObject(places: string[]) {

@@ -2,11 +2,16 @@
 import { configPropagation, P, secretMirror, sharedResource } from '../../support/objects.ts';
 import type { Random } from './random.ts';
 import { partsOf, SSH_AUTH, SSH_KEY, type Thing } from './thing.ts';
+import { binary } from './values.ts';
 
 export const KINDS = ['Secret', 'ConfigMap'];
 export const NAMES = ['x', 'y'];
 export const KEYS = ['k', 'l', SSH_KEY];
-export const VALUES = ['1', '2', '3'];
+const VALUES = ['1', '2', '3'];
+/** Two that are the same once read as UTF-8, one with the bytes of a text value, and one with no bytes. */
+const BINARIES = ['/wD+', '/gD/', btoa('1'), ''].map(binary);
+/** Text that is spelled like one of those. */
+const LOOKALIKE = btoa('1');
 
 export class Specs {
   readonly namespaces: string[];
@@ -41,9 +46,15 @@ export class Specs {
     return { labels, acceptFrom: this.trusted() };
   }
 
+  value(place: string) {
+    const { random } = this;
+    if (partsOf(place).kind === 'Secret' || random.chance(55)) return random.pick(VALUES);
+    return random.pick([...BINARIES, LOOKALIKE]);
+  }
+
   thing(place: string): Thing {
     const { random } = this;
-    const data = Object.fromEntries(random.some(KEYS).map((key) => [key, random.pick(VALUES)]));
+    const data = Object.fromEntries(random.some(KEYS).map((key) => [key, this.value(place)]));
     const type = random.chance(60) ? 'Opaque' : SSH_KEY in data ? SSH_AUTH : 'example.com/custom';
     return {
       data,

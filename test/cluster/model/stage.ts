@@ -2,13 +2,14 @@
 import { kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { pathOf, type Ref } from '../../support/kube.ts';
-import { namespace, P, secretData } from '../../support/objects.ts';
+import { namespace, P } from '../../support/objects.ts';
 import { unguarded, untilGone } from '../../support/scenario.ts';
 import { Model } from './model.ts';
 import { checkAtRest } from './rest.ts';
 import { snapshot } from './snapshot.ts';
 import { KINDS, NAMES } from './specs.ts';
 import { type Address, addressOf, canonical, filterKeys, isMarker, looksOf, partsOf, type Thing } from './thing.ts';
+import { fieldsFor } from './values.ts';
 import { type Space, wishOf } from './wish.ts';
 
 /** Long enough for the syncer to come through any fault. */
@@ -36,7 +37,7 @@ function dressed(real: any, thing: Thing) {
       ...(!checksum && { [`${P}checksum`]: undefined }),
     },
   };
-  return { ...real, metadata, type, immutable, data: real.kind === 'Secret' ? secretData(data) : data };
+  return { ...real, metadata, type, immutable, ...fieldsFor(real.kind, data) };
 }
 
 /** Resolves to undefined if the API server refuses with one of these codes. */

@@ -1,6 +1,7 @@
 // The model's picture of a Secret or ConfigMap, and how a real object is held against it.
 import { isDeepStrictEqual } from 'node:util';
-import { dataOf, P } from '../../support/objects.ts';
+import { P } from '../../support/objects.ts';
+import { valuesOf } from './values.ts';
 
 export type Data = Record<string, string>;
 
@@ -90,7 +91,7 @@ export function looksOfReal(object: any) {
   if (!object) return undefined;
   const { labels = {}, annotations = {}, ownerReferences = [] } = object.metadata;
   return {
-    data: dataOf(object),
+    data: valuesOf(object),
     type: object.type,
     immutable: object.immutable,
     note: labels.note,
