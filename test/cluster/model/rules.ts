@@ -1,5 +1,15 @@
 // The contract, for one CR and one place: what may happen to the object there, and whether it may stay as it is.
-import { type Address, canonical, isLegal, isUnedited, partsOf, type Thing, theirData } from './thing.ts';
+import { theirMetadata, wantedMetadata, withMetadata } from './metadata.ts';
+import {
+  type Address,
+  canonical,
+  isLegal,
+  isUnedited,
+  type Metadata,
+  partsOf,
+  type Thing,
+  theirData,
+} from './thing.ts';
 import { sameBytes } from './values.ts';
 import { consents, reach, type Space, supplyOf, type Wish } from './wish.ts';
 
@@ -26,7 +36,7 @@ export interface View {
   isSource: boolean;
 }
 
-type Content = NonNullable<Thing['written']>;
+type Content = NonNullable<Thing['written']> & { metadata: Metadata };
 
 const stay = (...reports: string[]): Ruling => ({ moves: [], reports });
 const become = (...moves: Ruling['moves']): Ruling => ({ moves, reports: [] });
@@ -35,11 +45,14 @@ const either = (...rulings: Ruling[]): Ruling => ({
   reports: rulings.flatMap(({ reports }) => reports),
 });
 
-export function unmarked({ data, type, immutable, note, shareWith, controller }: Thing): Thing {
-  return { data, type, immutable, note, shareWith, controller };
+export function unmarked({ data, type, immutable, labels, annotations, shareWith, controller }: Thing): Thing {
+  return { data, type, immutable, labels, annotations, shareWith, controller };
 }
 
-/** A mirror's ownerReference goes too, or the garbage collector would take what has been let go. */
+/**
+ * A mirror's ownerReference goes too, or the garbage collector would take what has been let go. The labels and
+ * annotations that we set stay, and from then on count as others'.
+ */
 export function release(thing: Thing): Ruling {
   const lost = thing.lost === 'checksum' ? thing.lost : undefined;
   return become({
@@ -48,6 +61,8 @@ export function release(thing: Thing): Ruling {
     owner: undefined,
     source: undefined,
     controller: undefined,
+    ourLabels: undefined,
+    ourAnnotations: undefined,
     lost,
   });
 }
@@ -56,7 +71,7 @@ export function release(thing: Thing): Ruling {
 function remove(thing: Thing): Ruling {
   // Without the label, the copy guard has not vouched for the other markers.
   if (thing.lost === 'managed') return either(release(thing), remove({ ...thing, lost: undefined }));
-  const rest = { ...unmarked(thing), data: theirData(thing) };
+  const rest = { ...unmarked(thing), ...theirMetadata(thing), data: theirData(thing) };
   if (!thing.joined && Object.keys(rest.data).length === 0) return become(undefined);
   // Where the API server would refuse the change, letting go is all that is left.
   if (thing.immutable || !isLegal(rest)) return either(release(thing), become(unmarked(thing)));
@@ -91,14 +106,14 @@ function ruleOnTarget(view: View, thing: Thing | undefined): Ruling {
     const goes = supply === 'SourceNotFound' && wish.followsSource && !wish.suspended;
     return goes && thing?.owner === wish.address ? remove(thing) : stay(UNSPECIFIED);
   }
-  const ruling = deliver(view, supply, thing);
+  const ruling = deliver(view, { ...supply, metadata: wantedMetadata(wish, source!) }, thing);
   if (!wish.suspended) return ruling;
   return ruling.reports.length > 0 ? stay(...ruling.reports) : stay(REPORTED);
 }
 
 function deliver(view: View, content: Content, thing: Thing | undefined): Ruling {
   const { wish, place, isSource } = view;
-  if (!thing) return write(wish, content, undefined, { data: {} });
+  if (!thing) return write(wish, content, undefined, { data: {}, labels: {}, annotations: {} });
   if (thing.owner && thing.owner !== wish.address) return stay('OwnedByOther');
   const mayIntrude = consents(wish, partsOf(place).namespace);
 
@@ -147,12 +162,13 @@ function write(wish: Wish, content: Content, thing: Thing | undefined, base: Thi
   const { namespace, name } = partsOf(wish.source);
   const copy: Thing = {
     ...unmarked(base),
+    ...withMetadata(thing, content.metadata),
     data: { ...base.data, ...content.data },
     type: base.joined ? base.type : content.type,
     controller: wish.controller ?? base.controller,
     owner: wish.address,
     source: `${namespace}/${name}`,
-    written: content,
+    written: { type: content.type, data: content.data },
     merged: wish.merges || undefined,
     joined: base.joined,
     immutable: base.joined ? base.immutable : undefined,

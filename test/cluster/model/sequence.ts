@@ -3,7 +3,7 @@ import { Random } from './random.ts';
 import { unmarked } from './rules.ts';
 import { KEYS, Specs } from './specs.ts';
 import { Stage } from './stage.ts';
-import { filterKeys, partsOf, type Thing } from './thing.ts';
+import { type Data, filterKeys, partsOf, type Thing } from './thing.ts';
 import { moved } from './values.ts';
 
 /** Rounds after which a deleted namespace has usually gone, so that making it again costs no wait. */
@@ -55,6 +55,8 @@ export class Sequence {
       [2, () => this.editObject(this.placesOf((thing) => !thing.owner))],
       [2, () => this.deleteObject(this.placesOf((thing) => !thing.owner))],
       [3, () => this.editObject(this.copies)],
+      [3, () => this.editMetadata(this.sources)],
+      [2, () => this.editMetadata(this.copies)],
       [2, () => this.moveKey(this.sources)],
       [1, () => this.moveKey(this.copies)],
       [1, () => this.deleteObject(this.copies)],
@@ -119,8 +121,8 @@ export class Sequence {
     const shareWith = this.specs.trusted();
     const setKey = ({ data }: Thing) => ({ data: { ...data, [key]: value } });
     const dropKey = ({ data }: Thing) => ({ data: filterKeys(data, (each) => each !== key) });
-    const rare = random.pick([{ note: key }, { note: key }, { shareWith }, { shareWith }, { immutable: true }]);
-    const edit = random.pick([setKey, setKey, dropKey, () => rare]);
+    const rare = random.pick([{ shareWith }, { shareWith }, { immutable: true }]);
+    const edit = random.pick([setKey, setKey, setKey, dropKey, dropKey, () => rare]);
     await this.stage.change(place, (thing) => thing && { ...thing, ...edit(thing) });
   }
 
@@ -130,6 +132,14 @@ export class Sequence {
     const key = this.random.pick(Object.keys(this.stage.things.get(place)?.data ?? {}));
     const move = (thing: Thing) => ({ ...thing, data: { ...thing.data, [key]: moved(thing.data[key]) } });
     if (key) await this.stage.change(place, (thing) => (thing && key in thing.data ? move(thing) : thing));
+  }
+
+  private async editMetadata(places: string[]) {
+    const place = this.random.pick(places);
+    const { field, key, value } = this.specs.metadataEdit();
+    const edit = (map: Data) =>
+      value === undefined ? filterKeys(map, (each) => each !== key) : { ...map, [key]: value };
+    if (place) await this.stage.change(place, (thing) => thing && { ...thing, [field]: edit(thing[field]) });
   }
 
   private async deleteObject(places: string[]) {

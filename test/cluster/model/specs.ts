@@ -13,6 +13,23 @@ const BINARIES = ['/wD+', '/gD/', btoa('1'), ''].map(binary);
 /** Text that is spelled like one of those. */
 const LOOKALIKE = btoa('1');
 
+const LABELS = ['note', 'tier', 'app.kubernetes.io/name'];
+const TRACKING_LABELS = [
+  'app.kubernetes.io/instance',
+  'app.kubernetes.io/managed-by',
+  'heritage',
+  'release',
+  'chart',
+  'helm.sh/chart',
+  'argocd.argoproj.io/instance',
+  'kustomize.toolkit.fluxcd.io/name',
+  'applyset.kubernetes.io/part-of',
+];
+const LABEL_GLOBS = ['*', 'tier', 'n?te', 'app.kubernetes.io/*', 'app.kubernetes.io/instance'];
+/** One has a label's name. */
+const ANNOTATIONS = ['note', 'example.com/memo'];
+const METADATA_VALUES = ['a', 'b', ''];
+
 export class Specs {
   readonly namespaces: string[];
   private readonly usualKind: string;
@@ -60,9 +77,18 @@ export class Specs {
       data,
       type: partsOf(place).kind === 'Secret' ? type : undefined,
       immutable: random.maybe(8, true),
-      note: random.maybe(30, 'theirs'),
+      labels: { ...this.entries(60, LABELS), ...this.entries(30, [random.pick(TRACKING_LABELS)]) },
+      annotations: this.entries(30, ANNOTATIONS) ?? {},
       shareWith: this.trusted(),
     };
+  }
+
+  /** A label or an annotation for a user to set or, without a value, to remove. */
+  metadataEdit() {
+    const { random } = this;
+    const field = random.chance(75) ? 'labels' : 'annotations';
+    const keys = field === 'labels' ? [...LABELS, random.pick(TRACKING_LABELS)] : ANNOTATIONS;
+    return { field, key: random.pick(keys), value: random.maybe(65, random.pick(METADATA_VALUES)) };
   }
 
   /** A CR that shares the object in this place. */
@@ -149,8 +175,21 @@ export class Specs {
     return {
       conflictPolicy: random.pick([undefined, 'skip', 'overwrite']),
       renameKeys: random.maybe(35, random.pick([{ k: 'm' }, { k: 'l' }, { k: 'l', l: 'k' }, { [SSH_KEY]: 'm' }])),
+      copyMetadata: random.maybe(65, {
+        labels: this.entries(50, LABELS),
+        annotations: this.entries(50, ANNOTATIONS),
+        inheritLabels: random.maybe(70, random.some(LABEL_GLOBS)),
+      }),
       strategy: random.pick([{ type: 'immediate' }, rolling]),
     };
+  }
+
+  private entries(percent: number, keys: string[]) {
+    const { random } = this;
+    return random.maybe(
+      percent,
+      Object.fromEntries(random.some(keys).map((key) => [key, random.pick(METADATA_VALUES)])),
+    );
   }
 
   private common() {

@@ -22,15 +22,16 @@ function refTo(place: Address): Ref {
 
 /** The real object, changed to look like the thing. */
 function dressed(real: any, thing: Thing) {
-  const { data, type, immutable, note, shareWith, managed, owner, source, checksum, marked } = looksOf(thing)!;
+  const { data, type, immutable, shareWith, managed, owner, source, checksum, marked } = looksOf(thing)!;
   const [labels, annotations] = [real.metadata.labels, real.metadata.annotations].map((map) =>
-    filterKeys(map, (key) => marked || !isMarker(key)),
+    filterKeys(map, (key) => marked && isMarker(key)),
   );
   const metadata = {
     ...real.metadata,
-    labels: { ...labels, note, [`${P}managed`]: managed },
+    labels: { ...labels, ...thing.labels, [`${P}managed`]: managed },
     annotations: {
       ...annotations,
+      ...thing.annotations,
       [`${P}share-with`]: shareWith,
       [`${P}owner`]: owner,
       [`${P}source`]: source,

@@ -8,12 +8,16 @@ export type Data = Record<string, string>;
 /** `Kind/namespace/name`, of an object or of a CR. */
 export type Address = string;
 
-export interface Thing {
+/** Without the markers. */
+export interface Metadata {
+  labels: Data;
+  annotations: Data;
+}
+
+export interface Thing extends Metadata {
   data: Data;
   type?: string;
   immutable?: boolean;
-  /** A label of somebody else's. */
-  note?: string;
   shareWith?: string;
   /** The uid in its controller ownerReference. */
   controller?: string;
@@ -28,6 +32,8 @@ export interface Thing {
   written?: { type?: string; data: Data };
   merged?: boolean;
   joined?: boolean;
+  ourLabels?: string[];
+  ourAnnotations?: string[];
 }
 
 export const SSH_AUTH = 'kubernetes.io/ssh-auth';
@@ -62,19 +68,21 @@ export const isUnedited = (thing: Thing) => isDeepStrictEqual(ourData(thing), th
 const SHARED = 'sharedresource.platform.dev/';
 const PROPAGATED = 'configpropagator.platform.example.com/';
 
-export const isMarker = (key: string) =>
-  [P, SHARED, PROPAGATED].some((prefix) => key.startsWith(prefix)) && key !== `${P}share-with`;
+const isForeign = (key: string) => ![P, SHARED, PROPAGATED].some((prefix) => key.startsWith(prefix));
+
+export const isMarker = (key: string) => !isForeign(key) && key !== `${P}share-with`;
 
 /** What can be seen of a thing from outside. */
 export function looksOf(thing?: Thing) {
   if (!thing) return undefined;
-  const { data, type, immutable, note, shareWith, controller, owner, source, lost, releasedFrom, written } = thing;
+  const { data, type, immutable, shareWith, controller, owner, source, lost, releasedFrom, written } = thing;
   const brand = owner && { SharedResource: SHARED, ConfigPropagation: PROPAGATED }[partsOf(owner).kind];
   return {
     data,
     type,
     immutable,
-    note,
+    labels: thing.labels,
+    annotations: thing.annotations,
     shareWith,
     controller,
     source,
@@ -94,7 +102,8 @@ export function looksOfReal(object: any) {
     data: valuesOf(object),
     type: object.type,
     immutable: object.immutable,
-    note: labels.note,
+    labels: filterKeys(labels, isForeign),
+    annotations: filterKeys(annotations, isForeign),
     shareWith: annotations[`${P}share-with`],
     controller: ownerReferences.find(({ controller }) => controller)?.uid,
     source: annotations[`${P}source`],

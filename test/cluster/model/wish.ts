@@ -41,6 +41,7 @@ export function wishOf(resource: any, uid: string) {
     selector: spec.namespaceSelector,
     exclude: spec.syncPolicy?.keys?.exclude ?? [],
     renames: spec.renameKeys ?? {},
+    copyMetadata: spec.copyMetadata ?? {},
     merges: spec.syncPolicy?.mode === 'merge',
     followsSource: (spec.onSourceMissing ?? (isMirror ? 'delete' : 'keep')) === 'delete',
     suspended: spec.suspend === true,
@@ -49,8 +50,8 @@ export function wishOf(resource: any, uid: string) {
   };
 }
 
-const fits = (glob: string, name: string) =>
-  new RegExp(`^${glob.replaceAll('*', '.*').replaceAll('?', '.')}$`).test(name);
+export const fits = (glob: string, name: string) =>
+  new RegExp(`^${glob.replaceAll('.', '\\.').replaceAll('*', '.*').replaceAll('?', '.')}$`).test(name);
 
 function selects({ matchLabels = {}, matchExpressions = [] }: any, labels: Data) {
   const equalities = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
