@@ -2,7 +2,7 @@
 import { expect } from 'chai';
 import { conditionOf } from '../../support/invariants.ts';
 import type { Model } from './model.ts';
-import { NO_TARGET, REPORTED, SYNCED, UNSPECIFIED } from './rules.ts';
+import { HELD, NO_TARGET, REPORTED, SYNCED, UNSPECIFIED } from './rules.ts';
 import { type Address, canonical, looksOf, partsOf, type Thing } from './thing.ts';
 import { reach, supplyOf, type Wish } from './wish.ts';
 
@@ -38,7 +38,7 @@ function allows(report: string, reason: string | undefined) {
   if (reason === 'PendingRollout') return false;
   if (report === UNSPECIFIED) return true;
   if (reason === undefined) return report === SYNCED || report === NO_TARGET;
-  return report === REPORTED || report === reason;
+  return report === reason || (report === REPORTED && reason !== HELD);
 }
 
 function checkStatus(model: Model, wish: Wish, things: Things, reals: Map<Address, any>) {
@@ -72,7 +72,9 @@ function checkStatus(model: Model, wish: Wish, things: Things, reals: Map<Addres
   });
 
   const ready = conditionOf(resource, 'Ready');
-  const excused = behind.every(({ reason, how }) => reason === 'ConflictPolicySkip' && how === 'picked');
+  const excused = behind.every(
+    ({ reason, how }) => reason === HELD || (reason === 'ConflictPolicySkip' && how === 'picked'),
+  );
   if (typeof supply === 'string') expect(ready, about('Ready')).to.include({ status: 'False', reason: supply });
   else expect(ready.status, about(`Ready (${ready.reason})`)).to.equal(excused ? 'True' : 'False');
   return targets.map(({ reason }) => reason ?? 'Synced');

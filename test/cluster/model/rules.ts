@@ -1,4 +1,5 @@
 // The contract, for one CR and one place: what may happen to the object there, and whether it may stay as it is.
+import { isHeld } from './hold.ts';
 import { theirMetadata, wantedMetadata, withMetadata } from './metadata.ts';
 import {
   type Address,
@@ -14,6 +15,7 @@ import { sameBytes } from './values.ts';
 import { consents, reach, type Space, supplyOf, type Wish } from './wish.ts';
 
 export const SYNCED = 'in sync';
+export const HELD = 'Held';
 export const NO_TARGET = 'not a target';
 /** Out of sync, for a reason that the contract does not name. */
 export const REPORTED = 'reported';
@@ -61,6 +63,7 @@ export function release(thing: Thing): Ruling {
     owner: undefined,
     source: undefined,
     controller: undefined,
+    hold: undefined,
     ourLabels: undefined,
     ourAnnotations: undefined,
     lost,
@@ -106,6 +109,8 @@ function ruleOnTarget(view: View, thing: Thing | undefined): Ruling {
     const goes = supply === 'SourceNotFound' && wish.followsSource && !wish.suspended;
     return goes && thing?.owner === wish.address ? remove(thing) : stay(UNSPECIFIED);
   }
+  // Without the label, nobody has checked that whoever set the hold had the right to.
+  if (thing?.owner === wish.address && thing.lost !== 'managed' && isHeld(thing)) return stay(HELD);
   const ruling = deliver(view, { ...supply, metadata: wantedMetadata(wish, source!) }, thing);
   if (!wish.suspended) return ruling;
   return ruling.reports.length > 0 ? stay(...ruling.reports) : stay(REPORTED);
@@ -173,7 +178,10 @@ function write(wish: Wish, content: Content, thing: Thing | undefined, base: Thi
     joined: base.joined,
     immutable: base.joined ? base.immutable : undefined,
   };
-  const towards = (goal: Thing) => (canonical(goal) === canonical(thing) ? stay(SYNCED) : become(goal));
+  const exactly = (goal: Thing) => (canonical(goal) === canonical(thing) ? stay(SYNCED) : become(goal));
+  // The contract does not say whether a hold that is over is tidied away.
+  const hold = isHeld(thing) ? undefined : thing?.hold;
+  const towards = (goal: Thing) => (hold ? either(exactly(goal), exactly({ ...goal, hold })) : exactly(goal));
   // An immutable object need not be replaced while its content is right.
   const mayStayFrozen = thing?.immutable && thing.type === copy.type && canonical(thing.data) === canonical(copy.data);
   const ruling = mayStayFrozen ? either(towards(copy), towards({ ...copy, immutable: true })) : towards(copy);

@@ -1,4 +1,5 @@
 import { unique } from '../../support/scenario.ts';
+import { ENDING_HOLDS, isHeld, LASTING_HOLDS } from './hold.ts';
 import { Random } from './random.ts';
 import { unmarked } from './rules.ts';
 import { KEYS, Specs } from './specs.ts';
@@ -61,6 +62,7 @@ export class Sequence {
       [1, () => this.moveKey(this.copies)],
       [1, () => this.deleteObject(this.copies)],
       [2, () => this.damageMarkers()],
+      [7, () => this.holdStep()],
       [4, () => this.setNamespace()],
       [1, () => this.deleteNamespace()],
     ];
@@ -95,8 +97,8 @@ export class Sequence {
     if (resource) await this.stage.setResource(this.specs.edited(resource));
   }
 
-  private async deleteResource() {
-    const address = this.random.pick([...this.stage.resources.keys()]);
+  private async deleteResource(addresses = [...this.stage.resources.keys()]) {
+    const address = this.random.pick(addresses);
     if (address) await this.stage.deleteResource(address);
   }
 
@@ -155,6 +157,34 @@ export class Sequence {
     const damage = (thing: Thing) => (lost === 'all' ? unmarked(thing) : { ...thing, lost });
     const isWhole = (thing: Thing) => thing.owner && thing.written && !thing.lost;
     if (place) await this.stage.change(place, (thing) => (thing && isWhole(thing) ? damage(thing) : thing));
+  }
+
+  /** Mostly goes on with a copy that is held, since the other steps seldom meet one. */
+  private holdStep() {
+    const { random, stage } = this;
+    const place = random.maybe(80, random.pick(this.placesOf(isHeld)));
+    if (!place) return this.startHold();
+    const { owner } = stage.things.get(place)!;
+    const source = stage.model.liveWishes.find(({ address }) => address === owner)?.source;
+    return random.pick([
+      () => this.editObject([place]),
+      () => this.editObject(source ? [source] : []),
+      () => this.setHold(place, undefined),
+      () => this.setHold(place, random.pick(ENDING_HOLDS)),
+      () => this.deleteResource(source ? [owner!] : []),
+    ])();
+  }
+
+  private async startHold() {
+    const { random } = this;
+    const place = random.pick(this.copies);
+    if (!place) return;
+    await this.setHold(place, random.pick(random.chance(75) ? LASTING_HOLDS : ENDING_HOLDS));
+    if (random.chance(65)) await this.editObject([place]);
+  }
+
+  private setHold(place: string, hold: string | undefined) {
+    return this.stage.change(place, (thing) => (thing?.owner ? { ...thing, hold } : thing));
   }
 
   private async setNamespace() {

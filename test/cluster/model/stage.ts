@@ -4,6 +4,7 @@ import { eventually } from '../../support/eventually.ts';
 import { pathOf, type Ref } from '../../support/kube.ts';
 import { namespace, P } from '../../support/objects.ts';
 import { unguarded, untilGone } from '../../support/scenario.ts';
+import { holdValue } from './hold.ts';
 import { Model } from './model.ts';
 import { checkAtRest } from './rest.ts';
 import { snapshot } from './snapshot.ts';
@@ -35,6 +36,7 @@ function dressed(real: any, thing: Thing) {
       [`${P}share-with`]: shareWith,
       [`${P}owner`]: owner,
       [`${P}source`]: source,
+      [`${P}hold`]: holdValue(thing.hold, annotations[`${P}hold`]),
       ...(!checksum && { [`${P}checksum`]: undefined }),
     },
   };

@@ -1,6 +1,7 @@
 // The model's picture of a Secret or ConfigMap, and how a real object is held against it.
 import { isDeepStrictEqual } from 'node:util';
 import { P } from '../../support/objects.ts';
+import { holdOf } from './hold.ts';
 import { valuesOf } from './values.ts';
 
 export type Data = Record<string, string>;
@@ -27,6 +28,7 @@ export interface Thing extends Metadata {
   /** A marker that somebody has removed. */
   lost?: 'managed' | 'owner' | 'checksum';
   releasedFrom?: Address;
+  hold?: string;
 
   // What the product must remember, in whatever form it likes.
   written?: { type?: string; data: Data };
@@ -87,6 +89,7 @@ export function looksOf(thing?: Thing) {
     controller,
     source,
     releasedFrom,
+    hold: thing.hold,
     managed: owner && lost !== 'managed' ? 'true' : undefined,
     owner: lost === 'owner' ? undefined : owner,
     checksum: written !== undefined && lost !== 'checksum',
@@ -108,6 +111,7 @@ export function looksOfReal(object: any) {
     controller: ownerReferences.find(({ controller }) => controller)?.uid,
     source: annotations[`${P}source`],
     releasedFrom: annotations[`${P}released-from`],
+    hold: holdOf(annotations[`${P}hold`]),
     managed: labels[`${P}managed`],
     owner: annotations[`${P}owner`],
     checksum: /^[0-9a-f]{64}$/.test(annotations[`${P}checksum`]),
