@@ -5,7 +5,7 @@ import { unmarked } from './rules.ts';
 import { KEYS, Specs } from './specs.ts';
 import { Stage } from './stage.ts';
 import { type Data, filterKeys, partsOf, type Thing } from './thing.ts';
-import { moved } from './values.ts';
+import { moved, respelled } from './values.ts';
 
 /** Rounds after which a deleted namespace has usually gone, so that making it again costs no wait. */
 const MOURNING_ROUNDS = 4;
@@ -58,8 +58,8 @@ export class Sequence {
       [3, () => this.editObject(this.copies)],
       [3, () => this.editMetadata(this.sources)],
       [2, () => this.editMetadata(this.copies)],
-      [2, () => this.moveKey(this.sources)],
-      [1, () => this.moveKey(this.copies)],
+      [3, () => this.moveKey(this.sources)],
+      [2, () => this.moveKey(this.copies)],
       [1, () => this.deleteObject(this.copies)],
       [2, () => this.damageMarkers()],
       [7, () => this.holdStep()],
@@ -128,11 +128,13 @@ export class Sequence {
     await this.stage.change(place, (thing) => thing && { ...thing, ...edit(thing) });
   }
 
-  /** From data to binaryData or back, and nothing else changes. */
+  /** From data to binaryData or back, with the same bytes or the same spelling. */
   private async moveKey(places: string[]) {
     const place = this.random.pick(places.filter((each) => partsOf(each).kind === 'ConfigMap'));
-    const key = this.random.pick(Object.keys(this.stage.things.get(place)?.data ?? {}));
-    const move = (thing: Thing) => ({ ...thing, data: { ...thing.data, [key]: moved(thing.data[key]) } });
+    const cross = this.random.pick([moved, respelled]);
+    const data = this.stage.things.get(place)?.data ?? {};
+    const key = this.random.pick(Object.keys(data).filter((each) => cross(data[each]) !== data[each]));
+    const move = (thing: Thing) => ({ ...thing, data: { ...thing.data, [key]: cross(thing.data[key]) } });
     if (key) await this.stage.change(place, (thing) => (thing && key in thing.data ? move(thing) : thing));
   }
 

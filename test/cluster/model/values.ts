@@ -19,6 +19,12 @@ export function moved(value: string) {
   return isUtf8(bytes) ? bytes.toString() : value;
 }
 
+/** The same spelling in the other field, and so other bytes, if it is legal there. */
+export function respelled(value: string) {
+  if (isBinary(value)) return value.slice(BINARY.length);
+  return Buffer.from(value, 'base64').toString('base64') === value ? binary(value) : value;
+}
+
 export function valuesOf(object: any) {
   const binaries = Object.entries<string>(object.binaryData ?? {}).map(([key, base64]) => [key, binary(base64)]);
   return { ...dataOf(object), ...Object.fromEntries(binaries) };
