@@ -1,4 +1,10 @@
 // The requests that change a copy. Each names the version that it was planned on, so a stale writer does no harm.
+
+import { contentOf, type Entries } from '../core/content/content.ts';
+import { Payload } from '../core/content/payload.ts';
+import { marked, released, unmarked, withoutLastApplied } from '../core/plan/marks.ts';
+import { type ObservedObject, ourKeysIn } from '../core/plan/observed.ts';
+import type { Place, Removal, Write } from '../core/plan/verdict.ts';
 import type { Reference } from '../shared/api/address.ts';
 import { ApiError, tolerate } from '../shared/kube/api-error.ts';
 import type { KubeClient } from '../shared/kube/client.ts';
@@ -6,18 +12,13 @@ import type { DataObject, KubeObject, Metadata } from '../shared/kube/objects.ts
 import { RESOURCES } from '../shared/kube/resources.ts';
 import type { Clock } from '../shared/time.ts';
 import { withoutOwnTracking } from './cache/field-tracking.ts';
-import { contentOf, type Entries } from './content/content.ts';
-import { Payload } from './content/payload.ts';
-import { marked, released, unmarked, withoutLastApplied } from './plan/marks.ts';
-import { type Observed, ourKeysIn } from './plan/observed.ts';
-import type { Place, Removal, Write } from './plan/verdict.ts';
 
 function bodyOf({ kind }: Place, metadata: Metadata, immutable: boolean, payload: Payload): Buffer[] {
   const head = JSON.stringify({ apiVersion: 'v1', kind, metadata, immutable: immutable || undefined });
   return [Buffer.from(head.slice(0, -1)), payload.jsonTail];
 }
 
-function asWritten(reply: KubeObject, immutable: boolean, { type, digests, checksum }: Payload): Observed {
+function asWritten(reply: KubeObject, immutable: boolean, { type, digests, checksum }: Payload): ObservedObject {
   return { metadata: withoutOwnTracking(reply.metadata), type, immutable, digests, checksum };
 }
 
@@ -32,7 +33,7 @@ export class Writer {
     private readonly clock: Clock,
   ) {}
 
-  async write(write: Write, revision: number): Promise<Observed | undefined> {
+  async write(write: Write, revision: number): Promise<ObservedObject | undefined> {
     const { action, place, observed, marks } = write;
     const mark = (metadata: Metadata): Metadata => marked(metadata, marks, revision, this.clock());
     if (!observed) return this.create(place, mark({ namespace: place.namespace, name: place.name }), write.payload);
@@ -45,7 +46,7 @@ export class Writer {
       : this.update(place, metadata, observed.immutable, payload);
   }
 
-  async remove({ action, place, observed }: Removal, owner: Reference): Promise<Observed | undefined> {
+  async remove({ action, place, observed }: Removal, owner: Reference): Promise<ObservedObject | undefined> {
     if (action === 'delete') return this.delete(place, observed);
     const entries = await this.readEntries(place, observed);
     if (action === 'release')
@@ -61,7 +62,7 @@ export class Writer {
   }
 
   /** In `merge` mode the object keeps its other keys and, if we joined it, its own type. */
-  private async withKeptKeys({ action, place, payload, keep }: Write, observed: Observed): Promise<Payload> {
+  private async withKeptKeys({ action, place, payload, keep }: Write, observed: ObservedObject): Promise<Payload> {
     const { type } = observed;
     if (action === 'replace' || (!keep?.length && type === payload.type)) return payload;
     const kept = new Set(keep);
@@ -69,14 +70,14 @@ export class Writer {
     return holding(type, new Map([...theirs, ...payload.entries]));
   }
 
-  private async readEntries(place: Place, { metadata }: Observed): Promise<Entries> {
+  private async readEntries(place: Place, { metadata }: ObservedObject): Promise<Entries> {
     const live = await this.client.get<DataObject>(RESOURCES[place.kind], place);
     if (!live || live.metadata.resourceVersion !== metadata.resourceVersion)
       throw new ApiError(409, 'Conflict', 'it has changed');
     return contentOf(live).entries;
   }
 
-  private async create(place: Place, metadata: Metadata, payload: Payload, dryRun?: 'All'): Promise<Observed> {
+  private async create(place: Place, metadata: Metadata, payload: Payload, dryRun?: 'All'): Promise<ObservedObject> {
     const body = bodyOf(place, metadata, false, payload);
     return asWritten(
       await this.client.create(RESOURCES[place.kind], place.namespace, body, { metadataOnly: true, query: { dryRun } }),
@@ -85,7 +86,12 @@ export class Writer {
     );
   }
 
-  private async update(place: Place, metadata: Metadata, immutable: boolean, payload: Payload): Promise<Observed> {
+  private async update(
+    place: Place,
+    metadata: Metadata,
+    immutable: boolean,
+    payload: Payload,
+  ): Promise<ObservedObject> {
     const body = bodyOf(place, metadata, immutable, payload);
     return asWritten(
       await this.client.replace(RESOURCES[place.kind], place, body, { metadataOnly: true }),
@@ -94,12 +100,17 @@ export class Writer {
     );
   }
 
-  private async delete(place: Place, observed: Observed): Promise<Observed | undefined> {
+  private async delete(place: Place, observed: ObservedObject): Promise<ObservedObject | undefined> {
     const stuck = await this.client.delete(RESOURCES[place.kind], observed.metadata);
     return stuck && { ...observed, metadata: withoutOwnTracking(stuck.metadata) };
   }
 
-  private async replace(place: Place, observed: Observed, wanted: Metadata, payload: Payload): Promise<Observed> {
+  private async replace(
+    place: Place,
+    observed: ObservedObject,
+    wanted: Metadata,
+    payload: Payload,
+  ): Promise<ObservedObject> {
     const { namespace, name, labels, annotations, ownerReferences } = wanted;
     const metadata = { namespace, name, labels, annotations, ownerReferences };
     // Validation and admission come before storage, so "already exists" means that all else would pass.

@@ -1,17 +1,17 @@
 // What release 0.1.0 stores in users' clusters. Every expected value here came from that release. If a test fails, an
 // upgrade would rewrite copies, restart workloads or retry failed revisions: mend the code, and leave the value.
 import { expect } from 'chai';
+import { contentOf, fieldsOf } from '../../src/core/content/content.ts';
+import { project } from '../../src/core/content/payload.ts';
+import { decodeRevision, encodeRevision, revisionAddress } from '../../src/core/content/revision.ts';
+import { inheritedLabels, marked, marksFor, released } from '../../src/core/plan/marks.ts';
+import { restartMark } from '../../src/core/workloads/mark.ts';
 import { interpret } from '../../src/shared/api/interpret.ts';
 import { kindNamed } from '../../src/shared/api/kinds/index.ts';
 import { Environment } from '../../src/shared/environment.ts';
 import { readPolicy } from '../../src/shared/settings.ts';
-import { contentOf, fieldsOf } from '../../src/syncer/content/content.ts';
-import { project } from '../../src/syncer/content/payload.ts';
-import { inheritedLabels, marked, marksFor, released } from '../../src/syncer/plan/marks.ts';
 import { loadFingerprinter } from '../../src/syncer/revisions/fingerprint.ts';
-import { decodeRevision, encodeRevision, revisionAddress } from '../../src/syncer/revisions/format.ts';
 import { begin } from '../../src/syncer/rollout/begin.ts';
-import { restartMark } from '../../src/syncer/workloads/mark.ts';
 
 const UID = '0a1b2c3d-1111-4222-8333-444455556666';
 const NOW = Date.parse('2025-01-02T03:04:05.678Z');

@@ -37,7 +37,7 @@ describe('the manual', () => {
 
   it('explains every reason that the syncer gives', () => {
     const reasons = matchesIn(
-      filesUnder('src/syncer', '.ts'),
+      [...filesUnder('src/core', '.ts'), ...filesUnder('src/syncer', '.ts')],
       /(?:reason: |conflict\(|refuse\(|case )\s*'([A-Z]\w+)'/g,
     );
     const selfEvident = ['Synced', 'Idle', 'Healthy', 'SourceFound', 'Deployment', 'StatefulSet', 'DaemonSet'];

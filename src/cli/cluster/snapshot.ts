@@ -1,3 +1,9 @@
+import { contentOf } from '../../core/content/content.ts';
+import { ownerNamedBy } from '../../core/plan/claim.ts';
+import { isPresent, type Observation, observeObject } from '../../core/plan/observed.ts';
+import type { Document } from '../../core/plan/source.ts';
+import type { Place } from '../../core/plan/verdict.ts';
+import type { ClusterView } from '../../core/plan/view.ts';
 import { type Address, DATA_KINDS, type DataKind, isSame, keyOf, parseKey } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
@@ -10,21 +16,15 @@ import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { type Declaration, declare } from '../../syncer/cache/custom-resources.ts';
 import { placeOf } from '../../syncer/cache/ledger.ts';
-import { contentOf } from '../../syncer/content/content.ts';
-import { ownerNamedBy } from '../../syncer/plan/claim.ts';
-import { isPresent, observe, type Sighting } from '../../syncer/plan/observed.ts';
-import type { World } from '../../syncer/plan/situation.ts';
-import type { Document } from '../../syncer/plan/source.ts';
-import type { Place } from '../../syncer/plan/verdict.ts';
 import type { Cluster } from './cluster.ts';
 
-/** The planner's World, filled with the user's own reads. What a command supposes takes the place of what is there. */
-export class Snapshot implements World {
+/** The planner's ClusterView, filled with the user's own reads. What a command supposes takes the place of what is there. */
+export class Snapshot implements ClusterView {
   readonly namespaces = new Map<string, Namespace>();
   readonly resources = new Map<string, Declaration>();
   /** What the user may not list across the cluster. */
   readonly unlisted = new Set<'Namespace' | 'CR' | DataKind>();
-  private readonly sightings = new Map<string, Sighting>();
+  private readonly observations = new Map<string, Observation>();
   private readonly copies = new Map<string, { place: Place; owner: string }>();
   private readonly documents = new Map<string, Document | undefined>();
 
@@ -52,8 +52,8 @@ export class Snapshot implements World {
     return fork;
   }
 
-  sightingAt(key: string): Sighting | undefined {
-    return this.sightings.get(key);
+  objectAt(key: string): Observation | undefined {
+    return this.observations.get(key);
   }
 
   ownerWithUid(uid: string): string | undefined {
@@ -73,10 +73,10 @@ export class Snapshot implements World {
 
   /** Keeps only digests. A place that the user may not read stays unread. */
   async inspect(place: Place): Promise<void> {
-    if (this.sightings.has(place.key)) return;
+    if (this.observations.has(place.key)) return;
     try {
       const object = await this.cluster.client.get<DataObject>(RESOURCES[place.kind], place);
-      this.see(place, object ? observe(object) : 'absent');
+      this.see(place, object ? observeObject(object) : 'absent');
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
     }
@@ -92,12 +92,12 @@ export class Snapshot implements World {
 
   suppose(address: Address, object: DataObject): void {
     this.hold(address, object);
-    this.see(placeOf(address.kind, address), observe(object));
+    this.see(placeOf(address.kind, address), observeObject(object));
   }
 
-  see(place: Place, sighting: Sighting): void {
-    this.sightings.set(place.key, sighting);
-    this.noteOwner(place, isPresent(sighting) ? sighting.metadata : undefined);
+  see(place: Place, observation: Observation): void {
+    this.observations.set(place.key, observation);
+    this.noteOwner(place, isPresent(observation) ? observation.metadata : undefined);
   }
 
   declare(kind: Kind, object: CustomResource): Declaration {

@@ -1,4 +1,9 @@
 // The syncer's planner, run on the user's reads.
+
+import { planCleanUp } from '../../core/plan/leftover.ts';
+import { plan as makePlan } from '../../core/plan/plan.ts';
+import { type SourceContent, unknownContent } from '../../core/plan/source.ts';
+import { isUnread, type Place, type Plan } from '../../core/plan/verdict.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { ACCEPT_FROM } from '../../shared/api/markers.ts';
@@ -6,17 +11,13 @@ import { listSome } from '../../shared/api/names.ts';
 import { namespaceOf, picksNamespaces, resolveTargets } from '../../shared/api/targets.ts';
 import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
-import { planCleanUp } from '../../syncer/plan/leftover.ts';
-import { plan as makePlan } from '../../syncer/plan/plan.ts';
-import { type Supply, unknownSupply } from '../../syncer/plan/source.ts';
-import { isUnread, type Place, type Plan } from '../../syncer/plan/verdict.ts';
 import { readSupply } from '../../syncer/revisions/supply.ts';
 import type { Snapshot } from './snapshot.ts';
 
 export const FORBIDDEN = 'Forbidden';
 
 export interface Survey {
-  supply: Supply;
+  supply: SourceContent;
   /** A verdict that is still `read` could not be reached with the user's rights. */
   plan: Plan;
   /** How the user's rights fell short. With any, the plan is incomplete. */
@@ -32,7 +33,7 @@ export interface Focus {
   leaving?: boolean;
 }
 
-export async function supplyFor(snapshot: Snapshot, intent: Intent): Promise<Supply> {
+export async function supplyFor(snapshot: Snapshot, intent: Intent): Promise<SourceContent> {
   const { policy, resources } = snapshot;
   const supply = await readSupply(snapshot, intent, resources.get(keyOf(intent.owner))?.object.status?.rollout).catch(
     tolerate(403),
@@ -42,7 +43,7 @@ export async function supplyFor(snapshot: Snapshot, intent: Intent): Promise<Sup
   const refused = mayReadSource
     ? `the stored revision, a Secret in ${policy.productNamespace}`
     : describe(intent.source);
-  return unknownSupply({ reason: FORBIDDEN, message: `you may not get ${refused}` });
+  return unknownContent({ reason: FORBIDDEN, message: `you may not get ${refused}` });
 }
 
 /** Returns the namespaces that the user may not get. These are taken to exist and to consent. */
@@ -81,9 +82,9 @@ export async function survey(snapshot: Snapshot, intent: Intent, focus: Focus = 
   const isUnsupplied = supply.obstacle?.reason === FORBIDDEN;
   if (isUnsupplied) gaps.push(supply.lookup.message);
   const look = (): Plan => {
-    const situation = { intent, world: snapshot, now: Date.now() };
-    if (leaving) return { targets: [], leftovers: planCleanUp(situation) };
-    const { targets, leftovers } = makePlan(situation, supply);
+    const inputs = { intent, view: snapshot, now: Date.now() };
+    if (leaving) return { targets: [], leftovers: planCleanUp(inputs) };
+    const { targets, leftovers } = makePlan(inputs, supply);
     return {
       targets: targets.map((each) =>
         isUnsupplied && !each.place.unreachable ? { action: 'read', place: each.place } : each,
@@ -103,9 +104,7 @@ export async function survey(snapshot: Snapshot, intent: Intent, focus: Focus = 
   await Promise.all([...unreadIn(look()), ...formerPlaces].map((place) => snapshot.inspect(place)));
   const plan = look();
   const unread = new Map(
-    [...unreadIn(plan), ...formerPlaces].flatMap((place) =>
-      snapshot.sightingAt(place.key) ? [] : [[place.key, place]],
-    ),
+    [...unreadIn(plan), ...formerPlaces].flatMap((place) => (snapshot.objectAt(place.key) ? [] : [[place.key, place]])),
   );
   if (unread.size > 0) gaps.push(`you may not get ${listSome([...unread.values()].map(describe))}`);
   return { supply, plan, gaps };

@@ -1,3 +1,4 @@
+import { changedKeys, isWrite, type Place } from '../../core/plan/verdict.ts';
 import { describe } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
@@ -5,7 +6,6 @@ import { SHARE_WITH } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { describeProblem } from '../../shared/api/schema.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { changedKeys, isWrite, type Place } from '../../syncer/plan/verdict.ts';
 import { maxTargetsProblems, strictSelectorProblems } from '../../webhook/rules/guards.ts';
 import type { Guards } from '../../webhook/settings.ts';
 import { Cluster } from '../cluster/cluster.ts';

@@ -1,4 +1,6 @@
 // The CRs that take over from one source's annotations. The syncer's planner is asked what each would do.
+
+import { changedKeys, isWrite, type Verdict } from '../../core/plan/verdict.ts';
 import { describe } from '../../shared/api/address.ts';
 import { isGlob } from '../../shared/api/glob.ts';
 import type { Intent } from '../../shared/api/intent.ts';
@@ -7,7 +9,6 @@ import { listSome } from '../../shared/api/names.ts';
 import { describeProblem } from '../../shared/api/schema.ts';
 import { resolveTargets, type Target } from '../../shared/api/targets.ts';
 import { declare } from '../../syncer/cache/custom-resources.ts';
-import { changedKeys, isWrite, type Verdict } from '../../syncer/plan/verdict.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { survey } from '../cluster/survey.ts';
 import { includes } from './audience.ts';

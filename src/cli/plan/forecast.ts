@@ -1,11 +1,12 @@
 // What the syncer would do for one CR.
+
+import type { SourceContent } from '../../core/plan/source.ts';
+import { type Change, isWrite } from '../../core/plan/verdict.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Rollout } from '../../shared/api/status.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import type { Declaration } from '../../syncer/cache/custom-resources.ts';
-import type { Supply } from '../../syncer/plan/source.ts';
-import { type Change, isWrite } from '../../syncer/plan/verdict.ts';
 import { begin } from '../../syncer/rollout/begin.ts';
 import { bringsNewContent, mayRestartIn } from '../../syncer/rollout/restarts.ts';
 import { findingsOf } from '../../syncer/status/findings.ts';
@@ -26,7 +27,7 @@ export interface Forecast {
 }
 
 /** Fingerprints are keyed, so a user cannot compute one. It is enough to know whether the content stays the same. */
-async function fingerprintOf({ payload }: Supply, live: Snapshot, key: string): Promise<string | undefined> {
+async function fingerprintOf({ payload }: SourceContent, live: Snapshot, key: string): Promise<string | undefined> {
   if (!payload) return undefined;
   const { intent, object } = live.resources.get(key) ?? {};
   const served = intent && (await supplyFor(live, intent)).payload;

@@ -1,13 +1,14 @@
 // Which CRs an input concerns, and what each would do given what the others do.
+
+import { checksumOf } from '../../core/content/content.ts';
+import { marked, released, unmarked } from '../../core/plan/marks.ts';
+import { type Observation, ourKeysIn } from '../../core/plan/observed.ts';
+import { type Change, isRemoval, isWrite } from '../../core/plan/verdict.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { pickedNames, resolveTargets } from '../../shared/api/targets.ts';
 import type { Declaration } from '../../syncer/cache/custom-resources.ts';
-import { checksumOf } from '../../syncer/content/content.ts';
-import { marked, released, unmarked } from '../../syncer/plan/marks.ts';
-import { ourKeysIn, type Sighting } from '../../syncer/plan/observed.ts';
-import { type Change, isRemoval, isWrite } from '../../syncer/plan/verdict.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { forecast } from './forecast.ts';
@@ -33,7 +34,7 @@ export interface Outlook {
 }
 
 /** What another CR would find at the place afterwards. Of a written copy it would look only at the owner. */
-function aftermath(change: Change, owner: Owner): Sighting {
+function aftermath(change: Change, owner: Owner): Observation {
   if (isWrite(change)) {
     const { place, marks, payload } = change;
     const metadata = marked({ namespace: place.namespace, name: place.name }, marks, 0, 0);

@@ -1,9 +1,10 @@
 // When the syncer would make each change, by its own rules for a rollout.
+
+import { judgeAgainst } from '../../core/plan/target.ts';
+import { type Change, type Explanation, isRemoval } from '../../core/plan/verdict.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Rollout } from '../../shared/api/status.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
-import { judgeAgainst } from '../../syncer/plan/target.ts';
-import { type Change, type Explanation, isRemoval } from '../../syncer/plan/verdict.ts';
 import { readFooting } from '../../syncer/revisions/supply.ts';
 import { intoBatches, waveName } from '../../syncer/rollout/batches.ts';
 import type { Facts } from '../../syncer/rollout/facts.ts';
@@ -45,7 +46,7 @@ export async function schedule(
     intent,
     namespaces: snapshot.namespaces,
     plan,
-    againstStable: stable && judgeAgainst({ intent, world: snapshot, now: Date.now() }, stable, supply.inherited),
+    againstStable: stable && judgeAgainst({ intent, view: snapshot, now: Date.now() }, stable, supply.inherited),
     supplied: supply.payload !== undefined,
     hindered: hindrance !== undefined,
     failures: new Map(),

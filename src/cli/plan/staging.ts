@@ -1,5 +1,6 @@
 // Lays a proposal over a snapshot, as if it had been applied.
 import { isDeepStrictEqual } from 'node:util';
+import { contentOf } from '../../core/content/content.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import { interpret } from '../../shared/api/interpret.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
@@ -10,7 +11,6 @@ import { tolerate } from '../../shared/kube/api-error.ts';
 import type { DataObject, KubeObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { timestamp } from '../../shared/time.ts';
-import { contentOf } from '../../syncer/content/content.ts';
 import { specRule } from '../../webhook/rules/spec.ts';
 import type { Guards } from '../../webhook/settings.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';

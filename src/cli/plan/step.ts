@@ -1,6 +1,6 @@
 // One line of a plan. It names keys, and never holds a value or a digest.
-import type { DataKind } from '../../shared/api/address.ts';
-import { ourKeysIn } from '../../syncer/plan/observed.ts';
+
+import { ourKeysIn } from '../../core/plan/observed.ts';
 import {
   type Cause,
   type Change,
@@ -10,7 +10,8 @@ import {
   type Leftover,
   type Place,
   type Verdict,
-} from '../../syncer/plan/verdict.ts';
+} from '../../core/plan/verdict.ts';
+import type { DataKind } from '../../shared/api/address.ts';
 import { FORBIDDEN } from '../cluster/survey.ts';
 import type { Scheduled } from './schedule.ts';
 

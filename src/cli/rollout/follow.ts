@@ -14,7 +14,7 @@ import type { Shell } from '../shell.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { toned } from '../terminal/text.ts';
 import { openDisplay } from './display.ts';
-import { type Progress, progressOf, type SourceSighting } from './progress.ts';
+import { type ObservedSource, type Progress, progressOf } from './progress.ts';
 
 export interface FollowOptions extends ClusterOptions, OutputOptions {
   timeout: string;
@@ -29,7 +29,7 @@ function sourceOf({ status }: CustomResource): Address | undefined {
   return reference && kind && { ...reference, kind };
 }
 
-async function sight({ client }: Cluster, source: Address | undefined, terminal: Terminal): Promise<SourceSighting> {
+async function sight({ client }: Cluster, source: Address | undefined, terminal: Terminal): Promise<ObservedSource> {
   if (!source) return 'unknown';
   try {
     const object = await client.get(RESOURCES[source.kind], source, { metadataOnly: true });

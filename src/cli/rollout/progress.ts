@@ -8,13 +8,13 @@ export interface Progress extends Summary {
 }
 
 /** The source as the user saw it. */
-export type SourceSighting = { version: string } | 'missing' | 'unknown';
+export type ObservedSource = { version: string } | 'missing' | 'unknown';
 
 /** Waiting mends none of these. */
 const DEAD_ENDS = ['Halted', 'RolledBack', 'InvalidSpec'];
 const BEHIND = { reason: 'NotObserved', message: "the syncer has not yet seen the source's current version" };
 
-function describesSource(object: CustomResource, source: SourceSighting): boolean {
+function describesSource(object: CustomResource, source: ObservedSource): boolean {
   const observed = object.status?.observedSourceVersion;
   // Without an observed version, the status already says that it has no source to serve.
   if (source === 'unknown' || observed === undefined) return true;
@@ -22,7 +22,7 @@ function describesSource(object: CustomResource, source: SourceSighting): boolea
 }
 
 /** A status counts only once it describes this spec and this source: an older one may well say Ready, or Halted. */
-export function progressOf(kind: Kind, object: CustomResource, source: SourceSighting): Progress {
+export function progressOf(kind: Kind, object: CustomResource, source: ObservedSource): Progress {
   const summary = summaryOf(kind, object);
   if (!isObserved(object)) return { ...summary, outcome: 'pending' };
   if (!describesSource(object, source)) return { ...summary, ...BEHIND, ready: false, outcome: 'pending' };

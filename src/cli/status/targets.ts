@@ -1,8 +1,6 @@
 // Every target of a CR. Its status lists only 50 of those that are out of sync, and none of the others.
-import { compareText } from '../../shared/api/names.ts';
-import type { OutOfSync } from '../../shared/api/status.ts';
-import type { Declaration } from '../../syncer/cache/custom-resources.ts';
-import { isPresent, revisionOn } from '../../syncer/plan/observed.ts';
+
+import { isPresent, revisionOn } from '../../core/plan/observed.ts';
 import {
   type Explanation,
   isRemoval,
@@ -11,7 +9,10 @@ import {
   type Leftover,
   type Place,
   type Verdict,
-} from '../../syncer/plan/verdict.ts';
+} from '../../core/plan/verdict.ts';
+import { compareText } from '../../shared/api/names.ts';
+import type { OutOfSync } from '../../shared/api/status.ts';
+import type { Declaration } from '../../syncer/cache/custom-resources.ts';
 import { findingsOf } from '../../syncer/status/findings.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { survey } from '../cluster/survey.ts';
@@ -62,9 +63,9 @@ export async function readTargetStates(
   for (const verdict of [...plan.targets, ...plan.leftovers.filter((each) => !isUnread(each))]) {
     const { namespace, name, key } = verdict.place;
     const { reason, message } = explain(verdict);
-    const sighting = snapshot.sightingAt(key);
-    const isOurs = isPresent(sighting) && verdict.action !== 'skip' && verdict.action !== 'conflict';
-    const revision = (isOurs && revisionOn(sighting)) || undefined;
+    const observation = snapshot.objectAt(key);
+    const isOurs = isPresent(observation) && verdict.action !== 'skip' && verdict.action !== 'conflict';
+    const revision = (isOurs && revisionOn(observation)) || undefined;
     states.set(placeIn(verdict.place), { namespace, name, reason, message, revision });
   }
   for (const [place, { namespace, name = '', reason, message }] of gaps.length > 0 ? reported : []) {

@@ -1,4 +1,6 @@
 // Where an object came from, and where it went.
+
+import type { Explanation, Place } from '../../core/plan/verdict.ts';
 import { describe, isSame } from '../../shared/api/address.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
@@ -6,7 +8,6 @@ import { HOLD, isCopy, OWNER, RELEASED_FROM, SHARED_RESOURCE_PREFIX, SOURCE } fr
 import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
 import type { Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
-import type { Explanation, Place } from '../../syncer/plan/verdict.ts';
 import { notFound } from '../cluster/cluster.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { inNamespaceOrder, readTargetStates, type TargetState } from '../status/targets.ts';

@@ -17,7 +17,7 @@ export interface Intent {
   suspended: boolean;
   resyncSeconds: number | undefined;
   metadata: CopyMetadata;
-  branding: Branding;
+  legacyMarkers: LegacyMarkers;
   strategy: Strategy;
   historyLimit: number;
   pinnedRevision: number | undefined;
@@ -58,7 +58,7 @@ export interface CopyMetadata {
 }
 
 /** The markers of one kind, which the operator that its users come from wrote too. */
-export interface Branding {
+export interface LegacyMarkers {
   /** Together, these two show that an object was written for this CR. */
   labels: Labels;
   signature: Labels;

@@ -1,3 +1,4 @@
+import type { ClusterView } from '../../core/plan/view.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { type Namespace, pickedNames, picksNamespaces } from '../../shared/api/targets.ts';
@@ -7,7 +8,6 @@ import type { Logger } from '../../shared/logging.ts';
 import { NamespaceCache } from '../../shared/namespace-cache.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Clock } from '../../shared/time.ts';
-import type { World } from '../plan/situation.ts';
 import { asksTheSame, CustomResourceCache, type Declaration } from './custom-resources.ts';
 import { Interests } from './interests.ts';
 import { Ledger } from './ledger.ts';
@@ -20,7 +20,7 @@ export class Caches {
   readonly resources: CustomResourceCache;
   readonly namespaces: NamespaceCache;
   readonly interests: Interests;
-  readonly world: World;
+  readonly view: ClusterView;
   /** Called with the key of a CR that should be reconciled. Unset on a standby. */
   onTouch: ((ownerKey: string) => void) | undefined;
 
@@ -39,11 +39,11 @@ export class Caches {
     this.objects = new ObjectCache(client, this.ledger, policy);
     this.resources = new CustomResourceCache(client, policy, (before, after) => this.declarationChanged(before, after));
     this.namespaces = new NamespaceCache(client, clock, (before, after) => this.namespaceChanged(before, after));
-    this.world = {
+    this.view = {
       policy,
       ownerWithUid,
       namespaces: this.namespaces.all,
-      sightingAt: (key) => this.ledger.sightingAt(key),
+      objectAt: (key) => this.ledger.objectAt(key),
       copiesOf: (ownerKey) => this.ledger.copiesOf(ownerKey),
       readersOf: (key) => this.resources.readersOf(key),
     };

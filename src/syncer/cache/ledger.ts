@@ -1,8 +1,8 @@
+import { ownerNamedBy } from '../../core/plan/claim.ts';
+import { isPresent, type Observation, type ObservedObject } from '../../core/plan/observed.ts';
+import type { Place } from '../../core/plan/verdict.ts';
 import { type DataKind, keyOf } from '../../shared/api/address.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
-import { ownerNamedBy } from '../plan/claim.ts';
-import { isPresent, type Observed, type Sighting } from '../plan/observed.ts';
-import type { Place } from '../plan/verdict.ts';
 import { Multimap } from './multimap.ts';
 
 /** What is known of one address. A change makes a new slot, so a reader can tell whether its reply is still news. */
@@ -15,7 +15,7 @@ export interface Slot {
   /** Whether a managed copy was here until someone else deleted it. */
   readonly lost: boolean;
   /** Unset when this version has not been read. */
-  readonly sighting: Sighting | undefined;
+  readonly observation: Observation | undefined;
 }
 
 export interface LedgerListener {
@@ -43,7 +43,7 @@ function emptied(place: Place, version: string | undefined, lost: boolean): Slot
     exists: false,
     owner: undefined,
     lost,
-    sighting: lost ? 'deleted' : 'absent',
+    observation: lost ? 'deleted' : 'absent',
   };
 }
 
@@ -62,8 +62,8 @@ export class Ledger {
     private readonly listener: LedgerListener,
   ) {}
 
-  sightingAt(key: string): Sighting | undefined {
-    return this.slots.get(key)?.sighting;
+  objectAt(key: string): Observation | undefined {
+    return this.slots.get(key)?.observation;
   }
 
   copiesOf(ownerKey: string): Iterable<Place> {
@@ -78,7 +78,7 @@ export class Ledger {
   track(place: Place): Slot {
     return (
       this.slots.get(place.key) ??
-      this.put({ place, version: undefined, exists: false, owner: undefined, lost: false, sighting: undefined })
+      this.put({ place, version: undefined, exists: false, owner: undefined, lost: false, observation: undefined })
     );
   }
 
@@ -90,7 +90,7 @@ export class Ledger {
   /** Has the address read again. */
   distrust(key: string): void {
     const slot = this.slots.get(key);
-    if (slot) this.put({ ...slot, sighting: undefined });
+    if (slot) this.put({ ...slot, observation: undefined });
   }
 
   event(kind: DataKind, metadata: Metadata, exists: boolean): void {
@@ -104,10 +104,10 @@ export class Ledger {
     const owner = exists ? this.ownerOf(metadata) : undefined;
     const version = metadata.resourceVersion;
     if (before ? !isNewer(version, before.version) : !owner) return;
-    const wasKnownGone = !exists && before?.sighting !== undefined && !before.exists;
+    const wasKnownGone = !exists && before?.observation !== undefined && !before.exists;
     this.put(
       exists
-        ? { place, version, exists, owner, lost: false, sighting: undefined }
+        ? { place, version, exists, owner, lost: false, observation: undefined }
         : emptied(place, version, wasCopy(before)),
     );
     if (!wasKnownGone) this.listener.changed(place.key, [before?.owner, owner]);
@@ -121,14 +121,14 @@ export class Ledger {
       const { place, version, owner } = slot;
       if (place.kind !== kind || (namespace ?? place.namespace) !== place.namespace) continue;
       if (version !== undefined && listed.get(place.key)?.resourceVersion === version) continue;
-      this.put({ ...slot, version: LONG_AGO, sighting: undefined });
+      this.put({ ...slot, version: LONG_AGO, observation: undefined });
       this.listener.changed(place.key, [owner]);
     }
     for (const metadata of copies) this.event(kind, metadata, true);
   }
 
   /** The reply to a read that began when the slot was `asked`. It is dropped if there has been news since. */
-  read(asked: Slot, observed: Observed | undefined): void {
+  read(asked: Slot, observed: ObservedObject | undefined): void {
     if (this.slots.get(asked.place.key) !== asked) return;
     const after = this.put(
       observed ? this.holding(asked.place, observed) : emptied(asked.place, asked.version, wasCopy(asked)),
@@ -147,15 +147,15 @@ export class Ledger {
    */
   async write(
     place: Place,
-    seen: Observed | undefined,
+    seen: ObservedObject | undefined,
     by: string,
-    send: () => Promise<Observed | undefined>,
+    send: () => Promise<ObservedObject | undefined>,
   ): Promise<boolean> {
     const rival = this.backlogs.get(place.key);
     if (rival) return new Promise((resolve) => rival.push(() => resolve(false)));
     const before = this.slots.get(place.key);
     const isAsSeen =
-      before?.sighting !== undefined && (isPresent(before.sighting) ? before.sighting : undefined) === seen;
+      before?.observation !== undefined && (isPresent(before.observation) ? before.observation : undefined) === seen;
     if (!isAsSeen) return false;
     const backlog: (() => void)[] = [];
     this.backlogs.set(place.key, backlog);
@@ -171,7 +171,7 @@ export class Ledger {
     }
   }
 
-  private holding(place: Place, observed: Observed): Slot {
+  private holding(place: Place, observed: ObservedObject): Slot {
     const { metadata } = observed;
     return {
       place,
@@ -179,7 +179,7 @@ export class Ledger {
       exists: true,
       owner: this.ownerOf(metadata),
       lost: false,
-      sighting: observed,
+      observation: observed,
     };
   }
 

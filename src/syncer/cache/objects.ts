@@ -1,4 +1,8 @@
 import { LRUCache } from 'lru-cache';
+import { type Content, contentOf, type Digests } from '../../core/content/content.ts';
+import { isPresent, type Observation, type ObservedObject, observeObject } from '../../core/plan/observed.ts';
+import type { Document } from '../../core/plan/source.ts';
+import type { Place } from '../../core/plan/verdict.ts';
 import { type Address, DATA_KINDS, type DataKind } from '../../shared/api/address.ts';
 import { MANAGED } from '../../shared/api/markers.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
@@ -6,10 +10,6 @@ import type { DataObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Watch } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
-import { type Content, contentOf, type Digests } from '../content/content.ts';
-import { isPresent, type Observed, observe, type Sighting } from '../plan/observed.ts';
-import type { Document } from '../plan/source.ts';
-import type { Place } from '../plan/verdict.ts';
 import { withoutOwnTracking } from './field-tracking.ts';
 import { type Ledger, placeOf, type Slot } from './ledger.ts';
 
@@ -74,8 +74,8 @@ export class ObjectCache {
     const slot = this.ledger.track(placeOf(address.kind, address));
     const { key } = slot.place;
     const cached = this.documents.get(key);
-    if (isPresent(slot.sighting) && cached?.metadata === slot.sighting.metadata) return Promise.resolve(cached);
-    if (slot.sighting !== undefined && !slot.exists) {
+    if (isPresent(slot.observation) && cached?.metadata === slot.observation.metadata) return Promise.resolve(cached);
+    if (slot.observation !== undefined && !slot.exists) {
       this.documents.delete(key);
       return Promise.resolve(undefined);
     }
@@ -97,9 +97,9 @@ export class ObjectCache {
   }
 
   /** Finds out what is at a place, and keeps only digests of it. The answer may be older than the ledger's news. */
-  async inspect(place: Place): Promise<Sighting> {
+  async inspect(place: Place): Promise<Observation> {
     const slot = this.ledger.track(place);
-    return slot.sighting ?? (await this.fetch(slot))?.observed ?? 'absent';
+    return slot.observation ?? (await this.fetch(slot))?.observed ?? 'absent';
   }
 
   /** Settles in bulk which of the places are empty. It only saves reads, so a failure is left for them to meet. */
@@ -134,7 +134,7 @@ export class ObjectCache {
     }
   }
 
-  private async fetch(slot: Slot): Promise<(Document & { observed: Observed }) | undefined> {
+  private async fetch(slot: Slot): Promise<(Document & { observed: ObservedObject }) | undefined> {
     const object = await this.client.get<DataObject>(RESOURCES[slot.place.kind], slot.place);
     if (!object) {
       this.ledger.read(slot, undefined);
@@ -147,8 +147,8 @@ export class ObjectCache {
     return { metadata: object.metadata, content, observed };
   }
 
-  private share(object: DataObject, content: Content): Observed {
-    const observed = observe(object, content);
+  private share(object: DataObject, content: Content): ObservedObject {
+    const observed = observeObject(object, content);
     const digests = this.recentDigests.get(observed.checksum) ?? observed.digests;
     this.recentDigests.set(observed.checksum, digests);
     return { ...observed, digests };

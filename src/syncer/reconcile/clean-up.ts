@@ -1,12 +1,12 @@
 // What happens when a CR is deleted, or turns out to be gone.
 
+import { planCleanUp, planRelease } from '../../core/plan/leftover.ts';
+import { unknownContent } from '../../core/plan/source.ts';
+import { type Change, isRemoval, type Leftover } from '../../core/plan/verdict.ts';
 import { keyOf, type Reference } from '../../shared/api/address.ts';
 import type { Kind } from '../../shared/api/kind.ts';
 import { listSome } from '../../shared/api/names.ts';
 import { NEVER } from '../../shared/time.ts';
-import { planCleanUp, planRelease } from '../plan/leftover.ts';
-import { unknownSupply } from '../plan/source.ts';
-import { type Change, isRemoval, type Leftover } from '../plan/verdict.ts';
 import { noticeOfChanges } from '../status/events.ts';
 import type { Context } from './context.ts';
 import { deliver } from './delivery.ts';
@@ -52,13 +52,13 @@ export async function finalize(context: Context, record: ResourceRecord): Promis
   // A write that landed after the clean-up would leave a copy behind. Its end brings us back here.
   if (failures.inBackground.size > 0) return NEVER;
 
-  const { world } = caches;
+  const { view } = caches;
   const planLeftovers = (): Leftover[] =>
-    intent ? planCleanUp({ intent, world, now: clock() }) : planRelease(world, owner);
+    intent ? planCleanUp({ intent, view, now: clock() }) : planRelease(view, owner);
   const { made, leftovers, resumeAt } = await sweep(context, owner, planLeftovers, () => record.confirm());
   if (made.length > 0) events.post(declaration, noticeOfChanges('CleanedUp', 'on deletion', made));
   if (resumeAt !== undefined) {
-    const supply = unknownSupply({
+    const supply = unknownContent({
       reason: 'Deleting',
       message: 'it is deleted once its copies are cleaned up; see status.outOfSync',
     });
@@ -85,10 +85,10 @@ export async function finalize(context: Context, record: ResourceRecord): Promis
 
 /** Releases the copies that name a CR which does not exist, so that they can be edited again. */
 export async function releaseOrphans(context: Context, kind: Kind, owner: Reference): Promise<number> {
-  const { world, resources } = context.caches;
+  const { view, resources } = context.caches;
   const confirmGone = async (): Promise<void> => {
     if (await resources.readLive({ key: keyOf(owner), kind, owner })) throw new Superseded();
   };
-  const { resumeAt } = await sweep(context, owner, () => planRelease(world, owner), confirmGone);
+  const { resumeAt } = await sweep(context, owner, () => planRelease(view, owner), confirmGone);
   return resumeAt ?? NEVER;
 }

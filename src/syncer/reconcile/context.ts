@@ -1,10 +1,10 @@
 import type { LimitFunction } from 'p-limit';
+import type { Explanation } from '../../core/plan/verdict.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { Logger } from '../../shared/logging.ts';
 import type { Clock } from '../../shared/time.ts';
 import type { Caches } from '../cache/caches.ts';
 import type { Metrics } from '../metrics.ts';
-import type { Explanation } from '../plan/verdict.ts';
 import type { Fingerprinter } from '../revisions/fingerprint.ts';
 import type { History } from '../revisions/history.ts';
 import type { SyncerSettings } from '../settings.ts';

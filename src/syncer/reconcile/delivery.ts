@@ -1,8 +1,8 @@
+import { type Change, isRemoval, isWrite, type Removal } from '../../core/plan/verdict.ts';
 import { keyOf, type Reference } from '../../shared/api/address.ts';
 import { hasCode } from '../../shared/kube/api-error.ts';
 import { NEVER } from '../../shared/time.ts';
 import { NotLeader } from '../leadership.ts';
-import { type Change, isRemoval, isWrite, type Removal } from '../plan/verdict.ts';
 import { type Context, noteFailure, withWorkers } from './context.ts';
 import { explainError } from './failures.ts';
 

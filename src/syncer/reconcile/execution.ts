@@ -1,7 +1,7 @@
+import { assessSource } from '../../core/plan/source.ts';
+import { type Change, isRemoval, isWrite } from '../../core/plan/verdict.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Rollout } from '../../shared/api/status.ts';
-import { assessSource } from '../plan/source.ts';
-import { type Change, isRemoval, isWrite } from '../plan/verdict.ts';
 import { type Batch, waveName, withBatch } from '../rollout/batches.ts';
 import { runsFreely } from '../rollout/pace.ts';
 import { copyAt, copyOf, withAnnounced } from '../rollout/restart-list.ts';
@@ -96,7 +96,7 @@ export class Execution {
   private async confirm(changes: readonly Change[]): Promise<void> {
     const removals = changes.filter(isRemoval);
     const mayFightCollector =
-      this.intent.branding.ownerReference && changes.some((change) => isWrite(change) && change.damaged);
+      this.intent.legacyMarkers.ownerReference && changes.some((change) => isWrite(change) && change.damaged);
     if (removals.length > 0 || mayFightCollector) await this.record.confirm();
     if (!removals.some(({ cause }) => cause === 'SourceMissing')) return;
     const live = await this.context.caches.objects.readLive(this.intent.source);

@@ -1,9 +1,9 @@
+import type { Content } from '../../core/content/content.ts';
+import { redact } from '../../core/content/redact.ts';
+import type { Explanation } from '../../core/plan/verdict.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { ApiError } from '../../shared/kube/api-error.ts';
 import { type Backoff, backoffMs, type Clock, NEVER } from '../../shared/time.ts';
-import type { Content } from '../content/content.ts';
-import { redact } from '../content/redact.ts';
-import type { Explanation } from '../plan/verdict.ts';
 import type { Failure } from '../rollout/facts.ts';
 
 /** So many writes of one content to one place within the window mean that something keeps undoing them. */

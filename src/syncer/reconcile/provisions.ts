@@ -1,11 +1,12 @@
 // The requests around a step that concern its content: the source, and the stored revisions.
+
+import type { Payload } from '../../core/content/payload.ts';
+import { type SourceContent, unknownContent } from '../../core/plan/source.ts';
+import type { Explanation } from '../../core/plan/verdict.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Rollout } from '../../shared/api/status.ts';
-import type { Payload } from '../content/payload.ts';
 import { NotLeader } from '../leadership.ts';
-import { type Supply, unknownSupply } from '../plan/source.ts';
-import type { Explanation } from '../plan/verdict.ts';
 import { type Footing, readFooting, readSupply } from '../revisions/supply.ts';
 import { isOnTrial } from '../rollout/standing.ts';
 import { type Context, noteFailure } from './context.ts';
@@ -19,7 +20,7 @@ export const HISTORY_MISHAPS = {
 };
 
 /** A source that cannot be read is never taken for a missing one. */
-async function tryReadSupply(context: Context, intent: Intent, rollout: Rollout | undefined): Promise<Supply> {
+async function tryReadSupply(context: Context, intent: Intent, rollout: Rollout | undefined): Promise<SourceContent> {
   const { source } = intent;
   try {
     const supply = await readSupply(context.caches.objects, intent, rollout);
@@ -28,7 +29,7 @@ async function tryReadSupply(context: Context, intent: Intent, rollout: Rollout 
   } catch (error) {
     const explanation = explainError(error);
     noteFailure(context, keyOf(source), explanation);
-    return unknownSupply({
+    return unknownContent({
       reason: 'SourceUnreadable',
       message: `cannot read ${describe(source)}: ${explanation.message}`,
     });
@@ -39,7 +40,7 @@ async function tryReadSupply(context: Context, intent: Intent, rollout: Rollout 
  * The spec and the source come by separate watches, and either can lag. So when one has changed, the other is read
  * live: users suspend or filter and then edit the source, or mend it and then resume, and rely on that order.
  */
-export async function supplyFor(context: Context, record: ResourceRecord, intent: Intent): Promise<Supply> {
+export async function supplyFor(context: Context, record: ResourceRecord, intent: Intent): Promise<SourceContent> {
   const { observedGeneration = -1, observedSourceVersion, rollout } = record.status;
   // A new CR is no edit, so a thousand new mirrors still share one read of their source.
   const isEdited = observedGeneration > 0 && observedGeneration !== record.declaration.object.metadata.generation;
@@ -79,7 +80,7 @@ export async function provide(
   context: Context,
   intent: Intent,
   rollout: Rollout | undefined,
-  supply: Supply,
+  supply: SourceContent,
 ): Promise<Upkeep & Footing> {
   const { history, caches, clock } = context;
   const { payload } = supply;

@@ -1,3 +1,4 @@
+import { unknownContent } from '../../core/plan/source.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
 import { listSome } from '../../shared/api/names.ts';
@@ -5,7 +6,6 @@ import { describeProblem } from '../../shared/api/schema.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { NEVER } from '../../shared/time.ts';
 import type { Declaration } from '../cache/custom-resources.ts';
-import { unknownSupply } from '../plan/source.ts';
 import { finalize, releaseOrphans } from './clean-up.ts';
 import type { Context, Services } from './context.ts';
 import { Failures } from './failures.ts';
@@ -83,7 +83,7 @@ export class Reconciler {
     context.failures.expediteOnChange('spec', object.metadata.generation);
     if (object.metadata.deletionTimestamp) return finalize(context, record);
     if (!intent) {
-      const supply = unknownSupply({ reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) });
+      const supply = unknownContent({ reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) });
       await record.report({
         intent,
         supply,

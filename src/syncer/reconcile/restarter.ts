@@ -1,17 +1,17 @@
+import { isPresent, revisionOn } from '../../core/plan/observed.ts';
+import { type Change, isWrite, type Plan, type Write } from '../../core/plan/verdict.ts';
+import type { Health } from '../../core/workloads/health.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { OWNER } from '../../shared/api/markers.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
 import type { Restart, Rollout } from '../../shared/api/status.ts';
 import { NotLeader } from '../leadership.ts';
-import { isPresent, revisionOn } from '../plan/observed.ts';
-import { type Change, isWrite, type Plan, type Write } from '../plan/verdict.ts';
 import { watchedRestarts } from '../rollout/gate.ts';
 import { type Disturbance, dueRestarts, type FindCopy, withMade, withSeen } from '../rollout/restart-list.ts';
 import { bringsNewContent, mayRestartIn } from '../rollout/restarts.ts';
 import { isUnprovenRevision } from '../rollout/standing.ts';
 import type { Notice } from '../status/events.ts';
-import type { Health } from '../workloads/health.ts';
 import { parseWorkload } from '../workloads/workloads.ts';
 import { type Context, noteFailure, withWorkers } from './context.ts';
 import { explainError } from './failures.ts';
@@ -98,7 +98,7 @@ export class Restarter {
   }
 
   /** A status can be edited, so a workload that it lists is touched only beside one of the CR's targets. */
-  private copyFinder({ plan, world }: Survey): FindCopy {
+  private copyFinder({ plan, view }: Survey): FindCopy {
     const { context, intent } = this;
     const targets = new Map(
       plan.targets.filter(({ place }) => !place.unreachable).map((verdict) => [verdict.place.key, verdict]),
@@ -107,7 +107,7 @@ export class Restarter {
       const namespace = parseWorkload(workload)?.namespace;
       if (namespace === undefined || !mayRestartIn(intent, namespace, context.settings.policy)) return undefined;
       const key = keyOf({ kind: intent.source.kind, namespace, name: copy });
-      const [verdict, observed] = [targets.get(key), world.sightingAt(key)];
+      const [verdict, observed] = [targets.get(key), view.objectAt(key)];
       const isOurs = isPresent(observed) && observed.metadata.annotations?.[OWNER] === keyOf(intent.owner);
       return verdict && { verdict, stamp: isOurs ? revisionOn(observed) : undefined };
     };

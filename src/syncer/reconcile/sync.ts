@@ -1,12 +1,13 @@
 // One pass over a live CR with a valid spec: read, plan, take the step that is due, and report.
+
+import { plan as makePlan } from '../../core/plan/plan.ts';
+import { judgeAgainst } from '../../core/plan/target.ts';
+import { isRemoval, isUnread, isWrite, type Plan } from '../../core/plan/verdict.ts';
+import type { ClusterView, PlanInputs } from '../../core/plan/view.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Rollout } from '../../shared/api/status.ts';
 import { NEVER } from '../../shared/time.ts';
-import { plan as makePlan } from '../plan/plan.ts';
-import type { Situation, World } from '../plan/situation.ts';
-import { judgeAgainst } from '../plan/target.ts';
-import { isRemoval, isUnread, isWrite, type Plan } from '../plan/verdict.ts';
 import { begin } from '../rollout/begin.ts';
 import type { Facts } from '../rollout/facts.ts';
 import { hasFailed } from '../rollout/standing.ts';
@@ -53,7 +54,7 @@ export async function sync(context: Context, record: ResourceRecord, intent: Int
   const { key } = record.declaration;
   const { interests } = caches;
   const startedAt = clock();
-  const situation = (world: World): Situation => ({ intent, world, now: clock() });
+  const inputs = (view: ClusterView): PlanInputs => ({ intent, view, now: clock() });
   const restarter = new Restarter(context, intent, (notice) => events.post(record.declaration, notice));
 
   interests.add(key, revisionKeys(context, intent, record.status.rollout));
@@ -65,17 +66,17 @@ export async function sync(context: Context, record: ResourceRecord, intent: Int
   const { stable, hindrance, mishap, ...provided } = await provide(context, intent, begun, supply);
 
   const look = async (): Promise<Survey> => {
-    const surveyed = await survey(context, key, (world) => makePlan(situation(world), supply));
+    const surveyed = await survey(context, key, (view) => makePlan(inputs(view), supply));
     const wanted = surveyed.plan.targets.map(({ place }) => place.key);
     interests.replace(key, new Set([...wanted, ...revisionKeys(context, intent, begun)]));
     return surveyed;
   };
-  const decide = (rollout: Rollout | undefined, { plan, world }: Survey, health: Facts['health']): Step =>
+  const decide = (rollout: Rollout | undefined, { plan, view }: Survey, health: Facts['health']): Step =>
     nextStep(rollout, {
       intent,
-      namespaces: world.namespaces,
+      namespaces: view.namespaces,
       plan,
-      againstStable: stable && judgeAgainst(situation(world), stable, supply.inherited),
+      againstStable: stable && judgeAgainst(inputs(view), stable, supply.inherited),
       supplied: supply.payload !== undefined,
       hindered: hindrance !== undefined,
       failures: failures.all,

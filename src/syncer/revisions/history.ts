@@ -1,3 +1,5 @@
+import type { Payload } from '../../core/content/payload.ts';
+import { decodeRevision, encodeRevision, layoutFor, layoutOn, revisionAddress } from '../../core/content/revision.ts';
 import type { Address } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
@@ -10,8 +12,6 @@ import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { timestamp } from '../../shared/time.ts';
 import type { ObjectCache } from '../cache/objects.ts';
-import type { Payload } from '../content/payload.ts';
-import { decodeRevision, encodeRevision, layoutFor, layoutOn, revisionAddress } from './format.ts';
 
 /** The newest within the limit, and those in use whatever their age. Those that never passed a gate go first. */
 export function worthKeeping({ history = [], revision, stableRevision }: Rollout, intent: Intent): StoredRevision[] {

@@ -1,14 +1,21 @@
 // What a CR serves, from its source or its history. The syncer reads through its cache, the command line as its user.
+
+import { Payload } from '../../core/content/payload.ts';
+import { decodeRevision, revisionAddress } from '../../core/content/revision.ts';
+import {
+  assessSource,
+  type Document,
+  type SourceContent,
+  sourceNotAllowed,
+  storedContent,
+} from '../../core/plan/source.ts';
+import type { Explanation } from '../../core/plan/verdict.ts';
 import type { Address } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Rollout } from '../../shared/api/status.ts';
 import { isAllowed } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
-import { Payload } from '../content/payload.ts';
-import { assessSource, type Document, type Supply, sourceNotAllowed, storedSupply } from '../plan/source.ts';
-import type { Explanation } from '../plan/verdict.ts';
 import { hasFailed, isOnTrial } from '../rollout/standing.ts';
-import { decodeRevision, revisionAddress } from './format.ts';
 
 export interface Reader {
   policy: Policy;
@@ -27,12 +34,12 @@ async function readRevision(
   );
 }
 
-export async function readSupply(reader: Reader, intent: Intent, rollout: Rollout | undefined): Promise<Supply> {
+export async function readSupply(reader: Reader, intent: Intent, rollout: Rollout | undefined): Promise<SourceContent> {
   const { policy } = reader;
   if (!isAllowed(intent.source.namespace, policy)) return sourceNotAllowed(intent);
   const own = assessSource(intent, await reader.readDocument(intent.source), policy);
-  const stored = async (revision: number): Promise<Supply> =>
-    storedSupply(intent, own, await readRevision(reader, intent, revision), policy);
+  const stored = async (revision: number): Promise<SourceContent> =>
+    storedContent(intent, own, await readRevision(reader, intent, revision), policy);
   if (intent.pinnedRevision !== undefined) return stored(intent.pinnedRevision);
   // A source that goes missing in the middle of a trial must not leave the canary without a verdict or a rollback.
   if (!rollout || !isOnTrial(rollout, { intent }) || own.found !== false || own.removesCopies) return own;
@@ -67,7 +74,7 @@ export async function readFooting(
   reader: Reader,
   intent: Intent,
   rollout: Rollout | undefined,
-  { payload, found, lookup }: Supply,
+  { payload, found, lookup }: SourceContent,
 ): Promise<Footing> {
   if (!rollout || !payload) return {};
   const { gate, restartWorkloads } = intent.strategy;

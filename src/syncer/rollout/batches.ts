@@ -1,11 +1,12 @@
 // The order of a rollout, and its division into batches.
+
+import { revisionOn } from '../../core/plan/observed.ts';
+import type { Change } from '../../core/plan/verdict.ts';
 import { parseKey } from '../../shared/api/address.ts';
 import type { Strategy } from '../../shared/api/intent.ts';
 import { compareText } from '../../shared/api/names.ts';
 import { matchesSelector } from '../../shared/api/selector.ts';
 import type { Rollout } from '../../shared/api/status.ts';
-import { revisionOn } from '../plan/observed.ts';
-import type { Change } from '../plan/verdict.ts';
 import type { Facts } from './facts.ts';
 import { isUnproven } from './restart-list.ts';
 

@@ -1,7 +1,8 @@
 // When a rollout begins.
+
+import { identify } from '../../core/identify.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Rollout } from '../../shared/api/status.ts';
-import { identify } from '../identify.ts';
 import { hasFailed, isUnderWay } from './standing.ts';
 
 /** Workloads that a failure left unproven are judged again, and get the full timeout. */

@@ -1,7 +1,7 @@
+import type { Explanation, Plan, Verdict } from '../../core/plan/verdict.ts';
+import type { Health } from '../../core/workloads/health.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Namespaces, Target } from '../../shared/api/targets.ts';
-import type { Explanation, Plan, Verdict } from '../plan/verdict.ts';
-import type { Health } from '../workloads/health.ts';
 
 /** The last attempt on a copy or a workload failed. */
 export interface Failure extends Explanation {

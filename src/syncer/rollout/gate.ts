@@ -1,7 +1,7 @@
+import { revisionOn } from '../../core/plan/observed.ts';
+import { isUnread, type Verdict } from '../../core/plan/verdict.ts';
 import type { HealthGate } from '../../shared/api/intent.ts';
 import type { Restart, Rollout } from '../../shared/api/status.ts';
-import { revisionOn } from '../plan/observed.ts';
-import { isUnread, type Verdict } from '../plan/verdict.ts';
 import type { Facts } from './facts.ts';
 import { copyAt, copyOf, isUnproven } from './restart-list.ts';
 import { hasFailed, isOnTrial } from './standing.ts';

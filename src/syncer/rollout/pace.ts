@@ -1,8 +1,9 @@
 // Which batch is next, and when.
+
+import { type Change, isUnread, isWrite } from '../../core/plan/verdict.ts';
 import type { Strategy } from '../../shared/api/intent.ts';
 import type { Rollout } from '../../shared/api/status.ts';
 import { NEVER } from '../../shared/time.ts';
-import { type Change, isUnread, isWrite } from '../plan/verdict.ts';
 import { type Batch, intoBatches, waveOf } from './batches.ts';
 import type { Facts } from './facts.ts';
 import { hasLostSight } from './gate.ts';

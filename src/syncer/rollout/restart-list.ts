@@ -1,10 +1,11 @@
 // The list of restarts in a rollout's state. A restart is announced before its copy is written, owed once that write
 // is seen, and then made. A gated one stays until its workload has passed the gate.
+
+import { changedKeys, isUnread, isWrite, type Place, type Verdict } from '../../core/plan/verdict.ts';
+import type { Health } from '../../core/workloads/health.ts';
 import { parseKey } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Restart, Rollout } from '../../shared/api/status.ts';
-import { changedKeys, isUnread, isWrite, type Place, type Verdict } from '../plan/verdict.ts';
-import type { Health } from '../workloads/health.ts';
 import { hasFailed, isOnTrial } from './standing.ts';
 
 /** A write that is about to bring a copy new content, and the workloads that use what it changes. */

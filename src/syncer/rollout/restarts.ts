@@ -1,10 +1,11 @@
 // Which writes call for restarts.
+
+import type { Write } from '../../core/plan/verdict.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { CHECKSUM } from '../../shared/api/markers.ts';
 import type { Rollout } from '../../shared/api/status.ts';
 import { needsConsent } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
-import type { Write } from '../plan/verdict.ts';
 import { isUnderWay } from './standing.ts';
 
 /** Consent to receive a copy does not cover restarts. */

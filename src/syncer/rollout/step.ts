@@ -1,8 +1,9 @@
 // One step of a rollout: a pure function of its stored state, the observations and the time.
+
+import { type Change, isRemoval, isUnread, type Place, type Write } from '../../core/plan/verdict.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Phase, Rollout } from '../../shared/api/status.ts';
 import { NEVER } from '../../shared/time.ts';
-import { type Change, isRemoval, isUnread, type Place, type Write } from '../plan/verdict.ts';
 import type { Batch } from './batches.ts';
 import type { Facts } from './facts.ts';
 import { applyGate, hasLostSight, watchedRestarts } from './gate.ts';

@@ -1,7 +1,8 @@
 // Which changes go at once, with which revision, and which wait for a batch.
+
+import { revisionOn } from '../../core/plan/observed.ts';
+import { type Change, isRemoval, isUnread, isWrite, type Verdict, type Write } from '../../core/plan/verdict.ts';
 import type { Rollout } from '../../shared/api/status.ts';
-import { revisionOn } from '../plan/observed.ts';
-import { type Change, isRemoval, isUnread, isWrite, type Verdict, type Write } from '../plan/verdict.ts';
 import { rankOf, waveOf } from './batches.ts';
 import type { Facts } from './facts.ts';
 import { copyAt, copyOf, isUnproven } from './restart-list.ts';

@@ -1,7 +1,7 @@
+import type { SourceContent } from '../../core/plan/source.ts';
+import { type Explanation, isRemoval, type Plan } from '../../core/plan/verdict.ts';
 import { counted, listSome, quote } from '../../shared/api/names.ts';
 import type { Condition, Rollout } from '../../shared/api/status.ts';
-import type { Supply } from '../plan/source.ts';
-import { type Explanation, isRemoval, type Plan } from '../plan/verdict.ts';
 import { watchedRestarts } from '../rollout/gate.ts';
 import { hasFailed, isUnderWay } from '../rollout/standing.ts';
 import type { Circumstances, Finding } from './findings.ts';
@@ -9,7 +9,7 @@ import type { Circumstances, Finding } from './findings.ts';
 export type Judgement = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
 
 export interface Evidence extends Circumstances {
-  supply: Supply;
+  supply: SourceContent;
   plan: Plan;
   /** Trouble that holds nothing up. */
   mishap?: Explanation | undefined;
@@ -54,7 +54,7 @@ function restartFailure({ rollout, failures }: Evidence): Explanation | undefine
   return undefined;
 }
 
-function missingKeys({ payload }: Supply): Explanation | undefined {
+function missingKeys({ payload }: SourceContent): Explanation | undefined {
   const keys = payload?.missingKeys ?? [];
   return keys.length === 0
     ? undefined

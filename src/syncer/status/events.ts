@@ -1,3 +1,4 @@
+import { type Change, type Explanation, isWrite } from '../../core/plan/verdict.ts';
 import type { Owner } from '../../shared/api/intent.ts';
 import type { Kind } from '../../shared/api/kind.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
@@ -8,7 +9,6 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import { apiVersionOf, RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { type Clock, timestamp } from '../../shared/time.ts';
-import { type Change, type Explanation, isWrite } from '../plan/verdict.ts';
 
 export interface Notice extends Explanation {
   type: 'Normal' | 'Warning';

@@ -1,7 +1,5 @@
 // From verdicts to the entries of `status.outOfSync`.
-import type { Intent } from '../../shared/api/intent.ts';
-import { compareText } from '../../shared/api/names.ts';
-import type { Rollout } from '../../shared/api/status.ts';
+
 import {
   type Explanation,
   isUnread,
@@ -10,7 +8,10 @@ import {
   type Place,
   type Plan,
   type Verdict,
-} from '../plan/verdict.ts';
+} from '../../core/plan/verdict.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { compareText } from '../../shared/api/names.ts';
+import type { Rollout } from '../../shared/api/status.ts';
 import type { Failure } from '../rollout/facts.ts';
 import { hasFailed } from '../rollout/standing.ts';
 

@@ -1,8 +1,8 @@
+import type { Plan } from '../../core/plan/verdict.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Condition, Rollout, Status, SyncedTarget } from '../../shared/api/status.ts';
 import { timestamp } from '../../shared/time.ts';
 import type { Declaration } from '../cache/custom-resources.ts';
-import type { Plan } from '../plan/verdict.ts';
 import { type Evidence, judgeConditions } from './conditions.ts';
 import { type Finding, findingsOf, inListingOrder } from './findings.ts';
 

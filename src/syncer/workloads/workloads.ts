@@ -1,13 +1,13 @@
+import { changedKeys, type Write } from '../../core/plan/verdict.ts';
+import { EXEMPT, type Health, healthOf, UNDONE, type Workload } from '../../core/workloads/health.ts';
+import { type Occasion, predates, restartMark } from '../../core/workloads/mark.ts';
+import { usesAny } from '../../core/workloads/usage.ts';
 import { keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { RESTARTED_FOR } from '../../shared/api/markers.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { RESOURCES, WORKLOAD_KINDS, type WorkloadKind } from '../../shared/kube/resources.ts';
-import { changedKeys, type Write } from '../plan/verdict.ts';
-import { EXEMPT, type Health, healthOf, UNDONE, type Workload } from './health.ts';
-import { type Occasion, predates, restartMark } from './mark.ts';
-import { usesAny } from './usage.ts';
 
 export type WorkloadReference = Reference<WorkloadKind>;
 

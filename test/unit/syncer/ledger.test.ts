@@ -1,7 +1,7 @@
 import { expect } from 'chai';
+import { observeObject } from '../../../src/core/plan/observed.ts';
 import { OWNER } from '../../../src/shared/api/markers.ts';
 import { Ledger, placeOf } from '../../../src/syncer/cache/ledger.ts';
-import { observe } from '../../../src/syncer/plan/observed.ts';
 
 const US = 'SharedResource/home/app';
 const place = placeOf('Secret', { namespace: 'a', name: 'app' });
@@ -11,7 +11,7 @@ const at = (version, owner?) => ({
   resourceVersion: String(version),
   annotations: owner && { [OWNER]: owner },
 });
-const version = (number, owner?) => observe({ metadata: at(number, owner) });
+const version = (number, owner?) => observeObject({ metadata: at(number, owner) });
 
 describe('the ledger', () => {
   let ledger: Ledger;
@@ -41,15 +41,15 @@ describe('the ledger', () => {
     const asked = ledger.track(place);
     ledger.event('Secret', at(10), true);
     ledger.read(asked, undefined);
-    expect(ledger.sightingAt(place.key)).to.equal(undefined);
+    expect(ledger.objectAt(place.key)).to.equal(undefined);
   });
 
   it('ignores events that are not newer than what it has read, by number and not by text', () => {
     const observed = holding(version(10));
     for (const old of [9, 10]) ledger.event('Secret', at(old), true);
-    expect(ledger.sightingAt(place.key)).to.equal(observed);
+    expect(ledger.objectAt(place.key)).to.equal(observed);
     ledger.event('Secret', at(11), true);
-    expect([ledger.sightingAt(place.key), news]).to.deep.equal([undefined, ['someone']]);
+    expect([ledger.objectAt(place.key), news]).to.deep.equal([undefined, ['someone']]);
   });
 
   it('takes an event that comes before the reply to our write for its echo, and a later one for news', async () => {
@@ -58,13 +58,13 @@ describe('the ledger', () => {
       ledger.event('Secret', at(11, US), true);
       return written;
     });
-    expect([ledger.sightingAt(place.key), news]).to.deep.equal([written, [US]]);
+    expect([ledger.objectAt(place.key), news]).to.deep.equal([written, [US]]);
 
     await ledger.write(place, written, US, async () => {
       ledger.event('Secret', at(13, US), true);
       return version(12, US);
     });
-    expect([ledger.sightingAt(place.key), news]).to.deep.equal([undefined, [US, US, 'someone']]);
+    expect([ledger.objectAt(place.key), news]).to.deep.equal([undefined, [US, US, 'someone']]);
   });
 
   it('lets one of two rivals write, and none on a version that has been superseded', async () => {
@@ -77,24 +77,24 @@ describe('the ledger', () => {
   it('tells a copy that someone deleted from one that we deleted', async () => {
     await ledger.write(place, holding(version(10, US)), US, async () => undefined);
     ledger.event('Secret', at(11, US), false);
-    expect([ledger.sightingAt(place.key), news]).to.deep.equal(['absent', [US]]);
+    expect([ledger.objectAt(place.key), news]).to.deep.equal(['absent', [US]]);
 
     ledger.event('Secret', at(12, US), true);
     ledger.event('Secret', at(13, US), false);
-    expect(ledger.sightingAt(place.key)).to.equal('deleted');
+    expect(ledger.objectAt(place.key)).to.equal('deleted');
     expect([...ledger.copiesOf(US)]).to.deep.equal([]);
   });
 
   it('after a gap, trusts only what is listed at the same version, even if versions have gone back', () => {
     const observed = holding(version(10, US));
     ledger.relisted('Secret', undefined, [at(10, US)]);
-    expect(ledger.sightingAt(place.key)).to.equal(observed);
+    expect(ledger.objectAt(place.key)).to.equal(observed);
     ledger.relisted('Secret', undefined, [at(4, US)]);
-    expect(ledger.track(place)).to.include({ version: '4', sighting: undefined });
+    expect(ledger.track(place)).to.include({ version: '4', observation: undefined });
 
     holding(version(4, US));
     ledger.relisted('Secret', undefined, []);
-    expect([ledger.sightingAt(place.key), news]).to.deep.equal([undefined, ['someone']]);
+    expect([ledger.objectAt(place.key), news]).to.deep.equal([undefined, ['someone']]);
   });
 
   it('forgets an address that nobody wants any more', () => {

@@ -57,7 +57,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
     onConflict: spec.conflictPolicy,
     onRemoval: spec.prune ? 'delete' : 'release',
     metadata: copyMetadataOf(spec),
-    branding: {
+    legacyMarkers: {
       labels: { [`${PREFIX}managed`]: 'true' },
       signature: { [`${PREFIX}source`]: `${namespace}/${name}` },
       annotations: {},

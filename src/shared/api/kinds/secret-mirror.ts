@@ -27,7 +27,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
     onConflict: 'skip',
     onRemoval: 'delete',
     metadata: copyMetadataOf({}),
-    branding: {
+    legacyMarkers: {
       labels: {},
       signature: {},
       annotations: {},

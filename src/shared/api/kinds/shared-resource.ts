@@ -130,7 +130,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
     onConflict: spec.conflictPolicy,
     onRemoval: spec.deletionPolicy === 'delete' ? 'delete' : 'release',
     metadata: copyMetadataOf(spec),
-    branding: {
+    legacyMarkers: {
       labels: {},
       signature: {
         [`${PREFIX}managed-by`]: 'sharedresource-operator',

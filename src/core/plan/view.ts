@@ -1,15 +1,15 @@
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Namespaces } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
-import type { Sighting } from './observed.ts';
+import type { Observation } from './observed.ts';
 import type { Place } from './verdict.ts';
 
 /** The cluster as far as it is known. Planning reads nothing else. */
-export interface World {
+export interface ClusterView {
   policy: Policy;
   namespaces: Namespaces;
   /** Undefined for what has not been read. */
-  sightingAt(key: string): Sighting | undefined;
+  objectAt(key: string): Observation | undefined;
   /** The key of the CR with this uid. */
   ownerWithUid(uid: string): string | undefined;
   /** The objects whose markers name this CR. */
@@ -18,8 +18,8 @@ export interface World {
   readersOf(key: string): Iterable<Intent>;
 }
 
-export interface Situation {
+export interface PlanInputs {
   intent: Intent;
-  world: World;
+  view: ClusterView;
   now: number;
 }

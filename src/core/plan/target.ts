@@ -7,9 +7,9 @@ import type { Labels } from '../../shared/kube/objects.ts';
 import type { Payload } from '../content/payload.ts';
 import { type Claim, claimOn, foreignController, isMaintainedByKubernetes } from './claim.ts';
 import { bearsMarks, lacksMarkers, marksFor } from './marks.ts';
-import { isEdited, isPresent, type Observed, ourKeysIn } from './observed.ts';
-import type { Situation } from './situation.ts';
+import { isEdited, isPresent, type ObservedObject, ourKeysIn } from './observed.ts';
 import type { Explanation, Standstill, Verdict } from './verdict.ts';
+import type { PlanInputs } from './view.ts';
 import { type Wanted, wantedFrom } from './wanted.ts';
 
 type Objection = Omit<Standstill, 'place'>;
@@ -18,7 +18,7 @@ const conflict = (reason: string, message: string): Objection => ({ action: 'con
 const skip = (message: string): Objection => ({ action: 'skip', reason: 'ConflictPolicySkip', message });
 const MAINTAINED = conflict('OwnedByOther', 'Kubernetes itself maintains an object of this name; choose another name');
 
-export function stuckTerminating({ metadata }: Observed): Explanation {
+export function stuckTerminating({ metadata }: ObservedObject): Explanation {
   return {
     reason: 'CopyTerminating',
     message: `it is being deleted, and waits for the finalizers ${listSome(metadata.finalizers ?? [])}`,
@@ -26,23 +26,27 @@ export function stuckTerminating({ metadata }: Observed): Explanation {
 }
 
 /** Consent to receive covers only copies of our own making. */
-function mayTouchOthers({ intent, world }: Situation, namespace: string): boolean {
-  return !needsConsent(intent, namespace, world.policy);
+function mayTouchOthers({ intent, view }: PlanInputs, namespace: string): boolean {
+  return !needsConsent(intent, namespace, view.policy);
 }
 
 /** Whether we merged into this object, and may no longer: it is then in the way, like any unmanaged one. */
-export function isStranded(situation: Situation, namespace: string, observed: Observed): boolean {
+export function isStranded(inputs: PlanInputs, namespace: string, observed: ObservedObject): boolean {
   return (
-    observed.metadata.annotations?.[JOINED] !== undefined &&
-    !(situation.intent.merge && mayTouchOthers(situation, namespace))
+    observed.metadata.annotations?.[JOINED] !== undefined && !(inputs.intent.merge && mayTouchOthers(inputs, namespace))
   );
 }
 
 /** Why an object that is not our copy cannot be taken or joined. */
-function objectToTaking(situation: Situation, place: Target, observed: Observed, { by }: Claim): Objection | undefined {
-  const { intent, world } = situation;
+function objectToTaking(
+  inputs: PlanInputs,
+  place: Target,
+  observed: ObservedObject,
+  { by }: Claim,
+): Objection | undefined {
+  const { intent, view } = inputs;
   if (by !== 'adoptable') {
-    if (!mayTouchOthers(situation, place.namespace)) {
+    if (!mayTouchOthers(inputs, place.namespace)) {
       return skip(`an unmanaged ${place.kind} is in the way, and consent does not cover overwriting or merging`);
     }
     if (!intent.merge && intent.onConflict === 'skip')
@@ -52,14 +56,20 @@ function objectToTaking(situation: Situation, place: Target, observed: Observed,
   const controller = foreignController(intent, observed.metadata);
   if (controller)
     return conflict('OwnedByOther', `it is controlled by ${quote(`${controller.kind} ${controller.name}`)}`);
-  for (const reader of world.readersOf(place.key)) {
-    if (mayRead(reader, observed.metadata, world.policy))
+  for (const reader of view.readersOf(place.key)) {
+    if (mayRead(reader, observed.metadata, view.policy))
       return conflict('TargetIsSource', `it is the source of ${describe(reader.owner)}`);
   }
   return undefined;
 }
 
-function compare({ intent }: Situation, place: Target, observed: Observed, wanted: Wanted, { by }: Claim): Verdict {
+function compare(
+  { intent }: PlanInputs,
+  place: Target,
+  observed: ObservedObject,
+  wanted: Wanted,
+  { by }: Claim,
+): Verdict {
   const ours = by !== 'nobody';
   const { payload } = wanted;
   const { metadata, digests } = observed;
@@ -94,8 +104,8 @@ function compare({ intent }: Situation, place: Target, observed: Observed, wante
   return { action: frozen ? 'replace' : 'update', place, observed, payload, marks, keep, damaged };
 }
 
-function judgeTarget(situation: Situation, place: Target, wanted: Wanted): Verdict {
-  const observed = situation.world.sightingAt(place.key);
+function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict {
+  const observed = inputs.view.objectAt(place.key);
   if (observed === undefined) return { action: 'read', place };
   if (!isPresent(observed)) {
     if (isMaintainedByKubernetes(place, undefined)) return { place, ...MAINTAINED };
@@ -113,22 +123,22 @@ function judgeTarget(situation: Situation, place: Target, wanted: Wanted): Verdi
 
   if (wanted.inSync.has(observed)) return { action: 'none', place, observed };
 
-  let claim = claimOn(situation, observed);
+  let claim = claimOn(inputs, observed);
   if (claim.by === 'other') return { place, ...conflict('OwnedByOther', `it belongs to ${describe(claim.owner)}`) };
   if (observed.metadata.deletionTimestamp) return { action: 'wait', place, ...stuckTerminating(observed) };
   const until = claim.by === 'us' ? heldUntil(observed.metadata) : 0;
-  if (until > situation.now) {
+  if (until > inputs.now) {
     const message = `it is held ${Number.isFinite(until) ? `until ${new Date(until).toISOString()}` : 'indefinitely'} by ${HOLD}`;
     return { action: 'hold', place, reason: 'Held', message, until, edited: isEdited(observed) };
   }
 
-  if (isStranded(situation, place.namespace, observed)) claim = { by: 'nobody' };
-  const objection = claim.by === 'us' ? undefined : objectToTaking(situation, place, observed, claim);
+  if (isStranded(inputs, place.namespace, observed)) claim = { by: 'nobody' };
+  const objection = claim.by === 'us' ? undefined : objectToTaking(inputs, place, observed, claim);
   if (objection) return { place, ...objection };
-  return compare(situation, place, observed, wanted, claim);
+  return compare(inputs, place, observed, wanted, claim);
 }
 
-export function judgeAgainst(situation: Situation, payload: Payload, inherited: Labels): (target: Target) => Verdict {
-  const wanted = wantedFrom(situation.intent, payload, inherited);
-  return (target) => judgeTarget(situation, target, wanted);
+export function judgeAgainst(inputs: PlanInputs, payload: Payload, inherited: Labels): (target: Target) => Verdict {
+  const wanted = wantedFrom(inputs.intent, payload, inherited);
+  return (target) => judgeTarget(inputs, target, wanted);
 }

@@ -17,7 +17,7 @@ export interface Document {
 }
 
 /** What a CR has to serve, or why it has nothing. */
-export type Supply = {
+export type SourceContent = {
   /** Undefined when it could not be told. */
   found: boolean | undefined;
   /** How the search for the source ended. */
@@ -30,12 +30,12 @@ export type Supply = {
   | { payload?: undefined; obstacle: Explanation; removesCopies?: boolean }
 );
 
-export function unknownSupply(obstacle: Explanation): Supply {
+export function unknownContent(obstacle: Explanation): SourceContent {
   return { found: undefined, lookup: obstacle, version: undefined, inherited: {}, obstacle };
 }
 
-export function sourceNotAllowed({ source }: Intent): Supply {
-  return unknownSupply({
+export function sourceNotAllowed({ source }: Intent): SourceContent {
+  return unknownContent({
     reason: 'NamespaceNotAllowed',
     message: `the source's namespace, ${source.namespace}, is outside ALLOWED_NAMESPACES`,
   });
@@ -50,7 +50,7 @@ function sourceNotFound(intent: Intent, policy: Policy): Explanation {
   return { reason: 'SourceNotFound', message: `${describe(source)} does not exist${orWithheld}` };
 }
 
-export function assessSource(intent: Intent, document: Document | undefined, policy: Policy): Supply {
+export function assessSource(intent: Intent, document: Document | undefined, policy: Policy): SourceContent {
   if (!document || !mayRead(intent, document.metadata, policy)) {
     // Switching REQUIRE_CONSENT on must not delete anything.
     const removesCopies = intent.onSourceMissing === 'delete' && (!document || intent.authorization === 'consent');
@@ -65,7 +65,7 @@ export function assessSource(intent: Intent, document: Document | undefined, pol
     version: metadata.resourceVersion,
     inherited: inheritedLabels(intent, metadata.labels),
   };
-  const refuse = (reason: string, why: string): Supply => ({
+  const refuse = (reason: string, why: string): SourceContent => ({
     ...found,
     obstacle: { reason, message: `${describe(intent.source)} ${why}` },
   });
@@ -83,12 +83,12 @@ export function assessSource(intent: Intent, document: Document | undefined, pol
 }
 
 /** Serves a stored revision instead. Where the source must consent, history is no way around its refusal. */
-export function storedSupply(
+export function storedContent(
   intent: Intent,
-  supply: Supply,
+  supply: SourceContent,
   stored: Payload | 'missing' | 'other-source',
   policy: Policy,
-): Supply {
+): SourceContent {
   if (!supply.found && (supply.found === undefined || needsConsent(intent, intent.source.namespace, policy)))
     return supply;
   const { found, lookup, version, inherited } = supply;

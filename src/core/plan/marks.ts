@@ -52,17 +52,17 @@ export function marksFor(
   inherited: Labels,
   joined?: { type: string | undefined },
 ): Marks {
-  const { owner, source, metadata, branding } = intent;
+  const { owner, source, metadata, legacyMarkers } = intent;
   const checksum = joined ? checksumOf(joined.type, payload.digests) : payload.checksum;
   const labels = { ...inherited, ...metadata.labels };
   const [ourLabels, ourAnnotations] = [listOf(Object.keys(labels)), listOf(Object.keys(metadata.annotations))];
   return {
-    labels: { ...labels, ...branding.labels, [marker.MANAGED]: 'true' },
+    labels: { ...labels, ...legacyMarkers.labels, [marker.MANAGED]: 'true' },
     annotations: {
       ...metadata.annotations,
-      ...branding.signature,
-      ...branding.annotations,
-      ...(branding.checksumAnnotation && { [branding.checksumAnnotation]: checksum }),
+      ...legacyMarkers.signature,
+      ...legacyMarkers.annotations,
+      ...(legacyMarkers.checksumAnnotation && { [legacyMarkers.checksumAnnotation]: checksum }),
       [marker.OWNER]: keyOf(owner),
       [marker.OWNER_UID]: owner.uid,
       [marker.SOURCE]: `${source.namespace}/${source.name}`,
@@ -72,8 +72,8 @@ export function marksFor(
       ...(ourLabels && { [marker.OUR_LABELS]: ourLabels }),
       ...(ourAnnotations && { [marker.OUR_ANNOTATIONS]: ourAnnotations }),
     },
-    timeAnnotation: branding.timeAnnotation,
-    ownerReference: branding.ownerReference,
+    timeAnnotation: legacyMarkers.timeAnnotation,
+    ownerReference: legacyMarkers.ownerReference,
   };
 }
 

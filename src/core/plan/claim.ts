@@ -6,32 +6,35 @@ import { CHECKSUM, hasManagedLabel, OWNER, OWNER_UID, RELEASED_FROM, SOURCE } fr
 import type { Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
 import { includesAll, refersTo } from './marks.ts';
-import { isEdited, type Observed } from './observed.ts';
-import type { Situation, World } from './situation.ts';
+import { isEdited, type ObservedObject } from './observed.ts';
+import type { ClusterView, PlanInputs } from './view.ts';
 
 export type Claim =
   /** `adoptable` is ours to take under any policy, though it is not a managed copy yet. */
   { by: 'us' | 'adoptable' | 'nobody' } | { by: 'other'; owner: Reference };
 
 /** Whether the operator that the user comes from wrote this object for the same CR. */
-function bearsSignature({ branding }: Intent, { labels, annotations, ownerReferences = [] }: Metadata): boolean {
-  if (branding.ownerReference) return ownerReferences.some((each) => refersTo(each, branding.ownerReference));
-  return includesAll(labels, branding.labels) && includesAll(annotations, branding.signature);
+function bearsSignature({ legacyMarkers }: Intent, { labels, annotations, ownerReferences = [] }: Metadata): boolean {
+  if (legacyMarkers.ownerReference) return ownerReferences.some((each) => refersTo(each, legacyMarkers.ownerReference));
+  return includesAll(labels, legacyMarkers.labels) && includesAll(annotations, legacyMarkers.signature);
 }
 
 /** The key of the CR that an object's markers name. A damaged copy may have only the uid left. */
-export function ownerNamedBy({ annotations = {} }: Metadata, world: Pick<World, 'ownerWithUid'>): string | undefined {
+export function ownerNamedBy(
+  { annotations = {} }: Metadata,
+  view: Pick<ClusterView, 'ownerWithUid'>,
+): string | undefined {
   const [key, uid] = [annotations[OWNER], annotations[OWNER_UID]];
   if (parseOwner(key)) return key;
-  return uid === undefined ? undefined : world.ownerWithUid(uid);
+  return uid === undefined ? undefined : view.ownerWithUid(uid);
 }
 
-export function claimOn({ intent, world }: Situation, observed: Observed): Claim {
+export function claimOn({ intent, view }: PlanInputs, observed: ObservedObject): Claim {
   const { metadata } = observed;
   const { annotations = {} } = metadata;
   const us = keyOf(intent.owner);
   if (annotations[OWNER] === us) return { by: 'us' };
-  const named = parseKey(ownerNamedBy(metadata, world) ?? '');
+  const named = parseKey(ownerNamedBy(metadata, view) ?? '');
   if (named) return keyOf(named) === us ? { by: 'us' } : { by: 'other', owner: named };
 
   if (RELEASED_FROM in annotations) {
@@ -48,8 +51,11 @@ export function claimOn({ intent, world }: Situation, observed: Observed): Claim
   return { by: bearsSignature(intent, metadata) ? 'adoptable' : 'nobody' };
 }
 
-export function foreignController({ branding }: Intent, { ownerReferences }: Metadata): OwnerReference | undefined {
-  return ownerReferences?.find((each) => each.controller && !refersTo(each, branding.ownerReference));
+export function foreignController(
+  { legacyMarkers }: Intent,
+  { ownerReferences }: Metadata,
+): OwnerReference | undefined {
+  return ownerReferences?.find((each) => each.controller && !refersTo(each, legacyMarkers.ownerReference));
 }
 
 const KUBERNETES_CONFIG_MAPS = [
@@ -59,7 +65,10 @@ const KUBERNETES_CONFIG_MAPS = [
 ];
 
 /** True of the address even while it is empty, as `kube-root-ca.crt` is for a moment in a new namespace. */
-export function isMaintainedByKubernetes({ kind, namespace, name }: Address, observed: Observed | undefined): boolean {
+export function isMaintainedByKubernetes(
+  { kind, namespace, name }: Address,
+  observed: ObservedObject | undefined,
+): boolean {
   if (kind === 'Secret')
     return observed?.type === SERVICE_ACCOUNT_TOKEN || observed?.type === 'bootstrap.kubernetes.io/token';
   return (

@@ -2,7 +2,7 @@ import type { Address } from '../../shared/api/address.ts';
 import type { Namespace, Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
 import type { Marks } from './marks.ts';
-import type { Observed } from './observed.ts';
+import type { ObservedObject } from './observed.ts';
 
 export interface Place extends Address {
   readonly key: string;
@@ -17,14 +17,14 @@ export interface Explanation {
 export interface InSync {
   action: 'none';
   place: Target;
-  observed: Observed;
+  observed: ObservedObject;
 }
 
 export interface Write {
   /** `replace` deletes and creates, for what an update cannot change. */
   action: 'create' | 'update' | 'replace';
   place: Target;
-  observed: Observed | undefined;
+  observed: ObservedObject | undefined;
   payload: Payload;
   marks: Marks;
   /** In `merge` mode, the existing keys that are not ours to remove. Unset otherwise. */
@@ -57,7 +57,7 @@ export interface Removal {
   /** `withdraw` takes our keys and markers off a merged object; `release` takes only the markers. */
   action: 'delete' | 'release' | 'withdraw';
   place: Place;
-  observed: Observed;
+  observed: ObservedObject;
   cause: Cause;
   /** As it was when this was decided, to be confirmed before acting. */
   namespace: Namespace | undefined;

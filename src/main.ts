@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import manifest from '../../package.json' with { type: 'json' };
-import { Environment } from '../shared/environment.ts';
-import { UsageError } from '../shared/errors.ts';
-import { addCommands } from './commands.ts';
-import { EXIT } from './exit.ts';
+import manifest from '../package.json' with { type: 'json' };
+import { addCommands } from './cli/commands.ts';
+import { EXIT } from './cli/exit.ts';
+import { Environment } from './shared/environment.ts';
+import { UsageError } from './shared/errors.ts';
 
 const env = new Environment(process.env);
 
@@ -19,22 +19,24 @@ program
   .command('local')
   .description('run Propagator on a throwaway Kubernetes control plane on this machine')
   .option('--no-examples', 'leave the cluster empty')
-  .action(async (options: { examples: boolean }) => (await import('./local/main.ts')).runLocal(process.env, options));
+  .action(async (options: { examples: boolean }) =>
+    (await import('./cli/local/main.ts')).runLocal(process.env, options),
+  );
 
 program
   .command('webhook')
   .description('run the admission webhook; configured by environment variables')
-  .action(async () => (await import('../webhook/main.ts')).runWebhook(env));
+  .action(async () => (await import('./webhook/main.ts')).runWebhook(env));
 
 program
   .command('syncer')
   .description('run the syncer; configured by environment variables')
-  .action(async () => (await import('../syncer/main.ts')).runSyncer(env));
+  .action(async () => (await import('./syncer/main.ts')).runSyncer(env));
 
 program
   .command('remove-finalizers')
   .description("remove Propagator's finalizers from every CR; the chart runs this after an uninstall")
-  .action(async () => (await import('../syncer/uninstall.ts')).removeFinalizers(env));
+  .action(async () => (await import('./syncer/uninstall.ts')).removeFinalizers(env));
 
 try {
   await program.parseAsync();

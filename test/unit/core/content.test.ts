@@ -1,18 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { contentOf, fieldsOf } from '../../../src/syncer/content/content.ts';
-import { Payload, project } from '../../../src/syncer/content/payload.ts';
-import { redact } from '../../../src/syncer/content/redact.ts';
-import { observe } from '../../../src/syncer/plan/observed.ts';
-import { decodeRevision, encodeRevision } from '../../../src/syncer/revisions/format.ts';
+import { contentOf, fieldsOf } from '../../../src/core/content/content.ts';
+import { Payload, project } from '../../../src/core/content/payload.ts';
+import { redact } from '../../../src/core/content/redact.ts';
+import { decodeRevision, encodeRevision } from '../../../src/core/content/revision.ts';
+import { observeObject } from '../../../src/core/plan/observed.ts';
 import { intentOf, SEED } from './fixtures.ts';
 
 const ALL = { include: undefined, exclude: [], renames: [] };
 const objectOf = (fields) => ({ metadata: { name: 'app' }, ...fields });
 const payloadOf = (fields, projection = {}) =>
   project(contentOf(objectOf(fields)), { ...ALL, ...projection }) as Payload;
-const checksum = (fields) => observe(objectOf(fields)).checksum;
+const checksum = (fields) => observeObject(objectOf(fields)).checksum;
 
 const key = fc.constantFrom('a', 'b', 'ab', '__proto__', 'constructor', '1');
 const entries = (value) => fc.array(fc.tuple(key, value), { maxLength: 4 }).map(Object.fromEntries);

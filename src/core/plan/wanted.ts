@@ -3,7 +3,7 @@ import type { Intent } from '../../shared/api/intent.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
 import type { Payload } from '../content/payload.ts';
 import { type Marks, marksFor } from './marks.ts';
-import type { Observed } from './observed.ts';
+import type { ObservedObject } from './observed.ts';
 
 /** One content for one spec, ready to be compared with many targets. */
 export interface Wanted {
@@ -11,7 +11,7 @@ export interface Wanted {
   inherited: Labels;
   marks: Marks;
   /** Versions of copies that have been found in sync. With it, a pass for one damaged copy compares only that one. */
-  inSync: WeakSet<Observed>;
+  inSync: WeakSet<ObservedObject>;
 }
 
 const known = new WeakMap<Payload, WeakMap<Intent, Wanted>>();

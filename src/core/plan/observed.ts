@@ -3,7 +3,7 @@ import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
 import { type Content, checksumOf, contentOf, type Digests, digestsOf } from '../content/content.ts';
 
 /** One version of a Secret or a ConfigMap, with digests of data that was really read or written. */
-export interface Observed {
+export interface ObservedObject {
   metadata: Metadata;
   type: string | undefined;
   immutable: boolean;
@@ -13,13 +13,13 @@ export interface Observed {
 }
 
 /** What is at an address. `deleted` is `absent` where someone else removed a managed copy. */
-export type Sighting = Observed | 'absent' | 'deleted';
+export type Observation = ObservedObject | 'absent' | 'deleted';
 
-export function isPresent(sighting: Sighting | undefined): sighting is Observed {
-  return typeof sighting === 'object';
+export function isPresent(observation: Observation | undefined): observation is ObservedObject {
+  return typeof observation === 'object';
 }
 
-export function observe(object: DataObject, { type, entries }: Content = contentOf(object)): Observed {
+export function observeObject(object: DataObject, { type, entries }: Content = contentOf(object)): ObservedObject {
   const digests = digestsOf(entries);
   return {
     metadata: object.metadata,
@@ -31,22 +31,22 @@ export function observe(object: DataObject, { type, entries }: Content = content
 }
 
 /** The keys that a managed or released object says are ours. */
-export function ourKeysIn({ metadata, digests }: Observed): string[] {
+export function ourKeysIn({ metadata, digests }: ObservedObject): string[] {
   return listIn(metadata.annotations, OUR_KEYS) ?? [...digests.keys()];
 }
 
 /** What the checksum annotation would be, had nobody edited our keys. */
-function checksumOfOurKeys(observed: Observed): string {
+function checksumOfOurKeys(observed: ObservedObject): string {
   if (observed.metadata.annotations?.[OUR_KEYS] === undefined) return observed.checksum;
   const ours = new Set(ourKeysIn(observed));
   return checksumOf(observed.type, new Map([...observed.digests].filter(([key]) => ours.has(key))));
 }
 
-export function isEdited(observed: Observed): boolean {
+export function isEdited(observed: ObservedObject): boolean {
   return observed.metadata.annotations?.[CHECKSUM] !== checksumOfOurKeys(observed);
 }
 
 /** The revision that was last written here, or 0. */
-export function revisionOn(observed: Observed | undefined): number {
+export function revisionOn(observed: ObservedObject | undefined): number {
   return Number(observed?.metadata.annotations?.[REVISION]) || 0;
 }

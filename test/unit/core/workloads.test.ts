@@ -1,7 +1,7 @@
 import { expect } from 'chai';
-import { healthOf } from '../../../src/syncer/workloads/health.ts';
-import { predates, restartMark } from '../../../src/syncer/workloads/mark.ts';
-import { usesAny } from '../../../src/syncer/workloads/usage.ts';
+import { healthOf } from '../../../src/core/workloads/health.ts';
+import { predates, restartMark } from '../../../src/core/workloads/mark.ts';
+import { usesAny } from '../../../src/core/workloads/usage.ts';
 import { intentOf } from './fixtures.ts';
 
 describe('whether a pod uses the changed key "a" of the Secret "app"', () => {

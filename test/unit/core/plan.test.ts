@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { planCleanUp } from '../../../src/core/plan/leftover.ts';
+import { released } from '../../../src/core/plan/marks.ts';
+import { changedKeys, isWrite } from '../../../src/core/plan/verdict.ts';
 import { ACCEPT_FROM, HOLD, MANAGED, OWNER, SOURCE } from '../../../src/shared/api/markers.ts';
-import { planCleanUp } from '../../../src/syncer/plan/leftover.ts';
-import { released } from '../../../src/syncer/plan/marks.ts';
-import { changedKeys, isWrite } from '../../../src/syncer/plan/verdict.ts';
 import { intentOf, policyOf, Scene, SEED } from './fixtures.ts';
 
 const DATA = { k: '1' };
@@ -192,8 +192,8 @@ describe('a copy that is no longer wanted', () => {
 
   it('is left to the namespace controller in a terminating namespace', () => {
     const scene = withCopy();
-    expect(planCleanUp(scene.situation(intentOf(DELETE))).map(summary)).to.deep.equal(['delete OwnerDeleted']);
+    expect(planCleanUp(scene.inputs(intentOf(DELETE))).map(summary)).to.deep.equal(['delete OwnerDeleted']);
     scene.setNamespace('a', { deletionTimestamp: 'now' });
-    expect(planCleanUp(scene.situation(intentOf(DELETE)))).to.deep.equal([]);
+    expect(planCleanUp(scene.inputs(intentOf(DELETE)))).to.deep.equal([]);
   });
 });

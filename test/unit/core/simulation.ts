@@ -1,12 +1,12 @@
-import { revisionOn } from '../../../src/syncer/plan/observed.ts';
-import { assessSource } from '../../../src/syncer/plan/source.ts';
-import { judgeAgainst } from '../../../src/syncer/plan/target.ts';
+import { revisionOn } from '../../../src/core/plan/observed.ts';
+import { assessSource } from '../../../src/core/plan/source.ts';
+import { judgeAgainst } from '../../../src/core/plan/target.ts';
+import { UNDONE } from '../../../src/core/workloads/health.ts';
 import { withBatch } from '../../../src/syncer/rollout/batches.ts';
 import { begin } from '../../../src/syncer/rollout/begin.ts';
 import { dueRestarts, withAnnounced, withMade, withSeen } from '../../../src/syncer/rollout/restart-list.ts';
 import { bringsNewContent } from '../../../src/syncer/rollout/restarts.ts';
 import { hasWork, nextStep } from '../../../src/syncer/rollout/step.ts';
-import { UNDONE } from '../../../src/syncer/workloads/health.ts';
 import { documentOf, intentOf, Scene } from './fixtures.ts';
 
 export const namesOf = (count) => Array.from({ length: count }, (_, index) => `n${String(index).padStart(2, '0')}`);
@@ -91,7 +91,7 @@ export class Simulation {
       intent,
       namespaces: scene.namespaces,
       plan: this.plan(),
-      againstStable: payload && judgeAgainst(scene.situation(intent, now), payload, {}),
+      againstStable: payload && judgeAgainst(scene.inputs(intent, now), payload, {}),
       supplied: true,
       hindered: false,
       failures,

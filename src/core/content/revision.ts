@@ -5,9 +5,9 @@ import { type Address, keyOf } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
 import { REVISION_LAYOUT, REVISION_OF } from '../../shared/api/markers.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
-import { type Content, checksumOf, digestsOf, type Entry, entryOf } from '../content/content.ts';
-import { Payload, project } from '../content/payload.ts';
 import type { Document } from '../plan/source.ts';
+import { type Content, checksumOf, digestsOf, type Entry, entryOf } from './content.ts';
+import { Payload, project } from './payload.ts';
 
 /** The data is stored key for key, so whatever fits a copy fits here. This annotation holds the rest. */
 const Layout = Type.Object({

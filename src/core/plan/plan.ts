@@ -1,17 +1,17 @@
-// Planning is pure: the same Intent and World give the same verdicts, in the syncer and on the command line.
+// Planning is pure: the same Intent and ClusterView give the same verdicts, in the syncer and on the command line.
 import { keyOf } from '../../shared/api/address.ts';
 import { resolveTargets, type Target, type Unreachable } from '../../shared/api/targets.ts';
 import { consentMissing, judgeLeftover } from './leftover.ts';
 import { isPresent } from './observed.ts';
-import type { Situation } from './situation.ts';
-import type { Supply } from './source.ts';
+import type { SourceContent } from './source.ts';
 import { isStranded, judgeAgainst } from './target.ts';
 import type { Cause, Explanation, Leftover, Place, Plan, Verdict } from './verdict.ts';
+import type { PlanInputs } from './view.ts';
 
-function explainUnreachable(situation: Situation, namespace: string, reason: Unreachable): Explanation {
+function explainUnreachable(inputs: PlanInputs, namespace: string, reason: Unreachable): Explanation {
   switch (reason) {
     case 'ConsentMissing':
-      return consentMissing(situation, namespace);
+      return consentMissing(inputs, namespace);
     case 'NamespaceNotAllowed':
       return { reason, message: `namespace ${namespace} is outside ALLOWED_NAMESPACES` };
     case 'NamespaceNotFound':
@@ -21,16 +21,16 @@ function explainUnreachable(situation: Situation, namespace: string, reason: Unr
   }
 }
 
-export function plan(situation: Situation, supply: Supply): Plan {
-  const { intent, world } = situation;
-  const targets = resolveTargets(intent, world.namespaces, world.policy);
+export function plan(inputs: PlanInputs, supply: SourceContent): Plan {
+  const { intent, view } = inputs;
+  const targets = resolveTargets(intent, view.namespaces, view.policy);
 
   const judgeReachable = supply.payload
-    ? judgeAgainst(situation, supply.payload, supply.inherited)
+    ? judgeAgainst(inputs, supply.payload, supply.inherited)
     : (place: Target): Verdict => ({ action: 'wait', place, ...supply.obstacle });
   const judge = (place: Target): Verdict => {
     if (place.unreachable)
-      return { action: 'wait', place, ...explainUnreachable(situation, place.namespace, place.unreachable) };
+      return { action: 'wait', place, ...explainUnreachable(inputs, place.namespace, place.unreachable) };
     return judgeReachable(place);
   };
   const verdicts = new Map<string, Verdict>();
@@ -46,13 +46,13 @@ export function plan(situation: Situation, supply: Supply): Plan {
     if (supply.removesCopies) return 'SourceMissing';
     const { action } = verdicts.get(key) ?? {};
     if (action !== 'skip' && action !== 'conflict') return undefined;
-    const observed = world.sightingAt(key);
-    return isPresent(observed) && isStranded(situation, namespace, observed) ? 'InTheWay' : undefined;
+    const observed = view.objectAt(key);
+    return isPresent(observed) && isStranded(inputs, namespace, observed) ? 'InTheWay' : undefined;
   };
   const leftovers: Leftover[] = [];
-  for (const place of world.copiesOf(keyOf(intent.owner))) {
+  for (const place of view.copiesOf(keyOf(intent.owner))) {
     const cause = causeToRemove(place);
-    const leftover = cause && judgeLeftover(situation, place, cause);
+    const leftover = cause && judgeLeftover(inputs, place, cause);
     if (leftover) leftovers.push(leftover);
   }
   return { targets: [...verdicts.values()], leftovers };

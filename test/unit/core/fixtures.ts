@@ -1,3 +1,8 @@
+import { contentOf } from '../../../src/core/content/content.ts';
+import { marked } from '../../../src/core/plan/marks.ts';
+import { observeObject } from '../../../src/core/plan/observed.ts';
+import { plan } from '../../../src/core/plan/plan.ts';
+import { assessSource } from '../../../src/core/plan/source.ts';
 import { keyOf } from '../../../src/shared/api/address.ts';
 import { interpret } from '../../../src/shared/api/interpret.ts';
 import { sharedResource } from '../../../src/shared/api/kinds/shared-resource.ts';
@@ -6,11 +11,6 @@ import { namespaceOf } from '../../../src/shared/api/targets.ts';
 import { Environment } from '../../../src/shared/environment.ts';
 import { readPolicy } from '../../../src/shared/settings.ts';
 import { placeOf } from '../../../src/syncer/cache/ledger.ts';
-import { contentOf } from '../../../src/syncer/content/content.ts';
-import { marked } from '../../../src/syncer/plan/marks.ts';
-import { observe } from '../../../src/syncer/plan/observed.ts';
-import { plan } from '../../../src/syncer/plan/plan.ts';
-import { assessSource } from '../../../src/syncer/plan/source.ts';
 
 export const SEED = { seed: 20_240_229, numRuns: 200 };
 
@@ -62,10 +62,10 @@ export class Scene {
     this.put(place.namespace, { metadata: marked(observed?.metadata ?? {}, marks, revision, 0), data });
   }
 
-  situation(intent, now = 0) {
-    const sightingAt = (key: string) => {
+  inputs(intent, now = 0) {
+    const objectAt = (key: string) => {
       const object = this.objects.get(key.split('/')[1]);
-      return object ? observe(object) : ('absent' as const);
+      return object ? observeObject(object) : ('absent' as const);
     };
     const copiesOf = (owner) =>
       [...this.objects.values()]
@@ -76,11 +76,11 @@ export class Scene {
     return {
       intent,
       now,
-      world: { policy: this.policy, namespaces: this.namespaces, sightingAt, copiesOf, readersOf, ownerWithUid },
+      view: { policy: this.policy, namespaces: this.namespaces, objectAt, copiesOf, readersOf, ownerWithUid },
     };
   }
 
   plan(intent, data, now = 0) {
-    return plan(this.situation(intent, now), assessSource(intent, data && documentOf(data), this.policy));
+    return plan(this.inputs(intent, now), assessSource(intent, data && documentOf(data), this.policy));
   }
 }
