@@ -4,8 +4,13 @@ import { counted } from '../shared/api/names.ts';
 import type { Problem } from '../shared/api/schema.ts';
 import { resolveTargets } from '../shared/api/targets.ts';
 import { type Policy, readPolicy } from '../shared/settings.ts';
-import { maxTargetsProblems, strictSelectorProblems, wideOpenFields } from '../webhook/rules/guards.ts';
-import { type Guards, readGuards } from '../webhook/settings.ts';
+import {
+  type Guards,
+  maxTargetsProblems,
+  readGuards,
+  strictSelectorProblems,
+  wideOpenFields,
+} from '../webhook/index.ts';
 import { EXIT, type Exit } from './exit.ts';
 import { envelopeProblems, identityOf, intendedKind } from './input/envelope.ts';
 import { type Manifest, readInput } from './input/manifests.ts';

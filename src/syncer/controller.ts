@@ -1,11 +1,11 @@
 import { messageOf } from '../shared/errors.ts';
 import { aborted } from '../shared/termination.ts';
 import { backoffMs, sleep } from '../shared/time.ts';
+import { loadFingerprinter } from './observe/revision-key.ts';
 import { WorkQueue } from './queue.ts';
-import type { Services } from './reconcile/context.ts';
-import { explainError } from './reconcile/failures.ts';
-import { Reconciler } from './reconcile/reconciler.ts';
-import { loadFingerprinter } from './revisions/fingerprint.ts';
+import { Reconciler } from './reconciler.ts';
+import { explainError } from './requests.ts';
+import type { Services } from './services.ts';
 
 /** A pass mostly waits for requests, and those are limited by WORKERS. This only bounds the passes in memory. */
 const PASSES_AT_ONCE = 64;

@@ -7,15 +7,14 @@ import { serviceKubeconfig } from '../shared/kube/kubeconfig.ts';
 import { createLogger } from '../shared/logging.ts';
 import { createRegistry, serveProbes } from '../shared/probes.ts';
 import { aborted, terminationSignal } from '../shared/termination.ts';
+import { RevisionStore } from './apply/revisions.ts';
+import { Writer } from './apply/writer.ts';
 import { Caches } from './cache/caches.ts';
 import { Controller } from './controller.ts';
 import { Leadership } from './leadership.ts';
-import { createMetrics } from './metrics.ts';
-import { History } from './revisions/history.ts';
+import { Events } from './report/events.ts';
+import { createMetrics } from './report/metrics.ts';
 import { readSyncerSettings } from './settings.ts';
-import { Events } from './status/events.ts';
-import { Workloads } from './workloads/workloads.ts';
-import { Writer } from './writer.ts';
 
 export async function runSyncer(env: Environment): Promise<never> {
   const settings = readSyncerSettings(env);
@@ -50,11 +49,10 @@ export async function runSyncer(env: Environment): Promise<never> {
     client,
     caches,
     writer: new Writer(client, clock),
-    history: new History(client, caches.objects, policy.productNamespace, log),
-    workloads: new Workloads(client),
+    revisions: new RevisionStore(client, caches.objects, policy.productNamespace, log),
     events: new Events(client, clock, log),
     metrics,
-    slowLane: pLimit(Math.ceil(limits.concurrency / 8)),
+    backgroundWorkers: pLimit(Math.ceil(limits.concurrency / 8)),
     clock,
     log,
   };

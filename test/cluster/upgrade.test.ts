@@ -173,7 +173,13 @@ describe('an upgrade from format 1', () => {
       expect(writes().filter(isOfScenes)).to.deep.equal([]);
       for (const { name, resource } of scenes) {
         const live = await kube.get(resource);
-        expect(documented(live.status.rollout), name).to.deep.equal(documented(resource.status.rollout));
+        const [now, before] = [documented(live.status.rollout), documented(resource.status.rollout)];
+        // The first release stopped watching a canary when its pause began.
+        if (name === 'pause') {
+          expect(now.restarts.map(({ workload }) => workload)).to.deep.equal(['Deployment/stored-pause-canary/web']);
+          now.restarts = undefined;
+        }
+        expect(now, name).to.deep.equal(before);
         expect(conditionOf(live, 'Ready').status, name).to.equal(conditionOf(resource, 'Ready').status);
       }
     };

@@ -13,7 +13,19 @@ export function checkStatusInvariants(resource: any) {
   const holds = (type: string) => conditionOf(resource, type).status === 'True';
 
   expect(status.observedGeneration, 'observedGeneration').to.be.within(1, metadata.generation);
-  expect(conditions.map(({ type }) => type)).to.have.members(['Ready', 'Progressing', 'Degraded', 'SourceFound']);
+  const stalled = conditionOf(resource, 'Stalled');
+  expect(conditions.filter((each) => each !== stalled).map(({ type }) => type)).to.have.members([
+    'Ready',
+    'Progressing',
+    'Degraded',
+    'SourceFound',
+  ]);
+  if (stalled)
+    expect([holds('Stalled'), holds('Degraded'), holds('Ready')], 'Stalled, Degraded, Ready').to.deep.equal([
+      true,
+      true,
+      false,
+    ]);
   for (const condition of conditions) {
     expect(condition.observedGeneration, condition.type).to.equal(status.observedGeneration);
     expect(condition.reason, condition.type).to.match(/^[A-Z][A-Za-z]+$/);

@@ -2,16 +2,19 @@
 // upgrade would rewrite copies, restart workloads or retry failed revisions: mend the code, and leave the value.
 import { expect } from 'chai';
 import { contentOf, fieldsOf } from '../../src/core/content/content.ts';
+import { Document } from '../../src/core/content/document.ts';
 import { project } from '../../src/core/content/payload.ts';
 import { decodeRevision, encodeRevision, revisionAddress } from '../../src/core/content/revision.ts';
+import { specHashes } from '../../src/core/hashes.ts';
 import { inheritedLabels, marked, marksFor, released } from '../../src/core/plan/marks.ts';
+import { begin } from '../../src/core/rollout/begin.ts';
+import { writeRollout } from '../../src/core/rollout/stored.ts';
 import { restartMark } from '../../src/core/workloads/mark.ts';
 import { interpret } from '../../src/shared/api/interpret.ts';
 import { kindNamed } from '../../src/shared/api/kinds/index.ts';
 import { Environment } from '../../src/shared/environment.ts';
 import { readPolicy } from '../../src/shared/settings.ts';
-import { loadFingerprinter } from '../../src/syncer/revisions/fingerprint.ts';
-import { begin } from '../../src/syncer/rollout/begin.ts';
+import { loadFingerprinter } from '../../src/syncer/observe/revision-key.ts';
 
 const UID = '0a1b2c3d-1111-4222-8333-444455556666';
 const NOW = Date.parse('2025-01-02T03:04:05.678Z');
@@ -43,7 +46,10 @@ async function fingerprintOf(keySecret, uid, checksum) {
   return fingerprint(intentOf(mirror(), uid).owner, checksum);
 }
 
-const progressOf = (resource) => begin(undefined, intentOf(resource), 'any', NOW).progress;
+function progressOf(resource) {
+  const intent = intentOf(resource);
+  return writeRollout(begin(undefined, intent, specHashes(intent), 'any', NOW), false).progress;
+}
 
 const restartMarkOf = (resource, revision) => restartMark(intentOf(resource), revision);
 
@@ -53,7 +59,7 @@ function encode(resource, source) {
 }
 
 function decode(resource, stored) {
-  const payload = decodeRevision({ metadata: stored.metadata, content: contentOf(stored) }, intentOf(resource));
+  const payload = decodeRevision(Document.of(stored), intentOf(resource));
   return typeof payload === 'string' ? payload : asStored(fieldsOf(payload));
 }
 

@@ -38,9 +38,19 @@ describe('the manual', () => {
   it('explains every reason that the syncer gives', () => {
     const reasons = matchesIn(
       [...filesUnder('src/core', '.ts'), ...filesUnder('src/syncer', '.ts')],
-      /(?:reason: |conflict\(|refuse\(|case )\s*'([A-Z]\w+)'/g,
+      /(?:reason: |conflict\(|pending\(|refuse\(|case )\s*'([A-Z]\w+)'/g,
     );
-    const selfEvident = ['Synced', 'Idle', 'Healthy', 'SourceFound', 'Deployment', 'StatefulSet', 'DaemonSet'];
+    const stages = ['Starting', 'Waiting', 'Applying', 'Verifying', 'Complete'];
+    const selfEvident = [
+      'Synced',
+      'Idle',
+      'Healthy',
+      'SourceFound',
+      'Deployment',
+      'StatefulSet',
+      'DaemonSet',
+      ...stages,
+    ];
     const explained = read('docs/troubleshooting.md') + read('docs/status.md');
     expect(reasons).to.include.members(['KeyCollision', 'NamespaceNotFound', 'TargetIsSource', 'PendingRollout']);
     expect(

@@ -6,7 +6,7 @@ import { tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { type Policy, readPolicy } from '../../shared/settings.ts';
-import { type Guards, readGuards } from '../../webhook/settings.ts';
+import { type Guards, readGuards } from '../../webhook/index.ts';
 
 export interface Installation {
   policy: Policy;

@@ -1,9 +1,16 @@
-import { contentOf } from '../../core/content/content.ts';
-import { ownerNamedBy } from '../../core/plan/claim.ts';
-import { isPresent, type Observation, observeObject } from '../../core/plan/observed.ts';
-import type { Document } from '../../core/plan/source.ts';
-import type { Place } from '../../core/plan/verdict.ts';
-import type { ClusterView } from '../../core/plan/view.ts';
+import {
+  type ClusterView,
+  type Declaration,
+  Document,
+  declare,
+  isPresent,
+  type Observation,
+  observeObject,
+  ownerNamedBy,
+  type Place,
+  PlanCache,
+  placeOf,
+} from '../../core/index.ts';
 import { type Address, DATA_KINDS, type DataKind, isSame, keyOf, parseKey } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
@@ -14,13 +21,12 @@ import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Policy } from '../../shared/settings.ts';
-import { type Declaration, declare } from '../../syncer/cache/custom-resources.ts';
-import { placeOf } from '../../syncer/cache/ledger.ts';
 import type { Cluster } from './cluster.ts';
 
-/** The planner's ClusterView, filled with the user's own reads. What a command supposes takes the place of what is there. */
+/** The cluster as the user's own reads show it. What a command supposes takes the place of what is there. */
 export class Snapshot implements ClusterView {
   readonly namespaces = new Map<string, Namespace>();
+  readonly cache = new PlanCache();
   readonly resources = new Map<string, Declaration>();
   /** What the user may not list across the cluster. */
   readonly unlisted = new Set<'Namespace' | 'CR' | DataKind>();
@@ -107,7 +113,7 @@ export class Snapshot implements ClusterView {
   }
 
   private hold(address: Address, object: DataObject | undefined): void {
-    this.documents.set(keyOf(address), object && { metadata: object.metadata, content: contentOf(object) });
+    this.documents.set(keyOf(address), object && Document.of(object));
   }
 
   private noteOwner(place: Place, metadata: Metadata | undefined): void {

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { Environment, type Variables } from '../../shared/environment.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { readPolicy } from '../../shared/settings.ts';
-import { readGuards } from '../../webhook/settings.ts';
+import { readGuards } from '../../webhook/index.ts';
 import { type LocalCluster, startCluster } from './cluster.ts';
 import { packagePath } from './package-root.ts';
 import { findTools } from './tools/find.ts';

@@ -1,6 +1,6 @@
 // The sources and copies of the other tools, found in the metadata of the whole cluster.
 
-import type { Place } from '../../core/plan/verdict.ts';
+import { type Place, placeOf } from '../../core/index.ts';
 import { DATA_KINDS, type Reference } from '../../shared/api/address.ts';
 import { isCopy } from '../../shared/api/markers.ts';
 import { quote } from '../../shared/api/names.ts';
@@ -8,7 +8,6 @@ import type { Namespaces } from '../../shared/api/targets.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import type { Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES, type Resource } from '../../shared/kube/resources.ts';
-import { placeOf } from '../../syncer/cache/ledger.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { type Audience, Audiences, NOBODY } from './audience.ts';
 import { annotationsOf, type Lineage, type Sharing, type Tool } from './tool.ts';

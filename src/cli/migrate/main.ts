@@ -1,4 +1,4 @@
-import { changedKeys, isWrite, type Place } from '../../core/plan/verdict.ts';
+import { changedKeys, isWrite, type Place } from '../../core/index.ts';
 import { describe } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
@@ -6,12 +6,12 @@ import { SHARE_WITH } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { describeProblem } from '../../shared/api/schema.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { maxTargetsProblems, strictSelectorProblems } from '../../webhook/rules/guards.ts';
-import type { Guards } from '../../webhook/settings.ts';
+import type { Guards } from '../../webhook/index.ts';
+import { maxTargetsProblems, strictSelectorProblems } from '../../webhook/index.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { readInstallation } from '../cluster/installation.ts';
+import { readPlan } from '../cluster/observe.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
-import { survey } from '../cluster/survey.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
@@ -22,7 +22,7 @@ import { draftTakeover, isSanctioned } from './takeover.ts';
 
 /** Reports whatever the CR would not do, or would change, given all the other new CRs. Returns its targets. */
 async function rehearse(snapshot: Snapshot, intent: Intent, guards: Guards, warn: Warn): Promise<Place[]> {
-  const { plan, gaps } = await survey(snapshot, intent);
+  const { plan, gaps } = await readPlan(snapshot, intent);
   // Without reading a copy there is no telling whether it is safe to overwrite.
   if (gaps.length > 0) throw new UsageError(`your rights fall short: ${gaps.join('; ')}`);
   const places = plan.targets.map(({ place }) => place);

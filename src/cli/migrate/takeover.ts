@@ -1,6 +1,6 @@
 // The CRs that take over from one source's annotations. The syncer's planner is asked what each would do.
 
-import { changedKeys, isWrite, type Verdict } from '../../core/plan/verdict.ts';
+import { changedKeys, declare, isWrite, type Verdict } from '../../core/index.ts';
 import { describe } from '../../shared/api/address.ts';
 import { isGlob } from '../../shared/api/glob.ts';
 import type { Intent } from '../../shared/api/intent.ts';
@@ -8,9 +8,8 @@ import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
 import { listSome } from '../../shared/api/names.ts';
 import { describeProblem } from '../../shared/api/schema.ts';
 import { resolveTargets, type Target } from '../../shared/api/targets.ts';
-import { declare } from '../../syncer/cache/custom-resources.ts';
+import { readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
-import { survey } from '../cluster/survey.ts';
 import { includes } from './audience.ts';
 import type { Copy, Source, Warn } from './census.ts';
 import { type Draft, freeName, manifestOf } from './draft.ts';
@@ -80,7 +79,7 @@ export async function draftTakeover(
   const draft = firstDraft(snapshot, source, copies, warn);
   const intent = intentOf(snapshot, draft, warn);
   if (!intent) return [];
-  const { targets: verdicts } = (await survey(snapshot, intent)).plan;
+  const { targets: verdicts } = (await readPlan(snapshot, intent)).plan;
   const copyKeys = new Set(copies.map(({ place }) => place.key));
   const strangers = verdicts.filter((each) => isWrite(each) && each.observed && !copyKeys.has(each.place.key));
   const delicate = verdicts.filter((each) => copyKeys.has(each.place.key) && isHarmful(each));

@@ -1,20 +1,21 @@
 // What the syncer would do for one CR.
-
-import type { SourceContent } from '../../core/plan/source.ts';
-import { type Change, isWrite } from '../../core/plan/verdict.ts';
+import {
+  type Change,
+  type Declaration,
+  findingsOf,
+  isRemoval,
+  outcomeOf,
+  type Plan,
+  type Report,
+  type Rollout,
+  readRollout,
+} from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import type { Rollout } from '../../shared/api/status.ts';
-import { tolerate } from '../../shared/kube/api-error.ts';
-import type { Declaration } from '../../syncer/cache/custom-resources.ts';
-import { begin } from '../../syncer/rollout/begin.ts';
-import { bringsNewContent, mayRestartIn } from '../../syncer/rollout/restarts.ts';
-import { findingsOf } from '../../syncer/status/findings.ts';
-import { Workloads } from '../../syncer/workloads/workloads.ts';
+import { readContent, readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
-import { supplyFor, survey } from '../cluster/survey.ts';
 import { inNamespaceOrder } from '../status/targets.ts';
-import { type Scheduled, schedule } from './schedule.ts';
+import { type PlannedChange, Rehearsal } from './rehearsal.ts';
 import { isChange, type Step, stepForChange, stepForStandstill } from './step.ts';
 
 export interface Forecast {
@@ -26,58 +27,59 @@ export interface Forecast {
   gaps: string[];
 }
 
-/** Fingerprints are keyed, so a user cannot compute one. It is enough to know whether the content stays the same. */
-async function fingerprintOf({ payload }: SourceContent, live: Snapshot, key: string): Promise<string | undefined> {
-  if (!payload) return undefined;
-  const { intent, object } = live.resources.get(key) ?? {};
-  const served = intent && (await supplyFor(live, intent)).payload;
-  return (served?.checksum === payload.checksum && object?.status?.rollout?.progress.fingerprint) || 'another';
+/** The stored state. Its fingerprint is keyed, so it is replaced by that of the content which the CR serves now. */
+async function stateOf(live: Snapshot, { key, object }: Declaration): Promise<Rollout | undefined> {
+  const stored = readRollout(object.status?.rollout, Date.now());
+  const intent = live.resources.get(key)?.intent;
+  if (!stored || !intent) return stored;
+  const { observed, content } = await readContent(live, intent);
+  return content.payload ? { ...stored, fingerprint: observed.fingerprint(content.payload.checksum) } : stored;
 }
 
-/** Undefined if the user may not list the workloads there. */
-async function restartsFor(
-  { cluster, policy }: Snapshot,
-  intent: Intent,
-  rollout: Rollout | undefined,
-  { change, revision = 0 }: Scheduled,
-): Promise<string[] | undefined> {
-  if (!rollout || !isWrite(change) || !mayRestartIn(intent, change.place.namespace, policy)) return [];
-  if (!bringsNewContent(change, revision, rollout)) return [];
-  const affected = await new Workloads(cluster.client).affectedBy(change, intent, revision).catch(tolerate(403));
-  return affected?.map(({ workload }) => workload);
+/** `plan` is from before the changes, and `report` says why the rest stand still after them. */
+function stepsOf(plan: Plan, planned: readonly PlannedChange[], report: Omit<Report, 'content'>): Step[] {
+  const findings = findingsOf({ ...report, plan });
+  const found = new Map([...findings.targets, ...findings.leftovers].map((each) => [each.place.key, each]));
+  const heldBack = report.blocker ?? { reason: 'PendingRemoval', message: 'it stays while the rollout stands still' };
+  const steps = new Map<string, Step>();
+  for (const verdict of [...plan.targets, ...plan.leftovers])
+    steps.set(verdict.place.key, stepForStandstill(verdict, found.get(verdict.place.key) ?? heldBack));
+  for (const each of planned) steps.set(each.change.place.key, stepForChange(each));
+  const turnOf = (step: Step): number => step.batch ?? (isChange(step) ? 0 : Number.MAX_SAFE_INTEGER);
+  return inNamespaceOrder([...steps.values()]).sort((a, b) => turnOf(a) - turnOf(b));
 }
 
-/** `live` is the cluster as it is, and `staged` as it would be with the input applied. */
+/** `live` is the cluster as it is, and `staged` as it would be with the input applied. It leaves the changes in `staged`. */
 export async function forecast(
   live: Snapshot,
   staged: Snapshot,
-  { key, object }: Declaration,
+  declaration: Declaration,
   intent: Intent,
 ): Promise<Forecast> {
-  const leaving = object.metadata.deletionTimestamp !== undefined;
-  const surveyed = await survey(staged, intent, { previous: live.resources.get(key)?.intent, leaving });
-  const { plan, supply, gaps } = surveyed;
-  const rollout = begin(object.status?.rollout, intent, await fingerprintOf(supply, live, key), Date.now());
-  const { due, hindrance } = await schedule(staged, intent, rollout, surveyed);
+  const leaving = declaration.object.metadata.deletionTimestamp !== undefined;
+  const previous = live.resources.get(declaration.key)?.intent;
+  const { observed, content, plan, gaps } = await readPlan(staged, intent, { previous, leaving });
+  const state = await stateOf(live, declaration);
 
-  const steps = new Map<string, Step>();
-  const findings = findingsOf(plan, { intent, rollout, hindrance, failures: new Map() });
-  const found = new Map([...findings.targets, ...findings.leftovers].map((each) => [each.place.key, each]));
-  const heldBack = hindrance ?? { reason: 'PendingRemoval', message: 'it stays while the rollout stands still' };
-  for (const verdict of [...plan.targets, ...plan.leftovers])
-    steps.set(verdict.place.key, stepForStandstill(verdict, found.get(verdict.place.key) ?? heldBack));
-  const restarts = await Promise.all(due.map((each) => restartsFor(staged, intent, rollout, each)));
-  for (const [index, each] of due.entries()) steps.set(each.change.place.key, stepForChange(each, restarts[index]));
-  if (restarts.includes(undefined))
-    gaps.push('you may not list the workloads in every target, so restarts are missing');
-
-  const turnOf = (step: Step): number => step.batch ?? (isChange(step) ? 0 : Number.MAX_SAFE_INTEGER);
+  let report: Omit<Report, 'content'> = { intent, plan, rollout: state, failures: new Map() };
+  let planned: PlannedChange[] = [];
+  if (leaving) {
+    planned = plan.leftovers.filter(isRemoval).map((change) => ({ change, restarts: [] }));
+    for (const { change } of planned) staged.see(change.place, outcomeOf(change, intent.owner, 0, 0));
+  } else {
+    const visible = new Set([...plan.targets, ...plan.leftovers].map(({ place }) => place.key));
+    const rehearsal = new Rehearsal(staged, intent, observed, ({ place }) => visible.has(place.key));
+    report = await rehearsal.run(state);
+    planned = [...rehearsal.changes.values()];
+    if (rehearsal.unlisted.size > 0)
+      gaps.push('you may not list the workloads in every target, so restarts are missing');
+  }
   return {
     source: keyOf(intent.source),
-    revision: rollout?.revision,
-    missingKeys: supply.payload?.missingKeys ?? [],
-    steps: inNamespaceOrder([...steps.values()]).sort((a, b) => turnOf(a) - turnOf(b)),
-    changes: due.map(({ change }) => change),
+    revision: report.rollout?.revision,
+    missingKeys: content.payload?.missingKeys ?? [],
+    steps: stepsOf(plan, planned, report),
+    changes: planned.map(({ change }) => change),
     gaps,
   };
 }

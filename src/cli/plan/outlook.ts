@@ -1,14 +1,10 @@
 // Which CRs an input concerns, and what each would do given what the others do.
 
-import { checksumOf } from '../../core/content/content.ts';
-import { marked, released, unmarked } from '../../core/plan/marks.ts';
-import { type Observation, ourKeysIn } from '../../core/plan/observed.ts';
-import { type Change, isRemoval, isWrite } from '../../core/plan/verdict.ts';
+import { type Declaration, isRemoval } from '../../core/index.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
-import type { Intent, Owner } from '../../shared/api/intent.ts';
+import type { Intent } from '../../shared/api/intent.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { pickedNames, resolveTargets } from '../../shared/api/targets.ts';
-import type { Declaration } from '../../syncer/cache/custom-resources.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { forecast } from './forecast.ts';
@@ -31,21 +27,6 @@ export interface Outlook {
   /** False where the user's rights fell short. */
   complete: boolean;
   resources: ResourceOutlook[];
-}
-
-/** What another CR would find at the place afterwards. Of a written copy it would look only at the owner. */
-function aftermath(change: Change, owner: Owner): Observation {
-  if (isWrite(change)) {
-    const { place, marks, payload } = change;
-    const metadata = marked({ namespace: place.namespace, name: place.name }, marks, 0, 0);
-    return { metadata, immutable: false, type: payload.type, digests: payload.digests, checksum: payload.checksum };
-  }
-  const { action, observed } = change;
-  if (action === 'delete') return 'absent';
-  if (action === 'release') return { ...observed, metadata: released(observed.metadata, owner) };
-  const ours = new Set(ourKeysIn(observed));
-  const digests = new Map([...observed.digests].filter(([key]) => !ours.has(key)));
-  return { ...observed, metadata: unmarked(observed.metadata), digests, checksum: checksumOf(observed.type, digests) };
 }
 
 function isConcerned(
@@ -84,7 +65,6 @@ export async function lookAhead(
     if (!intent || !(spec || isConcerned(intent, staged, staging, touched))) continue;
 
     const { source, revision, steps, changes, gaps, missingKeys } = await forecast(live, staged, declaration, intent);
-    for (const change of changes) staged.see(change.place, aftermath(change, owner));
     for (const { place } of changes.filter(isRemoval)) touched.add(place.key);
     for (const gap of gaps) terminal.warn(`${describe(owner)}: ${gap}`);
     if (missingKeys.length > 0)

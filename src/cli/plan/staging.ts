@@ -1,6 +1,6 @@
 // Lays a proposal over a snapshot, as if it had been applied.
 import { isDeepStrictEqual } from 'node:util';
-import { contentOf } from '../../core/content/content.ts';
+import { contentOf } from '../../core/index.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import { interpret } from '../../shared/api/interpret.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
@@ -11,8 +11,8 @@ import { tolerate } from '../../shared/kube/api-error.ts';
 import type { DataObject, KubeObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { timestamp } from '../../shared/time.ts';
-import { specRule } from '../../webhook/rules/spec.ts';
-import type { Guards } from '../../webhook/settings.ts';
+import type { Guards } from '../../webhook/index.ts';
+import { specRule } from '../../webhook/index.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import type { Remark } from '../input/remark.ts';
 import type { Terminal } from '../terminal/terminal.ts';

@@ -1,6 +1,5 @@
 // One line of a plan. It names keys, and never holds a value or a digest.
 
-import { ourKeysIn } from '../../core/plan/observed.ts';
 import {
   type Cause,
   type Change,
@@ -8,12 +7,13 @@ import {
   type Explanation,
   isWrite,
   type Leftover,
+  ourKeysIn,
   type Place,
   type Verdict,
-} from '../../core/plan/verdict.ts';
+} from '../../core/index.ts';
 import type { DataKind } from '../../shared/api/address.ts';
-import { FORBIDDEN } from '../cluster/survey.ts';
-import type { Scheduled } from './schedule.ts';
+import { FORBIDDEN } from '../cluster/observe.ts';
+import type { PlannedChange } from './rehearsal.ts';
 
 export interface Step {
   kind: DataKind;
@@ -62,7 +62,7 @@ function addressOf({ kind, namespace, name }: Place): Pick<Step, 'kind' | 'names
   return { kind, namespace, name };
 }
 
-export function stepForChange({ change, batch, wave }: Scheduled, restarts: string[] | undefined): Step {
+export function stepForChange({ change, batch, wave, restarts }: PlannedChange): Step {
   return { ...addressOf(change.place), action: change.action, batch, wave, ...describeChange(change), restarts };
 }
 

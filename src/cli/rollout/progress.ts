@@ -10,7 +10,7 @@ export interface Progress extends Summary {
 /** The source as the user saw it. */
 export type ObservedSource = { version: string } | 'missing' | 'unknown';
 
-/** Waiting mends none of these. */
+/** Waiting mends none of these. A syncer of the first release does not call them Stalled. */
 const DEAD_ENDS = ['Halted', 'RolledBack', 'InvalidSpec'];
 const BEHIND = { reason: 'NotObserved', message: "the syncer has not yet seen the source's current version" };
 
@@ -26,10 +26,11 @@ export function progressOf(kind: Kind, object: CustomResource, source: ObservedS
   const summary = summaryOf(kind, object);
   if (!isObserved(object)) return { ...summary, outcome: 'pending' };
   if (!describesSource(object, source)) return { ...summary, ...BEHIND, ready: false, outcome: 'pending' };
-  if (DEAD_ENDS.includes(summary.reason)) return { ...summary, outcome: 'failed' };
+  const isStalled = conditionOf(object, 'Stalled')?.status === 'True' && summary.reason !== 'RollingBack';
+  if (isStalled || DEAD_ENDS.includes(summary.reason)) return { ...summary, outcome: 'failed' };
   if (!summary.ready) return { ...summary, outcome: 'pending' };
   if (summary.phase === 'Complete') return { ...summary, outcome: 'complete' };
-  // Every target is in sync, and former copies are still being removed.
+  // Every target is in sync, and former copies are still being removed, or no copy can take the revision.
   const { reason, message } = conditionOf(object, 'Progressing') ?? summary;
   return { ...summary, reason, message, outcome: 'pending' };
 }

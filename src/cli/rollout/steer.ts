@@ -1,7 +1,7 @@
 // Pause, resume, undo and unpin. Each sets one field of the spec, and the syncer does the rest.
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { quote } from '../../shared/api/names.ts';
-import type { Rollout } from '../../shared/api/status.ts';
+import type { RolloutStatus } from '../../shared/api/status.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { parseResourceSubject, spell } from '../cluster/subject.ts';
@@ -38,7 +38,7 @@ async function steer(
 }
 
 /** The stable revision while another has not completed; otherwise the newest earlier one that completed. */
-function previousRevision({ history = [], revision, stableRevision }: Rollout, served: number): number {
+function previousRevision({ history = [], revision, stableRevision }: RolloutStatus, served: number): number {
   const stored = history.map((each) => each.revision);
   if (served === revision && stableRevision !== undefined && stableRevision < served && stored.includes(stableRevision))
     return stableRevision;
@@ -50,7 +50,7 @@ function previousRevision({ history = [], revision, stableRevision }: Rollout, s
   return Math.max(...earlier.map((each) => each.revision));
 }
 
-function storedRevision({ history = [] }: Rollout, asked: string): number {
+function storedRevision({ history = [] }: RolloutStatus, asked: string): number {
   const stored = history.map((each) => each.revision);
   const revision = stored.find((each) => String(each) === asked);
   if (revision === undefined)

@@ -78,6 +78,7 @@ export function describeRollout({ revision, pinnedRevision, suspended, phase, wa
 
 const GOOD = ['Synced', 'NoTargets'];
 const PASSING = [
+  'AwaitingTargets',
   'AwaitingWorkloads',
   'ConflictPolicySkip',
   'Held',

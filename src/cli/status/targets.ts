@@ -1,21 +1,23 @@
 // Every target of a CR. Its status lists only 50 of those that are out of sync, and none of the others.
 
-import { isPresent, revisionOn } from '../../core/plan/observed.ts';
 import {
+  type Declaration,
   type Explanation,
+  findingsOf,
+  isPresent,
   isRemoval,
   isUnread,
   isWrite,
   type Leftover,
   type Place,
+  readRollout,
+  revisionOn,
   type Verdict,
-} from '../../core/plan/verdict.ts';
+} from '../../core/index.ts';
 import { compareText } from '../../shared/api/names.ts';
 import type { OutOfSync } from '../../shared/api/status.ts';
-import type { Declaration } from '../../syncer/cache/custom-resources.ts';
-import { findingsOf } from '../../syncer/status/findings.ts';
+import { readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
-import { survey } from '../cluster/survey.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { isObserved, tonedReason } from './summary.ts';
 
@@ -45,12 +47,12 @@ export async function readTargetStates(
   if (!intent) return [];
   const { outOfSync = [], outOfSyncCount = 0, rollout } = object.status ?? {};
   const leaving = object.metadata.deletionTimestamp !== undefined;
-  const { plan, gaps } = await survey(snapshot, intent, { only, leaving });
+  const { plan, gaps } = await readPlan(snapshot, intent, { only, leaving });
   for (const gap of gaps) terminal.warn(`${gap}; relying on the CR's status instead`);
 
   const reported = new Map((isObserved(object) ? outOfSync : []).map((each) => [placeIn(each), each]));
   const reportsAll = isObserved(object) && outOfSyncCount === outOfSync.length;
-  const findings = findingsOf(plan, { intent, rollout, failures: new Map() });
+  const findings = findingsOf({ intent, plan, rollout: readRollout(rollout, Date.now()), failures: new Map() });
   const found = new Map([...findings.targets, ...findings.leftovers].map((each) => [each.place.key, each]));
   const explain = (verdict: Verdict | Leftover): Explanation => {
     const report = reported.get(placeIn(verdict.place));

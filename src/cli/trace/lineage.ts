@@ -1,6 +1,6 @@
 // Where an object came from, and where it went.
 
-import type { Explanation, Place } from '../../core/plan/verdict.ts';
+import type { Explanation, Place } from '../../core/index.ts';
 import { describe, isSame } from '../../shared/api/address.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';

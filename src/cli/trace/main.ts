@@ -1,8 +1,7 @@
-import type { Place } from '../../core/plan/verdict.ts';
+import { type Place, placeOf } from '../../core/index.ts';
 import { describe } from '../../shared/api/address.ts';
 import { isCopy } from '../../shared/api/markers.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
-import { placeOf } from '../../syncer/cache/ledger.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { readInstallation } from '../cluster/installation.ts';
 import { Snapshot } from '../cluster/snapshot.ts';

@@ -32,7 +32,8 @@ export interface Collision {
   collidesAt: string;
 }
 
-function compute({ type, entries }: Content, { include, exclude, renames }: Projection): Payload | Collision {
+/** Filters the keys, then renames them. */
+export function project({ type, entries }: Content, { include, exclude, renames }: Projection): Payload | Collision {
   const [included, excluded, newNames] = [include && new Set(include), new Set(exclude), new Map(renames)];
   const projected = new Map<string, Entry>();
   const origins = new Map<string, string>();
@@ -46,19 +47,4 @@ function compute({ type, entries }: Content, { include, exclude, renames }: Proj
   const keepsType = satisfiesType(type, (key) => projected.has(key) && !origins.has(key));
   const missingKeys = [...(included ?? [])].filter((key) => !entries.has(key) && !excluded.has(key));
   return new Payload(keepsType ? type : 'Opaque', projected, origins, missingKeys);
-}
-
-/** Lives as long as the content is cached, so a thousand mirrors of one source share one payload. */
-const computed = new WeakMap<Content, Map<string, Payload | Collision>>();
-/** Each may hold a serialised MiB, and edits of a spec would otherwise pile up under an unchanging source. */
-const MOST_REMEMBERED = 8;
-
-/** Filters the keys, then renames them. */
-export function project(content: Content, projection: Projection): Payload | Collision {
-  const key = JSON.stringify(projection);
-  let known = computed.get(content);
-  const result = known?.get(key) ?? compute(content, projection);
-  if (!known || known.size > MOST_REMEMBERED) known = new Map();
-  computed.set(content, known.set(key, result));
-  return result;
 }

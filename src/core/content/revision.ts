@@ -5,9 +5,9 @@ import { type Address, keyOf } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
 import { REVISION_LAYOUT, REVISION_OF } from '../../shared/api/markers.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
-import type { Document } from '../plan/source.ts';
 import { type Content, checksumOf, digestsOf, type Entry, entryOf } from './content.ts';
-import { Payload, project } from './payload.ts';
+import { Document } from './document.ts';
+import { Payload } from './payload.ts';
 
 /** The data is stored key for key, so whatever fits a copy fits here. This annotation holds the rest. */
 const Layout = Type.Object({
@@ -27,7 +27,7 @@ export function revisionAddress(productNamespace: string, { uid }: Owner, revisi
   return { kind: 'Secret', namespace: productNamespace, name: `propagator-revision-${uid}-${revision}` };
 }
 
-export function layoutFor({ owner, source }: Intent, { type, entries, origins, checksum }: Payload): string {
+function layoutFor({ owner, source }: Intent, { type, entries, origins, checksum }: Payload): string {
   const binaryKeys = [...entries].flatMap(([key, { binary }]) => (binary ? key : []));
   return JSON.stringify({
     format: 1,
@@ -78,16 +78,40 @@ function unpack({ entries }: Content, { type, binaryKeys, origins, checksum }: L
   return { type, entries: new Map([...stored].map(([key, entry]) => [sourceNames.get(key) ?? key, entry])) };
 }
 
-const unpacked = new WeakMap<Content, Content | undefined>();
+/** What a revision's Secret holds, with the source's own key names. */
+export interface UnpackedRevision {
+  layout: Layout;
+  /** Unset if the data is not what was stored. */
+  original: Document | undefined;
+}
+
+function unpacked(document: Document): UnpackedRevision | undefined {
+  const layout = document.revision ? undefined : layoutOn(document.metadata);
+  if (layout) {
+    const content = unpack(document.content, layout);
+    document.revision = { layout, original: content && new Document(document.metadata, content) };
+  }
+  return document.revision;
+}
 
 /** The revision as it may be served today: through today's key filter, and only for the source that it came from. */
 export function decodeRevision(document: Document | undefined, intent: Intent): Payload | 'missing' | 'other-source' {
-  const layout = document && layoutOn(document.metadata);
+  const { layout, original } = (document && unpacked(document)) ?? {};
   if (!layout) return 'missing';
   if (layout.source !== keyOf(intent.source)) return 'other-source';
-  if (!unpacked.has(document.content)) unpacked.set(document.content, unpack(document.content, layout));
-  const content = unpacked.get(document.content);
   const renames = layout.origins.map(([name, origin]) => [origin, name] as const);
-  const payload = content && project(content, { ...intent.projection, renames });
+  const payload = original?.project({ ...intent.projection, renames });
   return payload instanceof Payload ? payload : 'missing';
+}
+
+/** Whether this stored revision holds exactly this payload, for this source. */
+export function holdsRevision(document: Document, intent: Intent, { checksum, origins }: Payload): boolean {
+  const { layout, original } = unpacked(document) ?? {};
+  return (
+    original !== undefined &&
+    layout?.checksum === checksum &&
+    layout.source === keyOf(intent.source) &&
+    layout.origins.length === origins.size &&
+    layout.origins.every(([name, origin]) => origins.get(name) === origin)
+  );
 }

@@ -175,6 +175,10 @@ export function released(metadata: Metadata, formerOwner: Reference): Metadata {
   };
 }
 
+export function withoutPendingRestarts(metadata: Metadata): Metadata {
+  return { ...metadata, annotations: without(metadata.annotations, (key) => key === marker.PENDING_RESTARTS) };
+}
+
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** kubectl's annotation holds an object's data, and so would keep a key that is leaving it. */

@@ -1,12 +1,13 @@
 // Planning is pure: the same Intent and ClusterView give the same verdicts, in the syncer and on the command line.
 import { keyOf } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
 import { resolveTargets, type Target, type Unreachable } from '../../shared/api/targets.ts';
 import { consentMissing, judgeLeftover } from './leftover.ts';
 import { isPresent } from './observed.ts';
 import type { SourceContent } from './source.ts';
 import { isStranded, judgeAgainst } from './target.ts';
 import type { Cause, Explanation, Leftover, Place, Plan, Verdict } from './verdict.ts';
-import type { PlanInputs } from './view.ts';
+import type { ClusterView, PlanInputs } from './view.ts';
 
 function explainUnreachable(inputs: PlanInputs, namespace: string, reason: Unreachable): Explanation {
   switch (reason) {
@@ -21,13 +22,13 @@ function explainUnreachable(inputs: PlanInputs, namespace: string, reason: Unrea
   }
 }
 
-export function plan(inputs: PlanInputs, supply: SourceContent): Plan {
+export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   const { intent, view } = inputs;
-  const targets = resolveTargets(intent, view.namespaces, view.policy);
+  const targets = resolveTargets(intent, view.namespaces, view.policy, view.cache.picks);
 
-  const judgeReachable = supply.payload
-    ? judgeAgainst(inputs, supply.payload, supply.inherited)
-    : (place: Target): Verdict => ({ action: 'wait', place, ...supply.obstacle });
+  const judgeReachable = content.payload
+    ? judgeAgainst(inputs, content.payload, content.inherited)
+    : (place: Target): Verdict => ({ action: 'wait', place, ...content.obstacle });
   const judge = (place: Target): Verdict => {
     if (place.unreachable)
       return { action: 'wait', place, ...explainUnreachable(inputs, place.namespace, place.unreachable) };
@@ -43,7 +44,7 @@ export function plan(inputs: PlanInputs, supply: SourceContent): Plan {
       return target.unreachable === 'ConsentMissing' && intent.authorization === 'consent'
         ? 'ConsentWithdrawn'
         : undefined;
-    if (supply.removesCopies) return 'SourceMissing';
+    if (content.removesCopies) return 'SourceMissing';
     const { action } = verdicts.get(key) ?? {};
     if (action !== 'skip' && action !== 'conflict') return undefined;
     const observed = view.objectAt(key);
@@ -56,4 +57,20 @@ export function plan(inputs: PlanInputs, supply: SourceContent): Plan {
     if (leftover) leftovers.push(leftover);
   }
   return { targets: [...verdicts.values()], leftovers };
+}
+
+/** The places that `plan` can give no verdict on before they are read. Without a payload, only copies matter. */
+export function unreadPlaces(
+  intent: Intent,
+  view: ClusterView,
+  targets: Iterable<Target>,
+  hasPayload: boolean,
+): Place[] {
+  const unread = new Map<string, Place>();
+  const note = (place: Place): void => {
+    if (view.objectAt(place.key) === undefined) unread.set(place.key, place);
+  };
+  for (const target of hasPayload ? targets : []) if (!target.unreachable) note(target);
+  for (const place of view.copiesOf(keyOf(intent.owner))) note(place);
+  return [...unread.values()];
 }

@@ -3,18 +3,13 @@ import type { Intent } from '../../shared/api/intent.ts';
 import { isCopy, SHARE_WITH } from '../../shared/api/markers.ts';
 import { quote } from '../../shared/api/names.ts';
 import { mayRead, needsConsent } from '../../shared/api/targets.ts';
-import type { Labels, Metadata } from '../../shared/kube/objects.ts';
+import type { Labels } from '../../shared/kube/objects.ts';
 import type { Policy } from '../../shared/settings.ts';
-import type { Content } from '../content/content.ts';
-import { Payload, project } from '../content/payload.ts';
+import type { Document } from '../content/document.ts';
+import { Payload } from '../content/payload.ts';
 import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
 import { inheritedLabels } from './marks.ts';
 import type { Explanation } from './verdict.ts';
-
-export interface Document {
-  metadata: Metadata;
-  content: Content;
-}
 
 /** What a CR has to serve, or why it has nothing. */
 export type SourceContent = {
@@ -74,7 +69,7 @@ export function assessSource(intent: Intent, document: Document | undefined, pol
   if (content.type === SERVICE_ACCOUNT_TOKEN) {
     return refuse('UnsupportedSource', 'is a service-account token, which is valid only beside its service account');
   }
-  const payload = project(content, intent.projection);
+  const payload = document.project(intent.projection);
   if (payload instanceof Payload) return { ...found, payload };
   return refuse(
     'KeyCollision',
@@ -85,13 +80,13 @@ export function assessSource(intent: Intent, document: Document | undefined, pol
 /** Serves a stored revision instead. Where the source must consent, history is no way around its refusal. */
 export function storedContent(
   intent: Intent,
-  supply: SourceContent,
+  source: SourceContent,
   stored: Payload | 'missing' | 'other-source',
   policy: Policy,
 ): SourceContent {
-  if (!supply.found && (supply.found === undefined || needsConsent(intent, intent.source.namespace, policy)))
-    return supply;
-  const { found, lookup, version, inherited } = supply;
+  if (!source.found && (source.found === undefined || needsConsent(intent, intent.source.namespace, policy)))
+    return source;
+  const { found, lookup, version, inherited } = source;
   if (stored instanceof Payload) return { found, lookup, version, inherited, payload: stored };
   const why = stored === 'missing' ? 'is not stored' : 'came from another source';
   const message = `revision ${intent.pinnedRevision} ${why}; pin one from status.rollout.history, or remove spec.pinnedRevision`;

@@ -10,7 +10,7 @@ import { bearsMarks, lacksMarkers, marksFor } from './marks.ts';
 import { isEdited, isPresent, type ObservedObject, ourKeysIn } from './observed.ts';
 import type { Explanation, Standstill, Verdict } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
-import { type Wanted, wantedFrom } from './wanted.ts';
+import type { Wanted } from './wanted.ts';
 
 type Objection = Omit<Standstill, 'place'>;
 
@@ -129,7 +129,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
   const until = claim.by === 'us' ? heldUntil(observed.metadata) : 0;
   if (until > inputs.now) {
     const message = `it is held ${Number.isFinite(until) ? `until ${new Date(until).toISOString()}` : 'indefinitely'} by ${HOLD}`;
-    return { action: 'hold', place, reason: 'Held', message, until, edited: isEdited(observed) };
+    return { action: 'hold', place, reason: 'Held', message, until, observed };
   }
 
   if (isStranded(inputs, place.namespace, observed)) claim = { by: 'nobody' };
@@ -139,6 +139,6 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
 }
 
 export function judgeAgainst(inputs: PlanInputs, payload: Payload, inherited: Labels): (target: Target) => Verdict {
-  const wanted = wantedFrom(inputs.intent, payload, inherited);
+  const wanted = inputs.view.cache.wantedFrom(inputs.intent, payload, inherited);
   return (target) => judgeTarget(inputs, target, wanted);
 }

@@ -1,4 +1,4 @@
-import type { Address } from '../../shared/api/address.ts';
+import { type Address, type DataKind, keyOf } from '../../shared/api/address.ts';
 import type { Namespace, Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
 import type { Marks } from './marks.ts';
@@ -6,6 +6,10 @@ import type { ObservedObject } from './observed.ts';
 
 export interface Place extends Address {
   readonly key: string;
+}
+
+export function placeOf(kind: DataKind, { namespace = '', name }: { namespace?: string; name: string }): Place {
+  return { kind, namespace, name, key: keyOf({ kind, namespace, name }) };
 }
 
 export interface Explanation {
@@ -39,8 +43,8 @@ export interface Standstill extends Explanation {
   place: Target;
   /** When a hold ends. */
   until?: number;
-  /** Whether a held copy no longer has the data that we wrote. */
-  edited?: boolean;
+  /** The copy that is held. */
+  observed?: ObservedObject;
 }
 
 /** There is no verdict before the object has been read. */

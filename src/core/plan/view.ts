@@ -3,11 +3,13 @@ import type { Namespaces } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Observation } from './observed.ts';
 import type { Place } from './verdict.ts';
+import type { PlanCache } from './wanted.ts';
 
 /** The cluster as far as it is known. Planning reads nothing else. */
 export interface ClusterView {
   policy: Policy;
   namespaces: Namespaces;
+  cache: PlanCache;
   /** Undefined for what has not been read. */
   objectAt(key: string): Observation | undefined;
   /** The key of the CR with this uid. */

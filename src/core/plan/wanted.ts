@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Intent } from '../../shared/api/intent.ts';
+import type { Picks } from '../../shared/api/targets.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
 import type { Payload } from '../content/payload.ts';
+import { type SpecHashes, specHashes } from '../hashes.ts';
 import { type Marks, marksFor } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
 
@@ -14,15 +16,27 @@ export interface Wanted {
   inSync: WeakSet<ObservedObject>;
 }
 
-const known = new WeakMap<Payload, WeakMap<Intent, Wanted>>();
+/** What planning has worked out before. It only saves time, and an entry goes with the objects that it is about. */
+export class PlanCache {
+  readonly picks: Picks = new WeakMap();
+  private readonly wanted = new WeakMap<Payload, WeakMap<Intent, Wanted>>();
 
-/** Gives the same object for as long as the arguments are the same. */
-export function wantedFrom(intent: Intent, payload: Payload, inherited: Labels): Wanted {
-  const byIntent = known.get(payload) ?? new WeakMap<Intent, Wanted>();
-  let wanted = byIntent.get(intent);
-  if (!wanted || !isDeepStrictEqual(wanted.inherited, inherited)) {
-    wanted = { payload, inherited, marks: marksFor(intent, payload, inherited), inSync: new WeakSet() };
-    known.set(payload, byIntent.set(intent, wanted));
+  private readonly hashes = new WeakMap<Intent, SpecHashes>();
+
+  hashesOf(intent: Intent): SpecHashes {
+    const hashes = this.hashes.get(intent) ?? specHashes(intent);
+    this.hashes.set(intent, hashes);
+    return hashes;
   }
-  return wanted;
+
+  /** Gives the same object for as long as the arguments are the same. */
+  wantedFrom(intent: Intent, payload: Payload, inherited: Labels): Wanted {
+    const byIntent = this.wanted.get(payload) ?? new WeakMap<Intent, Wanted>();
+    let wanted = byIntent.get(intent);
+    if (!wanted || !isDeepStrictEqual(wanted.inherited, inherited)) {
+      wanted = { payload, inherited, marks: marksFor(intent, payload, inherited), inSync: new WeakSet() };
+      this.wanted.set(payload, byIntent.set(intent, wanted));
+    }
+    return wanted;
+  }
 }

@@ -1,29 +1,28 @@
-// The value of the pod-template annotation that restarts a workload.
+// The value of the pod-template annotation that restarts a workload. Users' workloads hold it, so it is a format.
 import { keyOf } from '../../shared/api/address.ts';
-import type { Intent } from '../../shared/api/intent.ts';
-import { identify } from '../identify.ts';
+import type { Intent, Owner } from '../../shared/api/intent.ts';
+import { filterHash } from '../hashes.ts';
 
-/** The CR and the revision that a workload was restarted for. */
-export interface Occasion {
-  owner: Intent['owner'];
-  revision: number;
-}
-
-function signatureOf(owner: Intent['owner']): string {
+function signatureOf(owner: Owner): string {
   return `${keyOf(owner)} (${owner.uid.slice(0, 8)}`;
 }
 
 /** It depends only on the CR and the revision, so setting it twice restarts once. */
-export function restartMark({ owner, pinnedRevision, projection }: Intent, revision: number): string {
+export function restartMark(intent: Intent, revision: number): string {
   // A pinned revision keeps its number when the key filter narrows it.
-  const filter = pinnedRevision === undefined ? '' : `, filter ${identify(projection).slice(0, 8)}`;
-  return `${signatureOf(owner)}${filter}) revision ${revision}`;
+  const filter = intent.pinnedRevision === undefined ? '' : `, filter ${filterHash(intent)}`;
+  return `${signatureOf(intent.owner)}${filter}) revision ${revision}`;
+}
+
+/** Whether the mark is this CR's for that revision, pinned or not. */
+export function isMarkFor(mark: string | undefined, owner: Owner, revision: number): boolean {
+  return mark !== undefined && mark.startsWith(signatureOf(owner)) && mark.endsWith(` revision ${revision}`);
 }
 
 /**
- * Whether a template with this mark is from before that restart, as after `kubectl rollout undo`. Another CR's mark is
- * taken for a later restart, whose pods have read our copy too.
+ * Whether a template with this mark is from before that restart, as after `kubectl rollout undo`. That includes the
+ * mark of an earlier CR of this name. Another CR's mark may be from a later restart, whose pods have read our copy too.
  */
-export function predates(mark: string | undefined, { owner, revision }: Occasion): boolean {
-  return mark === undefined || (mark.startsWith(signatureOf(owner)) && !mark.endsWith(` revision ${revision}`));
+export function predates(mark: string | undefined, owner: Owner, revision: number): boolean {
+  return mark === undefined || (mark.startsWith(`${keyOf(owner)} (`) && !isMarkFor(mark, owner, revision));
 }

@@ -1,8 +1,8 @@
 // Which keys of a Secret or a ConfigMap a pod uses.
 import type { V1Container, V1KeyToPath, V1PodSpec, V1Volume } from '@kubernetes/client-node';
-import type { Address, DataKind } from '../../shared/api/address.ts';
+import type { DataKind } from '../../shared/api/address.ts';
 
-interface Use {
+export interface Use {
   name: string | undefined;
   /** Unset or empty means every key. */
   items?: readonly Pick<V1KeyToPath, 'key'>[];
@@ -26,14 +26,18 @@ function* inContainer({ envFrom = [], env = [] }: V1Container, kind: DataKind): 
   }
 }
 
-export function usesAny(pod: V1PodSpec | undefined, { kind, name }: Address, keys: readonly string[]): boolean {
+/** Every reference of a pod to an object of that kind. */
+export function usesOf(pod: V1PodSpec | undefined, kind: DataKind): Use[] {
   const { volumes = [], containers = [], initContainers = [] } = pod ?? {};
-  const uses = [
+  return [
     ...volumes.flatMap((volume) => [...inVolume(volume, kind)]),
     ...[...initContainers, ...containers].flatMap((container) => [...inContainer(container, kind)]),
-  ];
-  return uses.some(
-    (use) =>
-      use?.name === name && (use.items?.length ? use.items.some(({ key }) => keys.includes(key)) : keys.length > 0),
-  );
+  ].filter((use) => use?.name !== undefined) as Use[];
+}
+
+/** Whether any of these keys of the object is used or, given no list, any part of it. */
+export function usesAny(uses: readonly Use[], name: string, keys?: readonly string[]): boolean {
+  const isAboutKeys = ({ items }: Use): boolean =>
+    !keys || (items?.length ? items.some(({ key }) => keys.includes(key)) : keys.length > 0);
+  return uses.some((use) => use.name === name && isAboutKeys(use));
 }

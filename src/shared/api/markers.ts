@@ -22,12 +22,15 @@ export const JOINED = `${PREFIX}joined`;
 /** The labels and annotations that `copyMetadata` put here, so that they can be taken away again. */
 export const OUR_LABELS = `${PREFIX}labels`;
 export const OUR_ANNOTATIONS = `${PREFIX}annotations`;
+/** The workloads that are still to be restarted for this content, each by the start of its uid. */
+export const PENDING_RESTARTS = `${PREFIX}pending-restarts`;
 export const RELEASED_FROM = `${PREFIX}released-from`;
 export const HOLD = `${PREFIX}hold`;
 
 // Set by users, on sources and Namespaces.
 export const SHARE_WITH = `${PREFIX}share-with`;
 export const ACCEPT_FROM = `${PREFIX}accept-from`;
+export const ACCEPT_RESTARTS_FROM = `${PREFIX}accept-restarts-from`;
 export const EXCLUDE = `${PREFIX}exclude`;
 
 /** The one annotation that a restart changes in a pod template. */
@@ -48,9 +51,11 @@ export function isMarker(key: string): boolean {
   return hasOurPrefix(key) && key !== SHARE_WITH && key !== HOLD;
 }
 
-/** The markers that a release leaves, by which the same CR can later tell that nobody has edited the object. */
+/** The markers that a release leaves, by which the same CR can later tell that nobody has edited the object, and go on. */
 export function outlivesRelease(key: string): boolean {
-  return [CHECKSUM, OUR_KEYS, JOINED].includes(key) || key.startsWith(`${SHARED_RESOURCE_PREFIX}source-`);
+  return (
+    [CHECKSUM, OUR_KEYS, JOINED, PENDING_RESTARTS].includes(key) || key.startsWith(`${SHARED_RESOURCE_PREFIX}source-`)
+  );
 }
 
 export function hasManagedLabel({ labels }: Pick<Metadata, 'labels'>): boolean {

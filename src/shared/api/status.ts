@@ -6,7 +6,7 @@ const time = (description: string): TString => Type.String({ description, format
 const whole = (description: string): TInteger => Type.Integer({ description });
 
 const Condition = Type.Object({
-  type: words('Ready, Progressing, Degraded or SourceFound.'),
+  type: words('Ready, Progressing, Degraded or SourceFound; and Stalled, while it is true.'),
   status: oneOf(['True', 'False', 'Unknown'], 'Whether the condition holds.'),
   reason: words('Why, in one word.'),
   message: words('Why, in a sentence.'),
@@ -31,15 +31,23 @@ const SyncedTarget = Type.Object({
 });
 export type SyncedTarget = Static<typeof SyncedTarget>;
 
-const Restart = Type.Object({
+const RestartStatus = Type.Object({
   workload: words('Kind/namespace/name.'),
   copy: words('The name of the copy that it uses.'),
-  revision: whole('The revision that it is restarted for.'),
+  revision: whole('The revision that it is restarted for, or 0.'),
   gated: Type.Boolean({ description: 'Whether its health decides the rollout.' }),
   awaitsCopy: Type.Optional(Type.Boolean({ description: 'Set until the copy is known to have that revision.' })),
   restartTime: Type.Optional(time('When it was restarted. Unset while that is still to do.')),
+  uid: Type.Optional(words("The workload's uid.")),
+  attempt: Type.Optional(whole('The attempt that it is judged in.')),
+  asIs: Type.Optional(
+    Type.Boolean({ description: 'Set if it is judged as it stands, without a restart for this content.' }),
+  ),
+  formerMark: Type.Optional(words('Identifies the restart that it had before ours.')),
+  availableReplicas: Type.Optional(whole('How many it had when it was rolled out. Unset before then.')),
+  unhealthySince: Type.Optional(time('Since when it has had too few, after it was rolled out.')),
 });
-export type Restart = Static<typeof Restart>;
+export type RestartStatus = Static<typeof RestartStatus>;
 
 const StoredRevision = Type.Object({
   revision: whole('Its number.'),
@@ -50,7 +58,9 @@ export type StoredRevision = Static<typeof StoredRevision>;
 
 const PHASES = ['Progressing', 'Paused', 'Complete', 'Halted', 'RolledBack'] as const;
 
-const Rollout = Type.Object(
+const STEPS = ['Starting', 'Waiting', 'Applying', 'Verifying'] as const;
+
+const RolloutStatus = Type.Object(
   {
     phase: oneOf(
       PHASES,
@@ -66,8 +76,8 @@ const Rollout = Type.Object(
       Type.Array(StoredRevision, { description: 'The stored revisions, which pinnedRevision can name.' }),
     ),
     restarts: Type.Optional(
-      Type.Array(Restart, {
-        description: 'Workloads that are to be restarted, or have been and are not yet proven healthy.',
+      Type.Array(RestartStatus, {
+        description: 'The workloads that the health gate watches, and those that an earlier attempt left unproven.',
       }),
     ),
     progress: Type.Object(
@@ -83,14 +93,22 @@ const Rollout = Type.Object(
           Type.Boolean({ description: 'Whether a failed gate returns the copies to the stable revision.' }),
         ),
         frontier: Type.Optional(words('How far first deliveries have come, while some are still to make.')),
+        step: Type.Optional(oneOf(STEPS, 'What a rollout under way is doing.')),
+        attempt: Type.Optional(whole('Counts the rollouts, those that try a failed revision again included.')),
+        hasPassed: Type.Optional(
+          Type.Boolean({ description: 'Whether a workload that is no longer listed has passed in this attempt.' }),
+        ),
+        deliveredBefore: Type.Optional(whole('While a batch of retries is written: how many copies had the content.')),
+        stableFingerprint: Type.Optional(words("Identifies the stable revision's content.")),
+        keyId: Type.Optional(words('Identifies the key that the fingerprints were made with.')),
       },
       { description: 'What the syncer needs to resume after a restart.' },
     ),
   },
   { description: 'The latest rollout.' },
 );
-export type Rollout = Static<typeof Rollout>;
-export type Phase = Rollout['phase'];
+export type RolloutStatus = Static<typeof RolloutStatus>;
+export type Phase = RolloutStatus['phase'];
 
 export const Status = Type.Object(
   {
@@ -105,7 +123,7 @@ export const Status = Type.Object(
     outOfSync: Type.Optional(Type.Array(OutOfSync, { description: 'The first 50 of those, failures first.' })),
     syncedTargets: Type.Optional(Type.Array(SyncedTarget, { description: 'Each target that the spec names.' })),
     lastSyncTime: Type.Optional(time('When a copy was last written.')),
-    rollout: Type.Optional(Rollout),
+    rollout: Type.Optional(RolloutStatus),
     conditions: Type.Optional(
       Type.Array(Condition, {
         description:

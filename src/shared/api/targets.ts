@@ -3,7 +3,7 @@ import type { Policy } from '../settings.ts';
 import { type Address, isSame, keyOf } from './address.ts';
 import { matchesAnyGlob, matchesGlob } from './glob.ts';
 import type { Intent } from './intent.ts';
-import { ACCEPT_FROM, EXCLUDE, listIn, SHARE_WITH } from './markers.ts';
+import { ACCEPT_FROM, ACCEPT_RESTARTS_FROM, EXCLUDE, listIn, SHARE_WITH } from './markers.ts';
 import { matchesSelector } from './selector.ts';
 
 /** What we keep of a Namespace. */
@@ -12,6 +12,7 @@ export interface Namespace {
   uid: string;
   labels: Labels;
   acceptFrom: readonly string[];
+  acceptRestartsFrom: readonly string[];
   terminating: boolean;
   /** Epoch milliseconds. */
   createdAt: number;
@@ -25,6 +26,7 @@ export function namespaceOf(metadata: Metadata): Namespace {
     uid: metadata.uid ?? '',
     labels: metadata.labels ?? {},
     acceptFrom: listIn(metadata.annotations, ACCEPT_FROM) ?? [],
+    acceptRestartsFrom: listIn(metadata.annotations, ACCEPT_RESTARTS_FROM) ?? [],
     terminating: metadata.deletionTimestamp !== undefined,
     createdAt: Date.parse(metadata.creationTimestamp ?? ''),
   };
@@ -51,6 +53,14 @@ export function needsConsent({ authorization, owner }: Intent, namespace: string
 
 export function mayWriteIn(intent: Intent, namespace: Namespace, policy: Policy): boolean {
   return !needsConsent(intent, namespace.name, policy) || matchesAnyGlob(namespace.acceptFrom, intent.owner.namespace);
+}
+
+/** Consent to receive a copy does not cover restarts, which have an annotation of their own. */
+export function allowsRestarts(intent: Intent, namespace: Namespace, policy: Policy): boolean {
+  return (
+    !needsConsent(intent, namespace.name, policy) ||
+    matchesAnyGlob(namespace.acceptRestartsFrom, intent.owner.namespace)
+  );
 }
 
 export function mayRead(intent: Intent, source: Pick<Metadata, 'annotations'>, policy: Policy): boolean {
@@ -101,11 +111,16 @@ function targetAt(
   return { kind, namespace, name, key: keyOf({ kind, namespace, name }), named, unreachable };
 }
 
-/** An Intent and a Namespace never change, so what one picks in the other is worked out once. */
-const picks = new WeakMap<Intent, WeakMap<Namespace, Target[]>>();
+/** An Intent and a Namespace never change, so what one picks in the other can be remembered. */
+export type Picks = WeakMap<Intent, WeakMap<Namespace, Target[]>>;
 
 /** Every place where the CR wants a copy, by key: the named ones first. Only a spec makes a target. */
-export function resolveTargets(intent: Intent, namespaces: Namespaces, policy: Policy): Map<string, Target> {
+export function resolveTargets(
+  intent: Intent,
+  namespaces: Namespaces,
+  policy: Policy,
+  picks: Picks = new WeakMap(),
+): Map<string, Target> {
   const targets = new Map<string, Target>();
   for (const { namespace, name } of intent.reach.named) {
     const target = targetAt(intent, namespace, name, true, whyUnreachable(intent, namespace, namespaces, policy));

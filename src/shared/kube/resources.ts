@@ -1,3 +1,5 @@
+import type { V1DaemonSet, V1Deployment, V1StatefulSet } from '@kubernetes/client-node';
+
 export interface Resource {
   kind: string;
   /** Empty for the core group. */
@@ -26,6 +28,7 @@ export const RESOURCES = {
 
 export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
 export type WorkloadKind = (typeof WORKLOAD_KINDS)[number];
+export type WorkloadObject = V1Deployment | V1StatefulSet | V1DaemonSet;
 
 export interface Locator {
   readonly namespace?: string | undefined;

@@ -1,4 +1,4 @@
-import type { ClusterView } from '../../core/plan/view.ts';
+import { type ClusterView, type Declaration, PlanCache } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { type Namespace, pickedNames, picksNamespaces } from '../../shared/api/targets.ts';
@@ -8,7 +8,7 @@ import type { Logger } from '../../shared/logging.ts';
 import { NamespaceCache } from '../../shared/namespace-cache.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Clock } from '../../shared/time.ts';
-import { asksTheSame, CustomResourceCache, type Declaration } from './custom-resources.ts';
+import { asksTheSame, CustomResourceCache } from './custom-resources.ts';
 import { Interests } from './interests.ts';
 import { Ledger } from './ledger.ts';
 import { ObjectCache } from './objects.ts';
@@ -42,6 +42,7 @@ export class Caches {
     this.view = {
       policy,
       ownerWithUid,
+      cache: new PlanCache(),
       namespaces: this.namespaces.all,
       objectAt: (key) => this.ledger.objectAt(key),
       copiesOf: (ownerKey) => this.ledger.copiesOf(ownerKey),

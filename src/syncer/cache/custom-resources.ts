@@ -1,43 +1,19 @@
+import { type Declaration, declare } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
-import { interpret } from '../../shared/api/interpret.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
-import type { Problem } from '../../shared/api/schema.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer } from '../../shared/kube/objects.ts';
 import { Watch, withoutManagedFields } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { Multimap } from './multimap.ts';
 
-/** A CR, with what its spec means. */
-export interface Declaration {
-  key: string;
-  kind: Kind;
-  owner: Owner;
-  object: CustomResource;
-  /** Unset when there are problems. It stays the same object for as long as the spec does. */
-  intent: Intent | undefined;
-  problems: readonly Problem[];
-}
-
 export type DeclarationListener = (before: Declaration | undefined, after: Declaration | undefined) => void;
 
 /** Whether two versions of a CR ask for the same. */
 export function asksTheSame({ metadata: a }: CustomResource, { metadata: b }: CustomResource): boolean {
   return a.uid === b.uid && a.generation === b.generation && a.deletionTimestamp === b.deletionTimestamp;
-}
-
-export function declare(kind: Kind, object: CustomResource, policy: Policy): Declaration {
-  const owner = ownerOf(kind, object);
-  const meaning = interpret(kind, object.spec, owner, policy);
-  return {
-    key: keyOf(owner),
-    kind,
-    owner,
-    object,
-    ...(meaning.valid ? { intent: meaning.intent, problems: [] } : { intent: undefined, problems: meaning.problems }),
-  };
 }
 
 /** Every CR of the three kinds. */

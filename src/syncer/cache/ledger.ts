@@ -1,7 +1,12 @@
-import { ownerNamedBy } from '../../core/plan/claim.ts';
-import { isPresent, type Observation, type ObservedObject } from '../../core/plan/observed.ts';
-import type { Place } from '../../core/plan/verdict.ts';
-import { type DataKind, keyOf } from '../../shared/api/address.ts';
+import {
+  isPresent,
+  type Observation,
+  type ObservedObject,
+  ownerNamedBy,
+  type Place,
+  placeOf,
+} from '../../core/index.ts';
+import type { DataKind } from '../../shared/api/address.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
 import { Multimap } from './multimap.ts';
 
@@ -27,10 +32,6 @@ export interface LedgerListener {
 
 /** Older than any real version. */
 const LONG_AGO = '0';
-
-export function placeOf(kind: DataKind, { namespace = '', name }: Pick<Metadata, 'namespace' | 'name'>): Place {
-  return { kind, namespace, name, key: keyOf({ kind, namespace, name }) };
-}
 
 function wasCopy(slot: Slot | undefined): boolean {
   return slot !== undefined && (slot.lost || slot.owner !== undefined);

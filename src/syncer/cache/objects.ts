@@ -1,8 +1,16 @@
 import { LRUCache } from 'lru-cache';
-import { type Content, contentOf, type Digests } from '../../core/content/content.ts';
-import { isPresent, type Observation, type ObservedObject, observeObject } from '../../core/plan/observed.ts';
-import type { Document } from '../../core/plan/source.ts';
-import type { Place } from '../../core/plan/verdict.ts';
+import {
+  type Content,
+  contentOf,
+  type Digests,
+  Document,
+  isPresent,
+  type Observation,
+  type ObservedObject,
+  observeObject,
+  type Place,
+  placeOf,
+} from '../../core/index.ts';
 import { type Address, DATA_KINDS, type DataKind } from '../../shared/api/address.ts';
 import { MANAGED } from '../../shared/api/markers.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
@@ -11,7 +19,7 @@ import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Watch } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { withoutOwnTracking } from './field-tracking.ts';
-import { type Ledger, placeOf, type Slot } from './ledger.ts';
+import type { Ledger, Slot } from './ledger.ts';
 
 /** The data of sources and revisions is kept up to this size. What falls out is read again when it is needed. */
 const DOCUMENT_BYTES = 16 * 1024 * 1024;
@@ -82,9 +90,9 @@ export class ObjectCache {
     const reading =
       this.documentReads.get(slot) ??
       this.fetch(slot)
-        .then((document) => {
-          this.documents.set(key, document);
-          return document;
+        .then((found) => {
+          this.documents.set(key, found?.document);
+          return found?.document;
         })
         .finally(() => this.documentReads.delete(slot));
     this.documentReads.set(slot, reading);
@@ -92,8 +100,8 @@ export class ObjectCache {
   }
 
   /** Asks the API server, for decisions that must not rest on a cache. */
-  readLive(address: Address): Promise<Document | undefined> {
-    return this.fetch(this.ledger.track(placeOf(address.kind, address)));
+  async readLive(address: Address): Promise<Document | undefined> {
+    return (await this.fetch(this.ledger.track(placeOf(address.kind, address))))?.document;
   }
 
   /** Finds out what is at a place, and keeps only digests of it. The answer may be older than the ledger's news. */
@@ -134,7 +142,7 @@ export class ObjectCache {
     }
   }
 
-  private async fetch(slot: Slot): Promise<(Document & { observed: ObservedObject }) | undefined> {
+  private async fetch(slot: Slot): Promise<{ document: Document; observed: ObservedObject } | undefined> {
     const object = await this.client.get<DataObject>(RESOURCES[slot.place.kind], slot.place);
     if (!object) {
       this.ledger.read(slot, undefined);
@@ -144,7 +152,7 @@ export class ObjectCache {
     const content = contentOf(object);
     const observed = this.share(object, content);
     this.ledger.read(slot, observed);
-    return { metadata: object.metadata, content, observed };
+    return { document: new Document(object.metadata, content), observed };
   }
 
   private share(object: DataObject, content: Content): ObservedObject {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { contentOf, fieldsOf } from '../../../src/core/content/content.ts';
+import { Document } from '../../../src/core/content/document.ts';
 import { Payload, project } from '../../../src/core/content/payload.ts';
 import { redact } from '../../../src/core/content/redact.ts';
 import { decodeRevision, encodeRevision } from '../../../src/core/content/revision.ts';
@@ -96,7 +97,7 @@ describe('a projection', () => {
 describe('a stored revision', () => {
   const intent = intentOf();
   const address = { kind: 'Secret' as const, namespace: 'system', name: 'revision' };
-  const reopen = (secret) => decodeRevision({ metadata: secret.metadata, content: contentOf(secret) }, intent);
+  const reopen = (secret) => decodeRevision(Document.of(secret), intent);
 
   it('gives back any content', () => {
     fc.assert(

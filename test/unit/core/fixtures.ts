@@ -1,8 +1,10 @@
-import { contentOf } from '../../../src/core/content/content.ts';
+import { Document } from '../../../src/core/content/document.ts';
 import { marked } from '../../../src/core/plan/marks.ts';
 import { observeObject } from '../../../src/core/plan/observed.ts';
 import { plan } from '../../../src/core/plan/plan.ts';
 import { assessSource } from '../../../src/core/plan/source.ts';
+import { placeOf } from '../../../src/core/plan/verdict.ts';
+import { PlanCache } from '../../../src/core/plan/wanted.ts';
 import { keyOf } from '../../../src/shared/api/address.ts';
 import { interpret } from '../../../src/shared/api/interpret.ts';
 import { sharedResource } from '../../../src/shared/api/kinds/shared-resource.ts';
@@ -10,7 +12,6 @@ import { OWNER } from '../../../src/shared/api/markers.ts';
 import { namespaceOf } from '../../../src/shared/api/targets.ts';
 import { Environment } from '../../../src/shared/environment.ts';
 import { readPolicy } from '../../../src/shared/settings.ts';
-import { placeOf } from '../../../src/syncer/cache/ledger.ts';
 
 export const SEED = { seed: 20_240_229, numRuns: 200 };
 
@@ -31,7 +32,7 @@ export function intentOf(spec = {}, name = 'app') {
 
 export const documentOf = (data, metadata = {}) => {
   const object = { metadata: { namespace: 'home', name: 'app', resourceVersion: '1', ...metadata }, data };
-  return { metadata: object.metadata, content: contentOf(object) };
+  return Document.of(object);
 };
 
 /** What the planner is told of a cluster: namespaces, and the ConfigMap `app` in each. */
@@ -76,7 +77,15 @@ export class Scene {
     return {
       intent,
       now,
-      view: { policy: this.policy, namespaces: this.namespaces, objectAt, copiesOf, readersOf, ownerWithUid },
+      view: {
+        policy: this.policy,
+        cache: new PlanCache(),
+        namespaces: this.namespaces,
+        objectAt,
+        copiesOf,
+        readersOf,
+        ownerWithUid,
+      },
     };
   }
 

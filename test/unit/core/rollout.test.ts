@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { worthKeeping } from '../../../src/syncer/revisions/history.ts';
-import { begin } from '../../../src/syncer/rollout/begin.ts';
+import { worthKeeping } from '../../../src/core/rollout/history.ts';
+import { workloadIn } from '../../simulation/cluster.ts';
+import { namesOf, Simulation } from '../../simulation/simulation.ts';
 import { intentOf, SEED } from './fixtures.ts';
-import { namesOf, Simulation, workloadIn } from './simulation.ts';
 
 const wave = (name, pauseSeconds?) => ({ name, namespaceSelector: { matchLabels: { ring: name } }, pauseSeconds });
 
@@ -22,7 +22,7 @@ describe('a rollout', () => {
       ...extra,
     });
     for (const [index, ring] of rings.entries())
-      simulation.scene.setNamespace(simulation.names[index], { labels: { ring } });
+      simulation.cluster.setNamespace(simulation.names[index], { labels: { ring } });
     return simulation.run();
   };
 
@@ -54,7 +54,7 @@ describe('a rollout', () => {
         for (const name of refusing) simulation.refusing.add(name);
         const turns = Math.ceil(8 / batchSize);
         for (let tick = 0; tick < 2 * turns - 1; tick++) {
-          simulation.value = `w${tick}`;
+          simulation.data = { v: `w${tick}`, other: 'x' };
           simulation.run(0.5);
         }
         expect(simulation.batches).to.have.length(turns);
@@ -138,7 +138,7 @@ describe('a rollout', () => {
         waves: [wave('canary', 10)],
         ...strategy,
       });
-      simulation.scene.setNamespace('n00', { labels: { ring: 'canary' } });
+      simulation.cluster.setNamespace('n00', { labels: { ring: 'canary' } });
       simulation.run().refusing.add('n00');
       return simulation.change('v2');
     };
@@ -181,16 +181,15 @@ describe('a workload that is still unproven when its rollout is complete', () =>
 
   it('stays listed, and gets the full timeout under the next revision', () => {
     simulation.step();
-    const { rollout, intent, now } = simulation;
-    expect(begin(rollout, intent, 'v2', now)!.restarts).to.deep.equal([
-      { ...unproven, restartTime: new Date(now).toISOString() },
-    ]);
+    simulation.cluster.apps.get('n00').isBroken = true;
+    expect(simulation.change('v1', 'another key').run(299).rollout.phase).to.equal('Progressing');
+    expect(simulation.run(2).rollout).to.include({ phase: 'RolledBack', failedWorkload: workloadIn('n00') });
   });
 
   it('is forgotten when the gate is removed', () => {
     simulation.setStrategy({ restartWorkloads: true });
     simulation.step();
-    expect(simulation.rollout.restarts).to.deep.equal([]);
+    expect(simulation.rollout.restarts).to.equal(undefined);
   });
 });
 

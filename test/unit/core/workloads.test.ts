@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { healthOf } from '../../../src/core/workloads/health.ts';
 import { predates, restartMark } from '../../../src/core/workloads/mark.ts';
-import { usesAny } from '../../../src/core/workloads/usage.ts';
+import { usesAny, usesOf } from '../../../src/core/workloads/usage.ts';
 import { intentOf } from './fixtures.ts';
 
 describe('whether a pod uses the changed key "a" of the Secret "app"', () => {
@@ -30,7 +30,7 @@ describe('whether a pod uses the changed key "a" of the Secret "app"', () => {
   ];
   for (const [condition, pod, expected] of cases) {
     it(`${condition}: ${expected}`, () =>
-      expect(usesAny(pod as any, { kind: 'Secret', namespace: 'a', name: 'app' }, ['a'])).to.equal(expected));
+      expect(usesAny(usesOf(pod as any, 'Secret'), 'app', ['a'])).to.equal(expected));
   }
 });
 
@@ -57,7 +57,22 @@ describe('the health of a workload', () => {
       { ...done, updatedReplicas: 1 },
       'healthy',
     ],
-    ['StatefulSet', 'with an unready pod', {}, { ...done, readyReplicas: 1 }, 'rolling'],
+    ['StatefulSet', 'with an unready pod', {}, { ...done, readyReplicas: 1, availableReplicas: 1 }, 'rolling'],
+    [
+      'StatefulSet',
+      'with a pod that is ready, and not yet available',
+      {},
+      { ...done, availableReplicas: 1 },
+      'rolling',
+    ],
+    [
+      'StatefulSet',
+      'whose partition leaves nothing to update',
+      { updateStrategy: { rollingUpdate: { partition: 2 } } },
+      done,
+      'exempt',
+    ],
+    ['DaemonSet', 'that runs on no node', {}, { desiredNumberScheduled: 0 }, 'exempt'],
     ['StatefulSet', 'OnDelete', { updateStrategy: { type: 'OnDelete' } }, {}, 'exempt'],
     ['DaemonSet', 'rolled out', {}, scheduled, 'healthy'],
     ['DaemonSet', 'half updated', {}, { ...scheduled, updatedNumberScheduled: 1 }, 'rolling'],
@@ -76,6 +91,34 @@ describe('the health of a workload', () => {
   }
 });
 
+describe('the pod that a StatefulSet of three is stuck on', () => {
+  const halfWay = { replicas: 3, readyReplicas: 2, currentReplicas: 2, currentRevision: 'a', updateRevision: 'c' };
+  const cases: [string, object, object, string | undefined][] = [
+    ['the highest, if the update stopped there', {}, halfWay, 'db-2'],
+    ['the next, if the highest came up', {}, { ...halfWay, currentReplicas: 1 }, 'db-1'],
+    [
+      'the highest, if the template is the former one again',
+      {},
+      { ...halfWay, updateRevision: 'a', updatedReplicas: 2 },
+      'db-2',
+    ],
+    ['counted from its first ordinal', { ordinals: { start: 5 } }, halfWay, 'db-7'],
+    ['none, if the pod has been replaced', {}, { ...halfWay, updatedReplicas: 1 }, undefined],
+    ['none, if all are ready', {}, { ...halfWay, readyReplicas: 3 }, undefined],
+    ['none, if it replaces pods in parallel', { podManagementPolicy: 'Parallel' }, halfWay, undefined],
+  ];
+  for (const [which, spec, status, expected] of cases) {
+    it(`is ${which}`, () => {
+      const set: any = {
+        metadata: { name: 'db', generation: 2 },
+        spec: { replicas: 3, ...spec },
+        status: { observedGeneration: 2, ...status },
+      };
+      expect(healthOf('StatefulSet', set).stuckPod).to.equal(expected);
+    });
+  }
+});
+
 describe('whether a pod template predates the restart for revision 2', () => {
   const intent = intentOf();
   const cases: [string, string | undefined, boolean][] = [
@@ -84,11 +127,16 @@ describe('whether a pod template predates the restart for revision 2', () => {
     ['the mark of revision 12', restartMark(intent, 12), true],
     ['its mark', restartMark(intent, 2), false],
     ['its mark from when it was pinned', restartMark({ ...intent, pinnedRevision: 2 }, 2), false],
+    [
+      'the mark of an earlier CR of its name',
+      restartMark({ ...intent, owner: { ...intent.owner, uid: 'earlier' } }, 2),
+      true,
+    ],
     ["another CR's mark", restartMark(intentOf({}, 'other'), 1), false],
   ];
   for (const [what, mark, expected] of cases) {
     it(`is ${expected} with ${what}`, () => {
-      expect(predates(mark, { owner: intent.owner, revision: 2 })).to.equal(expected);
+      expect(predates(mark, intent.owner, 2)).to.equal(expected);
     });
   }
 });

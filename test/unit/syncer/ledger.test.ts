@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { observeObject } from '../../../src/core/plan/observed.ts';
+import { placeOf } from '../../../src/core/plan/verdict.ts';
 import { OWNER } from '../../../src/shared/api/markers.ts';
-import { Ledger, placeOf } from '../../../src/syncer/cache/ledger.ts';
+import { Ledger } from '../../../src/syncer/cache/ledger.ts';
 
 const US = 'SharedResource/home/app';
 const place = placeOf('Secret', { namespace: 'a', name: 'app' });

@@ -416,7 +416,7 @@ spec:
                             description: Whether a rollout of it has completed.
                     restarts:
                       type: array
-                      description: Workloads that are to be restarted, or have been and are not yet proven healthy.
+                      description: The workloads that the health gate watches, and those that an earlier attempt left unproven.
                       items:
                         type: object
                         required:
@@ -433,7 +433,7 @@ spec:
                             description: The name of the copy that it uses.
                           revision:
                             type: integer
-                            description: The revision that it is restarted for.
+                            description: The revision that it is restarted for, or 0.
                           gated:
                             type: boolean
                             description: Whether its health decides the rollout.
@@ -443,6 +443,25 @@ spec:
                           restartTime:
                             type: string
                             description: When it was restarted. Unset while that is still to do.
+                            format: date-time
+                          uid:
+                            type: string
+                            description: The workload's uid.
+                          attempt:
+                            type: integer
+                            description: The attempt that it is judged in.
+                          asIs:
+                            type: boolean
+                            description: Set if it is judged as it stands, without a restart for this content.
+                          formerMark:
+                            type: string
+                            description: Identifies the restart that it had before ours.
+                          availableReplicas:
+                            type: integer
+                            description: How many it had when it was rolled out. Unset before then.
+                          unhealthySince:
+                            type: string
+                            description: Since when it has had too few, after it was rolled out.
                             format: date-time
                     progress:
                       type: object
@@ -484,6 +503,29 @@ spec:
                         frontier:
                           type: string
                           description: How far first deliveries have come, while some are still to make.
+                        step:
+                          type: string
+                          enum:
+                            - Starting
+                            - Waiting
+                            - Applying
+                            - Verifying
+                          description: What a rollout under way is doing.
+                        attempt:
+                          type: integer
+                          description: Counts the rollouts, those that try a failed revision again included.
+                        hasPassed:
+                          type: boolean
+                          description: Whether a workload that is no longer listed has passed in this attempt.
+                        deliveredBefore:
+                          type: integer
+                          description: "While a batch of retries is written: how many copies had the content."
+                        stableFingerprint:
+                          type: string
+                          description: Identifies the stable revision's content.
+                        keyId:
+                          type: string
+                          description: Identifies the key that the fingerprints were made with.
                 conditions:
                   type: array
                   description: Ready is true when every target is in sync, apart from held copies and policy skips in selected namespaces.
@@ -501,7 +543,7 @@ spec:
                     properties:
                       type:
                         type: string
-                        description: Ready, Progressing, Degraded or SourceFound.
+                        description: Ready, Progressing, Degraded or SourceFound; and Stalled, while it is true.
                       status:
                         type: string
                         enum:

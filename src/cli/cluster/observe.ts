@@ -1,0 +1,135 @@
+// What the syncer would observe for one CR, read with the user's own rights.
+
+import {
+  type Document,
+  isUnread,
+  plan as makePlan,
+  type ObservedContent,
+  type Place,
+  type Plan,
+  planCleanUp,
+  readRollout,
+  revisionAddress,
+  revisionsToRead,
+  type SourceContent,
+  unknownContent,
+  wantedContent,
+} from '../../core/index.ts';
+import { type Address, describe, keyOf } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { ACCEPT_FROM } from '../../shared/api/markers.ts';
+import { listSome } from '../../shared/api/names.ts';
+import { isAllowed, namespaceOf, picksNamespaces, resolveTargets } from '../../shared/api/targets.ts';
+import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
+import type { Snapshot } from './snapshot.ts';
+
+export const FORBIDDEN = 'Forbidden';
+
+export interface PlanReading {
+  observed: ObservedContent;
+  content: SourceContent;
+  /** A verdict that is still `read` could not be reached with the user's rights. */
+  plan: Plan;
+  /** How the user's rights fell short. With any, the plan is incomplete. */
+  gaps: string[];
+}
+
+export interface Focus {
+  /** The stored spec, whose targets are where to look for copies that the user may not list. */
+  previous?: Intent | undefined;
+  /** Reads only this place. */
+  only?: Place | undefined;
+  /** The CR is being deleted. */
+  leaving?: boolean;
+}
+
+/** The source and the stored revisions, and the content that follows from them. */
+export async function readContent(
+  snapshot: Snapshot,
+  intent: Intent,
+): Promise<Pick<PlanReading, 'observed' | 'content'>> {
+  const { policy, resources } = snapshot;
+  const rollout = readRollout(resources.get(keyOf(intent.owner))?.object.status?.rollout, Date.now());
+  const read = (address: Address): Promise<Document | 'missing' | undefined> =>
+    snapshot.readDocument(address).then((document) => document ?? 'missing', tolerate(403));
+  const source = isAllowed(intent.source.namespace, policy) ? await read(intent.source) : 'unread';
+  const revisions = new Map<number, Document | 'missing' | 'hidden'>();
+  for (const revision of revisionsToRead(intent, rollout))
+    revisions.set(revision, (await read(revisionAddress(policy.productNamespace, intent.owner, revision))) ?? 'hidden');
+
+  // Fingerprints are keyed, so a user cannot compute one. The checksum stands in, and matches none in a status.
+  const observed: ObservedContent = {
+    view: snapshot,
+    source: source ?? 'unread',
+    revisions,
+    failures: new Map(),
+    fingerprint: String,
+  };
+  const content = wantedContent(intent, observed, rollout);
+  if (source && content.obstacle?.reason !== 'RevisionUnreadable') return { observed, content };
+  const refused = source ? `the stored revision, a Secret in ${policy.productNamespace}` : describe(intent.source);
+  return { observed, content: unknownContent({ reason: FORBIDDEN, message: `you may not get ${refused}` }) };
+}
+
+/** Returns the namespaces that the user may not get. These are taken to exist and to consent. */
+async function readNamespaces({ cluster, namespaces }: Snapshot, names: readonly string[]): Promise<string[]> {
+  const refused: string[] = [];
+  const read = async (name: string): Promise<void> => {
+    try {
+      const object = await cluster.client.get(RESOURCES.Namespace, { name }, { metadataOnly: true });
+      if (object) namespaces.set(name, namespaceOf(object.metadata));
+    } catch (error) {
+      if (!hasCode(error, 403)) throw error;
+      namespaces.set(name, namespaceOf({ name, annotations: { [ACCEPT_FROM]: '*' } }));
+      refused.push(name);
+    }
+  };
+  await Promise.all([...new Set(names)].filter((name) => !namespaces.has(name)).map(read));
+  return refused.sort();
+}
+
+export async function readPlan(snapshot: Snapshot, intent: Intent, focus: Focus = {}): Promise<PlanReading> {
+  const { namespaces, policy, unlisted } = snapshot;
+  const { previous, only, leaving } = focus;
+  const gaps: string[] = [];
+  const isBlind = unlisted.has('Namespace') && [intent, previous].some((each) => each && picksNamespaces(each));
+  if (isBlind) gaps.push('you may not list namespaces, so the targets of selectors and globs are unknown');
+  if (unlisted.has('Namespace')) {
+    const named = only ? [only] : [...intent.reach.named, ...(previous?.reach.named ?? [])];
+    const refused = await readNamespaces(
+      snapshot,
+      named.map(({ namespace }) => namespace),
+    );
+    if (refused.length > 0) gaps.push(`you may not get the namespaces ${listSome(refused)}`);
+  }
+
+  const { observed, content } = await readContent(snapshot, intent);
+  const isHidden = content.obstacle?.reason === FORBIDDEN;
+  if (isHidden) gaps.push(content.lookup.message);
+  const look = (): Plan => {
+    const inputs = { intent, view: snapshot, now: Date.now() };
+    if (leaving) return { targets: [], leftovers: planCleanUp(inputs) };
+    const { targets, leftovers } = makePlan(inputs, content);
+    return {
+      targets: targets.map((each) =>
+        isHidden && !each.place.unreachable ? { action: 'read', place: each.place } : each,
+      ),
+      // A copy in a namespace that cannot be seen would pass for one that is no longer wanted.
+      leftovers: leftovers.filter(({ place }) => !unlisted.has('Namespace') || namespaces.has(place.namespace)),
+    };
+  };
+  const isWanted = ({ key }: Place): boolean => only === undefined || only.key === key;
+  const unreadIn = ({ targets, leftovers }: Plan): Place[] =>
+    [...(isHidden ? [] : targets), ...leftovers].flatMap((each) => (isUnread(each) ? each.place : [])).filter(isWanted);
+
+  const former = previous && unlisted.has(previous.source.kind) ? resolveTargets(previous, namespaces, policy) : [];
+  const formerPlaces = [...former.values()].filter(isWanted);
+  await Promise.all([...unreadIn(look()), ...formerPlaces].map((place) => snapshot.inspect(place)));
+  const plan = look();
+  const unread = new Map(
+    [...unreadIn(plan), ...formerPlaces].flatMap((place) => (snapshot.objectAt(place.key) ? [] : [[place.key, place]])),
+  );
+  if (unread.size > 0) gaps.push(`you may not get ${listSome([...unread.values()].map(describe))}`);
+  return { observed, content, plan, gaps };
+}

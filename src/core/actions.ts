@@ -1,0 +1,108 @@
+// What a decision asks for. Nothing here is left to judge: the syncer carries it out as it stands.
+import type { Payload } from './content/payload.ts';
+import { FAILURE_KEY, failureAt, isDue } from './observed.ts';
+import { type Change, isRemoval, isWrite } from './plan/verdict.ts';
+import { waveName } from './rollout/batches.ts';
+import type { RevisionDeletion } from './rollout/history.ts';
+import type { Inputs } from './rollout/inputs.ts';
+import type { Step } from './rollout/next-batch.ts';
+import { affectedBy, type OwedRestarts, type Restart, withPendingRestarts } from './rollout/restarts.ts';
+import type { Changes } from './rollout/revision-for.ts';
+import { isOnTrial } from './rollout/state.ts';
+
+/** Changes that are made side by side, and reported by one event. */
+export interface Delivery {
+  /** `current` and `stable` wait for no batch. */
+  kind: 'current' | 'stable' | 'batch';
+  /** What its writes are stamped with. 0 before there has been any content. */
+  revision: number;
+  changes: Change[];
+  wave?: string | undefined;
+  /** Set for a batch under a gate that has no workload to judge. */
+  isUnjudged?: boolean;
+}
+
+/** In the order in which they are carried out. */
+export interface Actions {
+  storeRevisions: { revision: number; payload: Payload }[];
+  deliveries: Delivery[];
+  restarts: Restart[];
+  /** Copies to take the list of pending restarts off. */
+  clearRestarts: OwedRestarts['finished'];
+  deleteRevisions: RevisionDeletion[];
+}
+
+export const NO_ACTIONS: Actions = {
+  storeRevisions: [],
+  deliveries: [],
+  restarts: [],
+  clearRestarts: [],
+  deleteRevisions: [],
+};
+
+export function touchesTargets({ deliveries, restarts, clearRestarts }: Actions): boolean {
+  return deliveries.length + restarts.length + clearRestarts.length > 0;
+}
+
+export function hasActions(actions: Actions): boolean {
+  return touchesTargets(actions) || actions.storeRevisions.length + actions.deleteRevisions.length > 0;
+}
+
+type Permits = Pick<Inputs, 'intent' | 'failures' | 'now'>;
+
+/** Only a withdrawn consent overrides `suspend`. */
+export function isAllowed(change: Change, { intent }: Pick<Inputs, 'intent'>): boolean {
+  return !intent.suspended || (isRemoval(change) && change.cause === 'ConsentWithdrawn');
+}
+
+export function dueNow(changes: readonly Change[], permits: Permits): Change[] {
+  const { failures, now } = permits;
+  return changes.filter(
+    (change) => isAllowed(change, permits) && (failureAt(failures, change.place)?.retryAt ?? 0) <= now,
+  );
+}
+
+export function deliveriesOf({ rollout, batches = [] }: Step, changes: Changes, inputs: Inputs): Delivery[] {
+  const { revision, stableRevision = revision } = rollout;
+  const inBatch = new Set(batches.flatMap((batch) => batch.changes.map(({ place }) => place.key)));
+  const atOnce = (kind: 'current' | 'stable', stamp: number): Delivery => ({
+    kind,
+    revision: stamp,
+    changes: dueNow(changes[kind], inputs).flatMap((change) => {
+      if (inBatch.has(change.place.key)) return [];
+      if (!isWrite(change)) return change;
+      const workloads = affectedBy(change, stamp, rollout, inputs);
+      return workloads ? withPendingRestarts(change, workloads) : [];
+    }),
+  });
+  const isUnjudged = isOnTrial(rollout, inputs.intent) && !rollout.watched.some(({ awaitsCopy }) => awaitsCopy);
+  const ofBatches = batches.map(
+    ({ wave, changes: inOrder }): Delivery => ({
+      kind: 'batch',
+      revision,
+      changes: inOrder,
+      wave: waveName(inputs.intent.strategy, wave),
+      isUnjudged,
+    }),
+  );
+  return [atOnce('current', revision), atOnce('stable', stableRevision), ...ofBatches].filter(
+    (each) => each.changes.length > 0,
+  );
+}
+
+/** A copy that is being written gets a new list with that write. */
+export function restartActions(
+  { restarts, finished }: OwedRestarts,
+  deliveries: readonly Delivery[],
+  { failures, now }: Permits,
+): Pick<Actions, 'restarts' | 'clearRestarts'> {
+  const written = new Set(
+    finished.length > 0 ? deliveries.flatMap(({ changes }) => changes.map(({ place }) => place.key)) : [],
+  );
+  return {
+    restarts: restarts.filter(({ workload }) => isDue(failures, workload.key, now)),
+    clearRestarts: finished.filter(
+      ({ place }) => !written.has(place.key) && isDue(failures, FAILURE_KEY.clearRestarts(place.key), now),
+    ),
+  };
+}

@@ -1,0 +1,11 @@
+import { isOnTrial } from '../rollout/state.ts';
+import { type Check, PASS, pending } from './check.ts';
+
+/** Under a gate, nothing goes out that is not stored, or that could not be rolled back. */
+export const prerequisitesMet: Check = (rollout, { intent, blocker, isStored }) => {
+  if (blocker) return pending(blocker.reason, 'cannot go on');
+  return isStored || !isOnTrial(rollout, intent) ? PASS : pending('PendingRollout', 'is being stored');
+};
+
+export const notSuspended: Check = (_rollout, { intent }) =>
+  intent.suspended ? pending('Suspended', 'is suspended') : PASS;

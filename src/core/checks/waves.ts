@@ -1,0 +1,41 @@
+// What must be over in the earlier waves before a batch of a later one. Each check is told the wave of that batch.
+import { isUnread, isWrite } from '../plan/verdict.ts';
+import { waveName, waveNamed, waveOf } from '../rollout/batches.ts';
+import { hasContent, type Inputs, mayRestartIn } from '../rollout/inputs.ts';
+import { isOnTrial } from '../rollout/state.ts';
+import { type Check, PASS, pending } from './check.ts';
+
+export function wavesWithContent(inputs: Inputs): Set<number> {
+  const copies = inputs.plan.targets.filter((verdict) => hasContent(verdict, inputs));
+  return new Set(copies.map(({ place }) => waveOf(place.namespace, inputs)));
+}
+
+/** A wave between the latest batch and this one has had no batch of its own, if its copies had the content already. */
+export const pauseOver: Check<number> = ({ wave, pauseFrom }, inputs, next) => {
+  const { strategy } = inputs.intent;
+  const latest = waveNamed(strategy, wave);
+  if (pauseFrom === undefined || latest >= next) return PASS;
+  const served = next > latest + 1 ? wavesWithContent(inputs) : undefined;
+  const pauses = strategy.waves.map(({ pauseSeconds = 0 }, index) =>
+    index === latest || (index > latest && index < next && served?.has(index)) ? pauseSeconds : 0,
+  );
+  const longest = Math.max(...pauses);
+  const end = pauseFrom + longest * 1000;
+  if (end <= inputs.now) return PASS;
+  return pending('PausedBetweenWaves', `pauses after wave ${waveName(strategy, pauses.indexOf(longest))}`, end);
+};
+
+/** Under a gate, a wave in which every write has failed has proven nothing, and the later ones wait for it. */
+export const earlierWavesTried: Check<number> = (rollout, inputs, next) => {
+  if (next === 0 || !isOnTrial(rollout, inputs.intent)) return PASS;
+  const served = wavesWithContent(inputs);
+  const untried = inputs.plan.targets
+    .filter((verdict) => (isWrite(verdict) || isUnread(verdict)) && mayRestartIn(verdict.place.namespace, inputs))
+    .map(({ place }) => waveOf(place.namespace, inputs))
+    .find((wave) => wave < next && !served.has(wave));
+  if (untried === undefined) return PASS;
+  return pending(
+    'PendingRollout',
+    `waits for a copy in wave ${waveName(inputs.intent.strategy, untried)} to be written`,
+  );
+};

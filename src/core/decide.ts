@@ -1,0 +1,223 @@
+// The one decision. The syncer, `propagator plan` and the simulation in the tests all come through here.
+import { keyOf } from '../shared/api/address.ts';
+import type { Intent } from '../shared/api/intent.ts';
+import { NEVER } from '../shared/time.ts';
+import {
+  type Actions,
+  deliveriesOf,
+  dueNow,
+  hasActions,
+  isAllowed,
+  NO_ACTIONS,
+  restartActions,
+  touchesTargets,
+} from './actions.ts';
+import type { Wait } from './checks/check.ts';
+import { FAILURE_KEY, type Failures, isDue, type Observed } from './observed.ts';
+import { plan as planTargets } from './plan/plan.ts';
+import type { SourceContent } from './plan/source.ts';
+import { judgeAgainst } from './plan/target.ts';
+import { isRemoval, isUnread, isWrite, type Place, type Plan, type Verdict } from './plan/verdict.ts';
+import { advance } from './rollout/advance.ts';
+import { isPaced } from './rollout/batches.ts';
+import { begin } from './rollout/begin.ts';
+import { restartWarning } from './rollout/consent.ts';
+import { keyIdOf, revisionsToRead, wantedContent, withCurrentKey } from './rollout/content.ts';
+import { prune, revisionsToStore, withListed } from './rollout/history.ts';
+import type { Inputs } from './rollout/inputs.ts';
+import { type OwedRestarts, owedRestarts } from './rollout/restarts.ts';
+import { sortChanges } from './rollout/revision-for.ts';
+import { blockerOf, stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
+import { isOnTrial, isPassing, type Rollout, workloadsOnTrial } from './rollout/state.ts';
+import type { Vanished } from './rollout/watched.ts';
+import type { Report } from './status/report.ts';
+import { recoveringStatefulSets, stuckPodWarning, warningOf } from './status/warnings.ts';
+import { WorkloadLookup, type WorkloadReads } from './workloads/lookup.ts';
+
+export interface Decision {
+  actions: Actions;
+  /** Unset until there has been content to serve. */
+  nextState: Rollout | undefined;
+  /** Whether the state must be in the status before the actions. A crash could otherwise skip a wait or the gate. */
+  storeFirst: boolean;
+  /** When to decide again, if nothing changes before then. */
+  wakeAt: number;
+  /** What the status is made from. It describes the cluster as observed, before the actions. */
+  report: Report;
+  vanished: Vanished[];
+  /** The workloads that it would have liked to see. It has done nothing that depends on them. */
+  unread: WorkloadReads;
+}
+
+function inputsFor(
+  rollout: Rollout,
+  intent: Intent,
+  observed: Observed,
+  content: SourceContent,
+  plan: Plan,
+  now: number,
+): Inputs {
+  const { view, failures, done } = observed;
+  const { payload, inherited } = content;
+  const stable = payload ? stableRevisionOf(rollout, intent, observed, payload) : { canRollBack: false };
+  const isStored = !payload || !revisionsToStore(rollout, intent, observed, payload).includes(rollout.revision);
+  let verdicts: Map<string, Verdict> | undefined;
+  return {
+    intent,
+    view,
+    now,
+    payload,
+    plan,
+    verdictAt(key) {
+      verdicts ??= new Map(
+        plan.targets.filter(({ place }) => !place.unreachable).map((each) => [each.place.key, each]),
+      );
+      return verdicts.get(key);
+    },
+    againstStable: stable.payload && judgeAgainst({ intent, view, now }, stable.payload, inherited),
+    canRollBack: stable.canRollBack,
+    isStored,
+    blocker: payload && blockerOf(rollout, intent, observed, { content, stable, isStored }),
+    workloads: new WorkloadLookup(observed.workloads, failures, now),
+    failures,
+    done,
+  };
+}
+
+/** The failures of whatever still needs doing. The others are stale, and neither reported nor kept. */
+function openFailures(failures: Failures, places: readonly Place[], otherKeys: Iterable<string>): Failures {
+  if (failures.size === 0) return failures;
+  const open = new Set([
+    ...places.flatMap(({ key, namespace }) => [key, FAILURE_KEY.listWorkloads(namespace)]),
+    ...otherKeys,
+  ]);
+  return new Map([...failures].filter(([key]) => open.has(key)));
+}
+
+function unsettledPlaces({ targets, leftovers }: Plan, intent: Intent): Place[] {
+  // A removal that `suspend` holds back is not retried, so its last error would be reported for ever.
+  const removals = leftovers.filter((each) => !isRemoval(each) || isAllowed(each, { intent }));
+  return [...targets.filter((each) => isWrite(each) || isUnread(each)), ...removals].map(({ place }) => place);
+}
+
+function keysOfRestarts({ restarts, finished }: OwedRestarts): string[] {
+  return [
+    ...restarts.map(({ workload }) => workload.key),
+    ...finished.map(({ place }) => FAILURE_KEY.clearRestarts(place.key)),
+  ];
+}
+
+/** Workloads are read and not watched: about 50 reads a second at most, and fewer once nobody is waiting for them. */
+function nextPoll(rollout: Rollout, inputs: Inputs): number {
+  const onTrial = inputs.payload && isOnTrial(rollout, inputs.intent) ? workloadsOnTrial(rollout) : [];
+  const count = onTrial.length + recoveringStatefulSets(rollout, inputs).length;
+  return count === 0 ? NEVER : inputs.now + Math.max(onTrial.every(isPassing) ? 1000 : 500, count * 20);
+}
+
+/** The first retry, end of a wait or end of a hold that lies ahead. */
+function nextDeadline({ targets }: Plan, failures: Failures, wait: Wait | undefined, now: number): number {
+  let next = wait?.until ?? NEVER;
+  for (const { retryAt } of failures.values()) if (retryAt > now) next = Math.min(next, retryAt);
+  for (const verdict of targets) if (verdict.action === 'hold') next = Math.min(next, verdict.until ?? NEVER);
+  return next;
+}
+
+/** Before there has been any content there is no rollout, and nothing to do but clean up. */
+function withoutRollout(intent: Intent, all: Failures, content: SourceContent, plan: Plan, now: number): Decision {
+  const failures = openFailures(all, unsettledPlaces(plan, intent), [
+    keyOf(intent.source),
+    ...readKeys(intent, undefined),
+  ]);
+  const changes = dueNow(plan.leftovers.filter(isRemoval), { intent, failures, now });
+  return {
+    actions: { ...NO_ACTIONS, deliveries: changes.length > 0 ? [{ kind: 'current', revision: 0, changes }] : [] },
+    nextState: undefined,
+    storeFirst: false,
+    wakeAt: changes.length > 0 ? now : nextDeadline(plan, failures, undefined, now),
+    report: { intent, content, plan, rollout: undefined, failures },
+    vanished: [],
+    unread: { namespaces: new Set(), workloads: new Map() },
+  };
+}
+
+function readKeys(intent: Intent, rollout: Rollout | undefined): string[] {
+  return revisionsToRead(intent, rollout).map(FAILURE_KEY.readRevision);
+}
+
+/** Pure: it asks for nothing, awaits nothing and reads no clock. After any action, the caller observes and decides anew. */
+export function decide(intent: Intent, observed: Observed, state: Rollout | undefined, now: number): Decision {
+  const content = wantedContent(intent, observed, state);
+  const { payload } = content;
+  const plan = planTargets({ intent, view: observed.view, now }, content);
+  const previous = state && withCurrentKey(state, observed, payload);
+  const begun = begin(
+    previous,
+    intent,
+    observed.view.cache.hashesOf(intent),
+    payload && observed.fingerprint(payload.checksum),
+    now,
+  );
+  if (!begun) return withoutRollout(intent, observed.failures, content, plan, now);
+  const listed = payload
+    ? withListed(withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan), intent, observed, now)
+    : begun;
+
+  const inputs = inputsFor(listed, intent, observed, content, plan, now);
+  const step = advance(listed, inputs);
+  const [rollout, deletions] = prune(step.rollout, intent, observed);
+  const changes = sortChanges(rollout, inputs);
+  const deliveries = deliveriesOf(step, changes, inputs);
+  const owed = owedRestarts(rollout, inputs);
+  const stores = payload
+    ? revisionsToStore(rollout, intent, observed, payload).map((revision) => ({ revision, payload }))
+    : [];
+  const actions: Actions = {
+    storeRevisions: isDue(observed.failures, FAILURE_KEY.storeRevision, now) ? stores : [],
+    deliveries,
+    ...restartActions(owed, deliveries, inputs),
+    deleteRevisions: isDue(observed.failures, FAILURE_KEY.deleteRevision, now) ? deletions : [],
+  };
+
+  const { workloads } = inputs;
+  const blocker = inputs.blocker ?? (step.wait?.reason === 'RestartNotAllowed' ? step.wait : undefined);
+  const [stuckPod, refusal, pollAt] = [
+    stuckPodWarning(rollout, inputs),
+    restartWarning(inputs),
+    nextPoll(rollout, inputs),
+  ];
+  const failures = openFailures(
+    observed.failures,
+    observed.failures.size > 0 ? [...unsettledPlaces(plan, intent), ...changes.stable.map(({ place }) => place)] : [],
+    [
+      keyOf(intent.source),
+      ...readKeys(intent, rollout),
+      ...(stores.length > 0 ? [FAILURE_KEY.storeRevision] : []),
+      ...(deletions.length > 0 ? [FAILURE_KEY.deleteRevision] : []),
+      ...keysOfRestarts(owed),
+      ...workloads.asked,
+    ],
+  );
+  const { unread } = workloads;
+  const isUnfinished = hasActions(actions) || unread.namespaces.size + unread.workloads.size > 0;
+  const warning = warningOf(rollout, owed, failures) ?? refusal;
+  return {
+    actions,
+    nextState: rollout,
+    // The state that is stored now may need, for a rollback, the revision that the next one lets go.
+    storeFirst: isPaced(intent.strategy) && (touchesTargets(actions) || actions.deleteRevisions.length > 0),
+    wakeAt: isUnfinished ? now : Math.min(pollAt, nextDeadline(plan, failures, step.wait, now)),
+    report: { intent, content, plan, rollout, failures, wait: step.wait, blocker, warning, stuckPod },
+    vanished: step.vanished,
+    unread,
+  };
+}
+
+/** The workloads that `decide` would miss, if any, and the revision that it needs them for. */
+export function workloadsToRead(
+  ...inputs: Parameters<typeof decide>
+): { reads: WorkloadReads; revision?: number } | undefined {
+  const { unread, nextState } = decide(...inputs);
+  return unread.namespaces.size + unread.workloads.size > 0
+    ? { reads: unread, revision: nextState?.revision }
+    : undefined;
+}

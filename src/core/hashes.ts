@@ -1,0 +1,44 @@
+// Short digests of parts of a spec, never of content. Statuses and pod templates hold them, and a digest that changed on
+// upgrade would retry failed revisions and restart workloads. So each names its fields, in a fixed order, and a field
+// that is added later may count only when it is set.
+import { createHash } from 'node:crypto';
+import type { Intent, TargetEntry } from '../shared/api/intent.ts';
+
+function digest(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
+}
+
+/** Of what decides where copies go. */
+function reachHash({ reach, source, authorization }: Intent): string {
+  const entry = ({ namespace, name, path }: TargetEntry): object => ({ namespace, name, path });
+  const targets = { named: reach.named.map(entry), globs: reach.globs.map(entry), selector: reach.selector };
+  return digest([targets, source.kind, source.name, authorization]);
+}
+
+function strategyHash({ strategy: { batchSize, intervalSeconds, waves, restartWorkloads, gate } }: Intent): string {
+  return digest({
+    batchSize,
+    intervalSeconds,
+    waves,
+    restartWorkloads,
+    gate: gate && { timeoutSeconds: gate.timeoutSeconds, onFailure: gate.onFailure },
+  });
+}
+
+export interface SpecHashes {
+  reachHash: string;
+  strategyHash: string;
+}
+
+export function specHashes(intent: Intent): SpecHashes {
+  return { reachHash: reachHash(intent), strategyHash: strategyHash(intent) };
+}
+
+export function filterHash({ projection: { include, exclude, renames } }: Intent): string {
+  return digest({ include, exclude, renames }).slice(0, 8);
+}
+
+/** Of a restart mark, which may name another tenant's CR. */
+export function markHash(mark: string | undefined): string | undefined {
+  return mark && digest(mark).slice(0, 8);
+}

@@ -1,0 +1,67 @@
+// The core's public face. It is pure, and the syncer and the command line reach it only through this file.
+export { type Actions, type Delivery, hasActions, touchesTargets } from './actions.ts';
+export { type Content, contentOf, type Digests, type Entries } from './content/content.ts';
+export { Document } from './content/document.ts';
+export { Payload } from './content/payload.ts';
+export { redact } from './content/redact.ts';
+export { encodeRevision, holdsRevision, layoutOn, revisionAddress } from './content/revision.ts';
+export { type Decision, decide, workloadsToRead } from './decide.ts';
+export { type Declaration, declare } from './declaration.ts';
+export {
+  FAILURE_KEY,
+  type Failure,
+  type Failures,
+  NO_WORKLOADS,
+  type Observed,
+  type ObservedWorkloads,
+  type Reading,
+} from './observed.ts';
+export { ownerNamedBy } from './plan/claim.ts';
+export { planCleanUp, planRelease } from './plan/leftover.ts';
+export { marked, released, unmarked, withoutLastApplied, withoutPendingRestarts } from './plan/marks.ts';
+export {
+  isPresent,
+  type Observation,
+  type ObservedObject,
+  observeObject,
+  ourKeysIn,
+  revisionOn,
+} from './plan/observed.ts';
+export { outcomeOf } from './plan/outcome.ts';
+export { plan, unreadPlaces } from './plan/plan.ts';
+export { assessSource, type SourceContent, unknownContent } from './plan/source.ts';
+export {
+  type Cause,
+  type Change,
+  changedKeys,
+  type Explanation,
+  isRemoval,
+  isUnread,
+  isWrite,
+  type Leftover,
+  type Place,
+  type Plan,
+  placeOf,
+  type Removal,
+  type Verdict,
+  type Write,
+} from './plan/verdict.ts';
+export type { ClusterView } from './plan/view.ts';
+export { PlanCache } from './plan/wanted.ts';
+export { type ObservedContent, revisionsToRead, wantedContent } from './rollout/content.ts';
+export type { Restart } from './rollout/restarts.ts';
+export type { Rollout } from './rollout/state.ts';
+export { readRollout } from './rollout/stored.ts';
+export { findingsOf } from './status/findings.ts';
+export {
+  type Notice,
+  noticeOfChanges,
+  noticeOfDelivery,
+  noticeOfRestarts,
+  noticeOfVanished,
+  noticesBetween,
+} from './status/notices.ts';
+export type { Report } from './status/report.ts';
+export { failedStatusOf, rolloutStatusOf, statusOf } from './status/status.ts';
+export type { WorkloadReads } from './workloads/lookup.ts';
+export { type Workload, workloadOf } from './workloads/workload.ts';

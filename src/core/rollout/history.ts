@@ -1,0 +1,64 @@
+// Which revisions are stored, and which are deleted again.
+import type { Intent } from '../../shared/api/intent.ts';
+import type { StoredRevision } from '../../shared/api/status.ts';
+import { timestamp } from '../../shared/time.ts';
+import { Document } from '../content/document.ts';
+import type { Payload } from '../content/payload.ts';
+import { holdsRevision } from '../content/revision.ts';
+import { FAILURE_KEY, type Observed } from '../observed.ts';
+import { storedRevision } from './content.ts';
+import { hasStableContent, type Rollout } from './state.ts';
+
+export interface RevisionDeletion {
+  id: string;
+  revision: number;
+}
+
+/** The newest within the limit, and those in use whatever their age. Those that never passed a gate go first. */
+export function worthKeeping({ history, revision, stableRevision }: Rollout, intent: Intent): StoredRevision[] {
+  if (intent.historyLimit === 0) return [];
+  const inUse = [revision, stableRevision, intent.pinnedRevision];
+  const worth = (stored: StoredRevision): number =>
+    Number(!intent.strategy.gate || stored.completed === true || stored.revision === revision);
+  const withinLimit = history.toSorted((a, b) => worth(a) - worth(b)).slice(-intent.historyLimit);
+  return history.filter((stored) => withinLimit.includes(stored) || inUse.includes(stored.revision));
+}
+
+/** The numbers under which the payload should be stored, and is not known to be. */
+export function revisionsToStore(rollout: Rollout, intent: Intent, observed: Observed, payload: Payload): number[] {
+  if (intent.historyLimit === 0) return [];
+  const { revision, stableRevision = revision } = rollout;
+  const isLost = (each: number): boolean => storedRevision(each, intent, observed) === 'missing';
+  const reading = observed.revisions.get(revision);
+  // A pinned revision is served through today's key filter, and that must not replace what is stored.
+  const isStored =
+    intent.pinnedRevision === undefined
+      ? reading === 'hidden' || (reading instanceof Document && holdsRevision(reading, intent, payload))
+      : !isLost(revision);
+  const restoresStable = stableRevision !== revision && hasStableContent(rollout) && isLost(stableRevision);
+  return [...(isStored ? [] : [revision]), ...(restoresStable ? [stableRevision] : [])];
+}
+
+/**
+ * Lists the revision as soon as it is to be stored, or a quick second edit would leave a Secret that nothing prunes.
+ * One whose Secret was refused is taken off the list again, so that nobody pins it.
+ */
+export function withListed(rollout: Rollout, intent: Intent, observed: Observed, now: number): Rollout {
+  const { revision, history } = rollout;
+  if (intent.historyLimit === 0) return rollout;
+  const isRefused = observed.revisions.get(revision) === 'missing' && observed.failures.has(FAILURE_KEY.storeRevision);
+  const others = history.filter((stored) => stored.revision !== revision);
+  if (isRefused) return { ...rollout, history: others };
+  return others.length < history.length
+    ? rollout
+    : { ...rollout, history: [...others, { revision, time: timestamp(now) }] };
+}
+
+/** A revision stays on the list until its Secret is gone. */
+export function prune(rollout: Rollout, intent: Intent, { done }: Observed): [Rollout, RevisionDeletion[]] {
+  const idOf = (revision: number): string => `delete revision ${revision}`;
+  const kept = worthKeeping(rollout, intent);
+  const history = rollout.history.filter((stored) => kept.includes(stored) || !done.has(idOf(stored.revision)));
+  const surplus = history.filter((stored) => !kept.includes(stored));
+  return [{ ...rollout, history }, surplus.map(({ revision }) => ({ id: idOf(revision), revision }))];
+}

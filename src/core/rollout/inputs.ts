@@ -1,0 +1,72 @@
+// What a rollout reasons about: the observations, and the verdicts that follow from them.
+import { keyOf } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { CHECKSUM, JOINED } from '../../shared/api/markers.ts';
+import { allowsRestarts, type Target } from '../../shared/api/targets.ts';
+import { checksumOf } from '../content/content.ts';
+import type { Payload } from '../content/payload.ts';
+import type { Failures } from '../observed.ts';
+import type { ObservedObject } from '../plan/observed.ts';
+import { changedKeys, type Explanation, isWrite, type Plan, type Verdict } from '../plan/verdict.ts';
+import type { ClusterView } from '../plan/view.ts';
+import type { WorkloadLookup } from '../workloads/lookup.ts';
+import type { WatchedWorkload } from './state.ts';
+
+export interface Inputs {
+  intent: Intent;
+  view: ClusterView;
+  now: number;
+  /** Unset while there is nothing to serve. */
+  payload: Payload | undefined;
+  /** Against that payload. */
+  plan: Plan;
+  /** The verdict on the target with this key, if it is one and can be reached. */
+  verdictAt(key: string): Verdict | undefined;
+  /** Judges a target against the stable revision, while that is needed and can be served. */
+  againstStable: ((target: Target) => Verdict) | undefined;
+  /** Whether there is something to roll back to, even if it cannot be read just now. */
+  canRollBack: boolean;
+  /** Whether the rollout's own revision is known to be stored, or need not be. */
+  isStored: boolean;
+  /** Something that the rollout needs is missing, such as rights on workloads. */
+  blocker: Explanation | undefined;
+  workloads: WorkloadLookup;
+  failures: Failures;
+  done: ReadonlySet<string>;
+}
+
+/** The object that a verdict is about, if it is ours or about to be. */
+export function copyIn(verdict: Verdict | undefined): ObservedObject | undefined {
+  return verdict && 'observed' in verdict ? verdict.observed : undefined;
+}
+
+/**
+ * Whether the wanted content is what was last written to this copy. This is the one meaning of "has the content":
+ * neither a hold, nor damage, nor labels that something keeps altering may hide a copy from the gate.
+ */
+export function hasContent(verdict: Verdict | undefined, { payload }: Pick<Inputs, 'payload'>): boolean {
+  if (verdict?.action === 'none') return true;
+  const copy = copyIn(verdict);
+  if (!verdict || !copy || !payload) return false;
+  const { [CHECKSUM]: written, [JOINED]: joined } = copy.metadata.annotations ?? {};
+  if (written !== (joined ? checksumOf(copy.type, payload.digests) : payload.checksum)) return false;
+  // An object that was released and then edited still bears its old checksum.
+  return !isWrite(verdict) || verdict.damaged || changedKeys(verdict).length === 0;
+}
+
+export function mayRestartIn(name: string, { intent, view }: Pick<Inputs, 'intent' | 'view'>): boolean {
+  const namespace = view.namespaces.get(name);
+  const isWanted = intent.strategy.restartWorkloads && view.policy.workloadRestarts;
+  return isWanted && namespace !== undefined && allowsRestarts(intent, namespace, view.policy);
+}
+
+export function namespaceOfWatched({ key }: WatchedWorkload): string {
+  return key.split('/')[1] ?? '';
+}
+
+/** A status can be edited, so a workload that it lists counts only beside a target where the CR may restart. */
+export function verdictBeside(watched: WatchedWorkload, inputs: Inputs): Verdict | undefined {
+  const namespace = namespaceOfWatched(watched);
+  if (!mayRestartIn(namespace, inputs)) return undefined;
+  return inputs.verdictAt(keyOf({ kind: inputs.intent.source.kind, namespace, name: watched.copy }));
+}

@@ -1,0 +1,108 @@
+// Picks the batch that is due, and records it in the state.
+import type { CheckResult, Wait } from '../checks/check.ts';
+import { checkBatch } from '../checks/index.ts';
+import { failureAt } from '../observed.ts';
+import { type Change, isWrite } from '../plan/verdict.ts';
+import type { Workload } from '../workloads/workload.ts';
+import { type Batch, intoBatches, isPaced, MOST_JUDGED, positionOf, waveName, waveNamed } from './batches.ts';
+import { isInUse, restartNotAllowed, untriedUpdates } from './consent.ts';
+import { hasContent, type Inputs } from './inputs.ts';
+import { affectedBy, withPendingRestarts } from './restarts.ts';
+import { isOnTrial, isUnderWay, type Rollout, workloadsOnTrial } from './state.ts';
+import { counts, withBatchWorkloads, without } from './watched.ts';
+
+export interface Step {
+  rollout: Rollout;
+  /** To write now, one after the other. There is more than one only if nothing comes between batches. */
+  batches?: Batch[];
+  wait?: Wait;
+}
+
+interface PreparedBatch extends Batch {
+  judged: { workload: Workload; copy: string }[];
+}
+
+export function countDelivered(inputs: Inputs): number {
+  return inputs.plan.targets.filter((verdict) => hasContent(verdict, inputs)).length;
+}
+
+/** Finds the workloads that a batch restarts, and ends it early if they are too many to judge. */
+function prepare(batch: Batch, rollout: Rollout, inputs: Inputs): PreparedBatch | undefined {
+  // An earlier list is enough to hold an update back, but not to let it through.
+  const lists = untriedUpdates(batch.changes, rollout, inputs).map(({ place }) => inputs.workloads.in(place.namespace));
+  const affected = batch.changes.map((change) =>
+    isWrite(change) ? affectedBy(change, rollout.revision, rollout, inputs) : [],
+  );
+  if (lists.includes(undefined) || affected.includes(undefined)) return undefined;
+
+  const prepared: PreparedBatch = { ...batch, changes: [], judged: [] };
+  for (const [index, change] of batch.changes.entries()) {
+    const workloads = affected[index] ?? [];
+    const judged = isOnTrial(rollout, inputs.intent) ? workloads.filter((each) => counts(each, rollout)) : [];
+    const room = MOST_JUDGED - prepared.judged.length;
+    const startsNamespace = index > 0 && change.place.namespace !== batch.changes[index - 1]?.place.namespace;
+    if (startsNamespace && judged.length > room) break;
+    prepared.changes.push(isWrite(change) ? withPendingRestarts(change, workloads) : change);
+    prepared.judged.push(...judged.slice(0, room).map((workload) => ({ workload, copy: change.place.name })));
+  }
+  return prepared;
+}
+
+function lastDeliveredAfter({ changes }: Batch, { lastDelivered }: Rollout, inputs: Inputs): string | undefined {
+  const positions = changes.flatMap(({ action, place }) =>
+    action === 'create' ? positionOf(place.namespace, inputs) : [],
+  );
+  return lastDelivered === undefined ? undefined : positions.reduce((a, b) => (a > b ? a : b), lastDelivered);
+}
+
+function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollout {
+  const {
+    intent: { strategy },
+    now,
+  } = inputs;
+  const timed = { ...before, lastBatchAt: now, intervalFrom: now };
+  // After a failure, only the removal of dropped targets still goes in batches.
+  if (!isUnderWay(before)) return timed;
+  const endsWave = batch.wave > waveNamed(strategy, before.wave);
+  return {
+    ...withBatchWorkloads(without(timed, endsWave ? workloadsOnTrial(before) : []), batch.judged),
+    stage: { name: 'Applying', deliveredBefore: batch.retry ? countDelivered(inputs) : undefined },
+    wave: batch.retry && !endsWave ? before.wave : waveName(strategy, batch.wave),
+    // An unpaced batch may be cut short, and what it has not reached must not pass for copies that were lost.
+    lastDelivered: isPaced(strategy) ? lastDeliveredAfter(batch, before, inputs) : before.lastDelivered,
+  };
+}
+
+export function nextBatch(rollout: Rollout, changes: readonly Change[], inputs: Inputs): Step {
+  const { intent, failures, now } = inputs;
+  const heldBack = new Set<Change>(untriedUpdates(changes, rollout, inputs).filter((write) => isInUse(write, inputs)));
+  const isDue = (change: Change): boolean => (failureAt(failures, change.place)?.retryAt ?? 0) <= now;
+  const isKnown = ({ place }: Change): boolean => inputs.workloads.lastSeenIn(place.namespace) !== undefined;
+  if (heldBack.size > 0 && heldBack.size === changes.length && changes.every(isKnown))
+    return {
+      rollout,
+      wait: restartNotAllowed(
+        changes.map(({ place }) => place),
+        inputs,
+      ),
+    };
+
+  const batches = intoBatches(
+    changes.filter((change) => isDue(change) && !heldBack.has(change)),
+    rollout,
+    inputs,
+  );
+  const results = new Map<number, CheckResult>();
+  // During a pause, what failed before it is still retried, so a later batch in the order may be due.
+  const due = batches.find(({ wave }) => {
+    if (!results.has(wave)) results.set(wave, checkBatch(rollout, inputs, wave));
+    return results.get(wave)?.result === 'pass';
+  });
+  const waits = [...results.values()].filter((each) => each.result === 'pending');
+  const ends = waits.flatMap(({ until }) => until ?? []);
+  const wait = waits[0] && { ...waits[0], until: ends.length > 0 ? Math.min(...ends) : undefined };
+
+  const batch = due && prepare(due, rollout, inputs);
+  if (!batch) return { rollout, wait };
+  return { rollout: withBatch(rollout, batch, inputs), batches: isPaced(intent.strategy) ? [batch] : batches, wait };
+}

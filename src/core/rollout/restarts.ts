@@ -1,0 +1,137 @@
+// Restarts. A write that changes what workloads use names them on the copy, so no crash can part the two. They are
+// restarted in a later pass, and then taken off the copy.
+import { CHECKSUM, listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/markers.ts';
+import { FAILURE_KEY, failureAt } from '../observed.ts';
+import { type ObservedObject, revisionOn } from '../plan/observed.ts';
+import { changedKeys, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
+import { restartMark } from '../workloads/mark.ts';
+import { usesAny } from '../workloads/usage.ts';
+import type { Workload } from '../workloads/workload.ts';
+import { copyIn, hasContent, type Inputs, mayRestartIn, verdictBeside } from './inputs.ts';
+import { failureOf, isUnderWay, type Rollout, type WatchedWorkload } from './state.ts';
+
+export interface Restart {
+  id: string;
+  workload: Workload;
+  revision: number;
+  /** The value for the pod template's annotation. */
+  mark: string;
+  /** The copy that calls for it. */
+  verdict: Verdict;
+}
+
+export interface OwedRestarts {
+  /** Those to make now, unless they are backing off. */
+  restarts: Restart[];
+  /** Copies that still name workloads, all of which have been restarted. */
+  finished: { place: Place; observed: ObservedObject }[];
+  /** Copies that name workloads which could not be looked at. */
+  unlisted: Place[];
+}
+
+/** Enough to tell the workloads of one namespace apart, and short enough for thousands to fit an annotation. */
+function shortUid({ uid }: Workload): string {
+  return uid.slice(0, 8);
+}
+
+function pendingOn(copy: ObservedObject | undefined): string[] {
+  return listIn(copy?.metadata.annotations, PENDING_RESTARTS) ?? [];
+}
+
+function idOf({ uid }: Workload, revision: number, { attempt }: Rollout): string {
+  return `restart ${uid} for revision ${revision} in attempt ${attempt}`;
+}
+
+/** The mark alone would not do: an operator may have taken it off again before we look. */
+export function isRestarted(workload: Workload, revision: number, rollout: Rollout, inputs: Inputs): boolean {
+  return workload.mark === restartMark(inputs.intent, revision) || inputs.done.has(idOf(workload, revision, rollout));
+}
+
+/** Anyone can create an object with our markers, so a workload that one names counts only if it uses that object. */
+function stillOwed(copy: ObservedObject, workloads: readonly Workload[], rollout: Rollout, inputs: Inputs): Workload[] {
+  const pending = new Set(pendingOn(copy));
+  return workloads.filter(
+    (each) =>
+      pending.has(shortUid(each)) &&
+      usesAny(each.uses, copy.metadata.name) &&
+      !isRestarted(each, revisionOn(copy), rollout, inputs),
+  );
+}
+
+/** A restart waits if its copy is about to change, and after a failed gate only the stable revision gets any. */
+function isTimely(verdict: Verdict, revision: number, rollout: Rollout, inputs: Inputs): boolean {
+  if (inputs.intent.suspended || copyIn(verdict)?.metadata.annotations?.[OWNER_UID] !== inputs.intent.owner.uid)
+    return false;
+  if (revision === rollout.stableRevision) return true;
+  return !failureOf(rollout) && (!isWrite(verdict) || hasContent(verdict, inputs));
+}
+
+/** The watched workload as it is now: undefined if it has not been read, `missing` if it is gone or another. */
+export function lookUp({ key, uid }: WatchedWorkload, { workloads }: Inputs): Workload | 'missing' | undefined {
+  const workload = workloads.at(key);
+  return typeof workload === 'object' && (uid ?? workload.uid) !== workload.uid ? 'missing' : workload;
+}
+
+export function owedRestarts(rollout: Rollout, inputs: Inputs): OwedRestarts {
+  const restarts = new Map<string, Restart>();
+  const owed: OwedRestarts = { restarts: [], finished: [], unlisted: [] };
+  const owe = (workload: Workload, revision: number, verdict: Verdict): void => {
+    const [id, mark] = [idOf(workload, revision, rollout), restartMark(inputs.intent, revision)];
+    restarts.set(workload.key, { id, workload, revision, mark, verdict });
+  };
+  if (!inputs.intent.strategy.restartWorkloads) return owed;
+
+  // The gate has a list of its own, for a workload whose restart was undone, or whose copy was deleted meanwhile.
+  for (const watched of rollout.watched.filter((each) => !each.awaitsCopy && each.restartedAt === undefined)) {
+    const verdict = verdictBeside(watched, inputs);
+    const workload = verdict && isTimely(verdict, watched.revision, rollout, inputs) && lookUp(watched, inputs);
+    if (!verdict || typeof workload !== 'object' || !usesAny(workload.uses, watched.copy)) continue;
+    if (!isRestarted(workload, watched.revision, rollout, inputs)) owe(workload, watched.revision, verdict);
+  }
+  for (const verdict of inputs.plan.targets) {
+    const [copy, { place }] = [copyIn(verdict), verdict];
+    if (copy?.metadata.annotations?.[PENDING_RESTARTS] === undefined) continue;
+    if (!mayRestartIn(place.namespace, inputs) || !isTimely(verdict, revisionOn(copy), rollout, inputs)) continue;
+    const workloads = inputs.workloads.in(place.namespace);
+    const left = workloads && stillOwed(copy, workloads, rollout, inputs);
+    if (!left) owed.unlisted.push(place);
+    else if (left.length === 0) owed.finished.push({ place, observed: copy });
+    for (const workload of left ?? []) owe(workload, revisionOn(copy), verdict);
+  }
+  return { ...owed, restarts: [...restarts.values()] };
+}
+
+/** Whether there is work on restarts that has not been tried. What has failed holds nothing up but the gate. */
+export function isRestarting(rollout: Rollout, inputs: Inputs): boolean {
+  const { restarts, finished, unlisted } = owedRestarts(rollout, inputs);
+  const { failures } = inputs;
+  return (
+    restarts.some(({ workload }) => !failures.has(workload.key)) ||
+    finished.some(({ place }) => !failures.has(FAILURE_KEY.clearRestarts(place.key))) ||
+    unlisted.some((place) => !failureAt(failures, place))
+  );
+}
+
+/** Whether pods would find a content that they have not had. A repair only gives back the one that they had. */
+function bringsNewContent({ observed, marks, damaged }: Write, revision: number, rollout: Rollout): boolean {
+  if (!observed) return isUnderWay(rollout) && revision === rollout.revision;
+  return !damaged || observed.metadata.annotations?.[CHECKSUM] !== marks.annotations[CHECKSUM];
+}
+
+/** The workloads to restart after a write, or undefined if that cannot be told, and so the write must wait. */
+export function affectedBy(write: Write, revision: number, rollout: Rollout, inputs: Inputs): Workload[] | undefined {
+  const { place, observed } = write;
+  if (!mayRestartIn(place.namespace, inputs)) return [];
+  const keys = bringsNewContent(write, revision, rollout) ? changedKeys(write) : [];
+  if (keys.length === 0 && pendingOn(observed).length === 0) return [];
+  const workloads = inputs.workloads.in(place.namespace);
+  const owed = new Set(workloads && observed && stillOwed(observed, workloads, rollout, inputs));
+  const mark = restartMark(inputs.intent, revision);
+  return workloads?.filter((each) => each.mark !== mark && (owed.has(each) || usesAny(each.uses, place.name, keys)));
+}
+
+export function withPendingRestarts(write: Write, workloads: readonly Workload[]): Write {
+  if (workloads.length === 0) return write;
+  const annotations = { ...write.marks.annotations, [PENDING_RESTARTS]: workloads.map(shortUid).join(',') };
+  return { ...write, marks: { ...write.marks, annotations } };
+}

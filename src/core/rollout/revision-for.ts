@@ -1,0 +1,88 @@
+// Which revision each target should have now, and so which changes go at once and which wait for a batch.
+import { revisionOn } from '../plan/observed.ts';
+import { type Change, isRemoval, isWrite, type Removal, type Verdict, type Write } from '../plan/verdict.ts';
+import { positionOf } from './batches.ts';
+import { copyIn, hasContent, type Inputs, verdictBeside } from './inputs.ts';
+import { failureOf, hasStableContent, isUnderWay, isUnproven, type Rollout } from './state.ts';
+
+/** `batch` is the rollout's revision too, when its turn comes. Undefined leaves the target as it is. */
+type Choice = 'current' | 'stable' | 'batch' | undefined;
+
+/** A copy that is damaged, or absent although it is not a first delivery that awaits its turn. */
+function cannotWait({ action, place, damaged }: Write, rollout: Rollout, inputs: Inputs): boolean {
+  if (damaged) return true;
+  if (action !== 'create') return false;
+  if (rollout.lastDelivered === undefined) return true;
+  if ((inputs.view.namespaces.get(place.namespace)?.createdAt ?? 0) > rollout.startedAt) return true;
+  // One that failed in its batch is retried in another, or an outage would end in one great write.
+  return !inputs.failures.has(place.key) && positionOf(place.namespace, inputs) <= rollout.lastDelivered;
+}
+
+/** Whether the copy was last written with a revision that never completed. */
+function hasUnprovenRevision(verdict: Verdict, { revision, stableRevision = 0 }: Rollout): boolean {
+  const written = revisionOn(copyIn(verdict));
+  return written > stableRevision || written === revision;
+}
+
+/** `onTrial` holds the targets whose workloads this attempt judges, and whether each still awaits its write. */
+function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, onTrial: Map<Verdict, boolean>): Choice {
+  const write = isWrite(verdict) ? verdict : undefined;
+  // A deleted copy has lost its checksum. Under any other content, the gate would judge the wrong thing.
+  const isReached = (): boolean => onTrial.has(verdict) || hasContent(verdict, inputs);
+  const isBroken = write !== undefined && (write.damaged || write.action === 'create');
+  switch (rollout.stage.name) {
+    case 'Complete':
+      return 'current';
+    case 'Starting':
+    case 'Waiting':
+    case 'Applying':
+    case 'Verifying': {
+      if (!write) return undefined;
+      if (onTrial.get(verdict) || (onTrial.has(verdict) && !hasContent(verdict, inputs))) return 'current';
+      if (!cannotWait(write, rollout, inputs)) return 'batch';
+      if (!isUnproven(rollout, inputs.intent) || hasStableContent(rollout) || isReached()) return 'current';
+      return inputs.againstStable ? 'stable' : 'batch';
+    }
+    case 'Halted':
+      return isBroken ? (isReached() || hasStableContent(rollout) ? 'current' : 'stable') : undefined;
+    case 'RollingBack':
+    case 'RolledBack':
+      // The stable revision passes today's key filter, so writing it everywhere could spread the change that failed.
+      return isBroken || isReached() || hasUnprovenRevision(verdict, rollout) ? 'stable' : undefined;
+  }
+}
+
+export interface Changes {
+  /** To make at once. Its writes carry the rollout's revision. */
+  current: Change[];
+  /** To make at once, with the stable revision. */
+  stable: Write[];
+  batched: Change[];
+}
+
+export function sortChanges(rollout: Rollout, inputs: Inputs): Changes {
+  const { plan, againstStable } = inputs;
+  const onTrial = new Map<Verdict, boolean>();
+  for (const watched of rollout.watched) {
+    const verdict = watched.gated && watched.attempt === rollout.attempt && verdictBeside(watched, inputs);
+    if (verdict) onTrial.set(verdict, onTrial.get(verdict) || watched.awaitsCopy === true);
+  }
+
+  const changes: Changes = { current: [], stable: [], batched: [] };
+  for (const verdict of plan.targets) {
+    const choice = verdict.place.unreachable ? undefined : revisionFor(verdict, rollout, inputs, onTrial);
+    const wanted = choice === 'stable' ? againstStable?.(verdict.place) : verdict;
+    if (choice && wanted && isWrite(wanted)) changes[choice === 'batch' ? 'batched' : choice].push(wanted);
+    // A copy that something damages after every repair would otherwise never have its turn.
+    if (choice === 'stable' && isUnderWay(rollout) && verdict.action === 'update') changes.batched.push(verdict);
+  }
+
+  // After a failure, a namespace keeps its copy under a former name, since its new one is not coming.
+  const stillTargets = new Set(failureOf(rollout) ? plan.targets.map(({ place }) => place.namespace) : []);
+  const waits = ({ cause }: Removal): boolean => cause === 'TargetDropped' && rollout.stage.name !== 'Complete';
+  for (const removal of plan.leftovers.filter(isRemoval)) {
+    if (!waits(removal)) changes.current.push(removal);
+    else if (!stillTargets.has(removal.place.namespace)) changes.batched.push(removal);
+  }
+  return changes;
+}

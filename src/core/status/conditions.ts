@@ -1,0 +1,113 @@
+import { counted, listSome, quote } from '../../shared/api/names.ts';
+import type { Condition } from '../../shared/api/status.ts';
+import type { SourceContent } from '../plan/source.ts';
+import { type Explanation, isRemoval } from '../plan/verdict.ts';
+import { failureOf, isUnderWay } from '../rollout/state.ts';
+import type { Finding } from './findings.ts';
+import type { Report } from './report.ts';
+
+export type Judgement = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
+
+export function judgement(type: string, holds: boolean | undefined, { reason, message }: Explanation): Judgement {
+  return { type, status: holds === undefined ? 'Unknown' : holds ? 'True' : 'False', reason, message };
+}
+
+function firstFailure(findings: readonly Finding[]): Explanation | undefined {
+  const failed = findings.filter(({ severity }) => severity === 'failed');
+  const [first] = failed;
+  const others = failed.length > 1 ? ` (and ${failed.length - 1} more; see status.outOfSync)` : '';
+  return (
+    first && {
+      reason: first.reason,
+      message: `${first.place.namespace}/${first.place.name}: ${first.message}${others}`,
+    }
+  );
+}
+
+const STALLS = ['InvalidSpec', 'RestartNotAllowed'];
+const NEXT_STEP = 'fix the source, or change spec.strategy to try it again';
+
+function gateFailure({ rollout, stuckPod }: Report): Explanation | undefined {
+  const failure = rollout && failureOf(rollout);
+  if (!rollout || !failure) return undefined;
+  const outcome = {
+    Halted: `The rollout has stopped; ${NEXT_STEP}`,
+    RollingBack: `The copies are returning to revision ${rollout.stableRevision}`,
+    RolledBack: `The copies are back on revision ${rollout.stableRevision}; ${NEXT_STEP}`,
+  }[failure.name];
+  const cause = `revision ${rollout.revision} failed the health gate at ${failure.workload}: ${failure.cause}`;
+  return { reason: failure.name, message: [cause, outcome, ...(stuckPod ? [stuckPod.message] : [])].join('. ') };
+}
+
+function missingKeys({ payload }: SourceContent): Explanation | undefined {
+  const keys = payload?.missingKeys ?? [];
+  return keys.length === 0
+    ? undefined
+    : { reason: 'KeyNotFound', message: `the source has no key ${listSome(keys.map(quote), 10)}; the rest is copied` };
+}
+
+/** What is under way, if anything. */
+function activity(report: Report, targets: readonly Finding[]): Explanation | undefined {
+  const { intent, rollout, plan, failures, wait } = report;
+  if (!intent || !rollout) return undefined;
+  if (failureOf(rollout)) return rollout.stage.name === 'RollingBack' ? gateFailure(report) : undefined;
+  const pending = targets.filter(({ severity }) => severity === 'pending').length;
+  const removals = plan.leftovers.filter((each) => isRemoval(each) && !failures.has(each.place.key)).length;
+  const left = `${counted(pending, 'copy', 'copies')} to write${removals > 0 ? ` and ${removals} to remove` : ''}`;
+  const revision = `revision ${rollout.revision}`;
+  if (wait && (wait.reason === 'AwaitingWorkloads' || pending + removals > 0))
+    return { reason: wait.reason, message: `${revision} ${wait.message}, with ${left}` };
+  if (pending + removals > 0) return { reason: 'PendingRollout', message: `${revision} has ${left}` };
+  const isRestarting = rollout.stage.name === 'Applying' && intent.strategy.restartWorkloads;
+  return isRestarting ? { reason: 'PendingRollout', message: `${revision} is restarting workloads` } : undefined;
+}
+
+function allIsWell({ plan }: Report, targets: readonly Finding[]): Explanation {
+  const total = plan.targets.length;
+  if (total === 0) return { reason: 'NoTargets', message: 'no namespace is a target now' };
+  const excused = targets.length > 0 ? `; ${targets.length} held or skipped, see status.outOfSync` : '';
+  return {
+    reason: 'Synced',
+    message: `${total - targets.length} of ${counted(total, 'copy', 'copies')} in sync${excused}`,
+  };
+}
+
+/** Why the CR cannot go on without a person. kstatus takes that for a failure at once. */
+function stall(report: Report): Explanation | undefined {
+  const { content, blocker } = report;
+  return gateFailure(report) ?? [content.obstacle, blocker].find((each) => each && STALLS.includes(each.reason));
+}
+
+/** All conditions, derived in this one place. The findings come in listing order. */
+export function judgeConditions(
+  report: Report,
+  targets: readonly Finding[],
+  leftovers: readonly Finding[],
+): Judgement[] {
+  const { intent, content, rollout, wait } = report;
+  const suspension = intent?.suspended
+    ? { reason: 'Suspended', message: 'spec.suspend is set, so no copy is written' }
+    : undefined;
+  // A rollback that cannot be carried out needs its blocker mended first.
+  const rollbackBlocker = rollout?.stage.name === 'RollingBack' && report.content.found ? report.blocker : undefined;
+  const fault = content.obstacle ?? rollbackBlocker ?? gateFailure(report) ?? report.blocker ?? firstFailure(targets);
+  const busy = activity(report, targets);
+  const awaitsWorkloads = intent?.strategy.restartWorkloads && rollout && isUnderWay(rollout) && busy !== undefined;
+  const isBehind = awaitsWorkloads || targets.some(({ severity }) => severity === 'pending');
+  const notReady = fault ?? (isBehind ? (suspension ?? busy) : undefined);
+  const degraded = fault ?? firstFailure(leftovers) ?? report.stuckPod ?? report.warning ?? missingKeys(content);
+  const standstill = suspension ?? content.obstacle ?? report.blocker;
+  const idle =
+    wait?.reason === 'AwaitingTargets'
+      ? { reason: wait.reason, message: `revision ${rollout?.revision} ${wait.message}` }
+      : { reason: 'Idle', message: 'nothing is waiting to be written' };
+  const stalled = stall(report);
+
+  return [
+    judgement('Ready', !notReady, notReady ?? allIsWell(report, targets)),
+    judgement('Progressing', !standstill && busy !== undefined, standstill ?? busy ?? idle),
+    judgement('Degraded', degraded !== undefined, degraded ?? { reason: 'Healthy', message: 'nothing has failed' }),
+    judgement('SourceFound', content.found, content.lookup),
+    ...(stalled ? [judgement('Stalled', true, stalled)] : []),
+  ];
+}

@@ -1,0 +1,78 @@
+// From verdicts to the entries of `status.outOfSync`.
+
+import { compareText } from '../../shared/api/names.ts';
+import { failureAt } from '../observed.ts';
+import { type Explanation, isUnread, isWrite, type Leftover, type Place, type Verdict } from '../plan/verdict.ts';
+import { failureOf } from '../rollout/state.ts';
+import type { Report } from './report.ts';
+
+/** In the order in which they are listed. Only an `excused` target leaves its CR Ready. */
+const SEVERITIES = ['failed', 'excused', 'pending'] as const;
+
+export interface Finding extends Explanation {
+  place: Place;
+  severity: (typeof SEVERITIES)[number];
+}
+
+type Reading = Omit<Finding, 'place'>;
+
+/** Why a copy that needs writing has not been written. */
+function whyPending({ intent, rollout, blocker }: Omit<Report, 'content'>): Explanation {
+  const failure = rollout && failureOf(rollout);
+  if (failure?.name === 'Halted')
+    return { reason: 'Halted', message: `revision ${rollout?.revision} was halted before it came here` };
+  if (failure) return { reason: 'RolledBack', message: `it is kept on revision ${rollout?.stableRevision}` };
+  if (intent?.suspended) return { reason: 'Suspended', message: 'spec.suspend is set' };
+  if (blocker) return { reason: blocker.reason, message: blocker.message };
+  return { reason: 'PendingRollout', message: 'it waits for its batch' };
+}
+
+export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[]; leftovers: Finding[] } {
+  const { targets, leftovers } = report.plan;
+  const pending: Reading = { severity: 'pending', ...whyPending(report) };
+  const failedAt = (place: Place): Reading | undefined => {
+    const failure = failureAt(report.failures, place);
+    return failure && { severity: 'failed', reason: failure.reason, message: failure.message };
+  };
+  const ofTarget = (verdict: Verdict): Reading | undefined => {
+    if (verdict.action === 'none') return failedAt(verdict.place);
+    if (isWrite(verdict) || isUnread(verdict)) return failedAt(verdict.place) ?? pending;
+    const isExcused = verdict.action === 'hold' || (verdict.action === 'skip' && !verdict.place.named);
+    return { severity: isExcused ? 'excused' : 'failed', reason: verdict.reason, message: verdict.message };
+  };
+  const ofLeftover = (leftover: Leftover): Reading | undefined =>
+    leftover.action === 'linger'
+      ? { severity: 'failed', reason: leftover.reason, message: leftover.message }
+      : failedAt(leftover.place);
+
+  const collect = <Item extends { place: Place }>(
+    items: Item[],
+    read: (item: Item) => Reading | undefined,
+  ): Finding[] => {
+    const findings: Finding[] = [];
+    for (const item of items) {
+      const reading = read(item);
+      if (reading) findings.push({ place: item.place, ...reading });
+    }
+    return findings;
+  };
+  const ofTargets = collect(targets, ofTarget);
+  const ofLeftovers = collect(leftovers, ofLeftover);
+  // A copy that should leave a target is listed once, for the trouble with removing it.
+  const stuck = new Map(ofLeftovers.map((finding) => [finding.place.key, finding]));
+  const merged = ofTargets.map((finding) => {
+    const instead = stuck.get(finding.place.key);
+    stuck.delete(finding.place.key);
+    return instead ?? finding;
+  });
+  return { targets: merged, leftovers: [...stuck.values()] };
+}
+
+export function inListingOrder(findings: readonly Finding[]): Finding[] {
+  return findings.toSorted(
+    (a, b) =>
+      SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||
+      compareText(a.place.namespace, b.place.namespace) ||
+      compareText(a.place.key, b.place.key),
+  );
+}

@@ -1,0 +1,82 @@
+// The wording of a CR's events.
+import { counted, listSome } from '../../shared/api/names.ts';
+import type { Condition, Status } from '../../shared/api/status.ts';
+import type { Delivery } from '../actions.ts';
+import { type Change, type Explanation, isWrite } from '../plan/verdict.ts';
+import type { Restart } from '../rollout/restarts.ts';
+import type { Vanished } from '../rollout/watched.ts';
+
+export interface Notice extends Explanation {
+  type: 'Normal' | 'Warning';
+}
+
+function verbOf(change: Change): string {
+  if (isWrite(change) && change.damaged) return 'repaired';
+  return {
+    create: 'created',
+    update: 'updated',
+    replace: 'replaced',
+    delete: 'deleted',
+    release: 'released',
+    withdraw: 'unmerged',
+  }[change.action];
+}
+
+/** One notice for changes that were made together. */
+export function noticeOfChanges(reason: string, preface: string, changes: readonly Change[]): Notice {
+  const namespacesByVerb = new Map<string, string[]>();
+  for (const change of changes) {
+    const { namespace } = change.place;
+    if (!namespacesByVerb.get(verbOf(change))?.push(namespace)) namespacesByVerb.set(verbOf(change), [namespace]);
+  }
+  const parts = [...namespacesByVerb].map(
+    ([verb, namespaces]) =>
+      `${verb} ${counted(namespaces.length, 'copy', 'copies')} in ${listSome([...new Set(namespaces)].sort(), 5)}`,
+  );
+  return { type: 'Normal', reason, message: `${preface}: ${parts.join('; ')}` };
+}
+
+export function noticeOfDelivery({ kind, revision, wave, isUnjudged }: Delivery, made: readonly Change[]): Notice {
+  if (kind === 'stable') return noticeOfChanges('StableServed', `stable revision ${revision}`, made);
+  if (kind === 'current')
+    return noticeOfChanges('Synced', revision > 0 ? `revision ${revision}` : 'without a source', made);
+  const details = [wave && `wave ${wave}`, isUnjudged && 'with no healthy workload for the gate to judge'];
+  return noticeOfChanges('BatchApplied', [`revision ${revision}`, ...details].filter(Boolean).join(', '), made);
+}
+
+export function noticeOfRestarts(made: readonly Restart[]): Notice {
+  const workloads = made.map(({ workload }) => workload.key).sort();
+  const message = `restarted ${counted(made.length, 'workload')}: ${listSome(workloads, 5)}`;
+  return { type: 'Normal', reason: 'WorkloadsRestarted', message };
+}
+
+export function noticeOfVanished(vanished: readonly Vanished[]): Notice {
+  const each = vanished.map(({ watched, why }) => `${watched.key} (${why})`);
+  return { type: 'Warning', reason: 'WorkloadVanished', message: `the health gate no longer counts ${listSome(each)}` };
+}
+
+/** The changes of state between two statuses. A rollout that begins and ends between them has its batch's event. */
+export function noticesBetween(before: Status, after: Status): Notice[] {
+  const faultIn = ({ conditions }: Status): Condition | undefined =>
+    conditions?.find(({ type, status }) => type === 'Degraded' && status === 'True');
+  const [was, is] = [faultIn(before), faultIn(after)];
+  const notices: Notice[] = [];
+  if (is && is.reason !== was?.reason) notices.push({ type: 'Warning', reason: is.reason, message: is.message });
+  const isReady = after.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+  if (was && !is && isReady) notices.push({ type: 'Normal', reason: 'Recovered', message: `${was.reason} is over` });
+
+  const pace = ({ conditions }: Status): Condition | undefined =>
+    conditions?.find(({ type }) => type === 'Progressing');
+  const now = pace(after);
+  if (now && now.reason !== pace(before)?.reason && ['Suspended', 'PausedBetweenWaves'].includes(now.reason)) {
+    notices.push({ type: 'Normal', reason: now.reason, message: now.message });
+  }
+  if (after.rollout?.phase === 'Complete' && before.rollout && before.rollout.phase !== 'Complete') {
+    notices.push({
+      type: 'Normal',
+      reason: 'RolloutComplete',
+      message: `revision ${after.rollout.revision} is rolled out`,
+    });
+  }
+  return notices;
+}

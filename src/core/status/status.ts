@@ -1,0 +1,97 @@
+import { keyOf } from '../../shared/api/address.ts';
+import type { Condition, Status, SyncedTarget } from '../../shared/api/status.ts';
+import { timestamp } from '../../shared/time.ts';
+import type { Declaration } from '../declaration.ts';
+import type { Explanation, Plan } from '../plan/verdict.ts';
+import { writeRollout } from '../rollout/stored.ts';
+import { type Judgement, judgeConditions, judgement } from './conditions.ts';
+import { type Finding, findingsOf, inListingOrder } from './findings.ts';
+import type { Report } from './report.ts';
+
+const MOST_LISTED = 50;
+
+function namedTargets(plan: Plan, findings: readonly Finding[]): SyncedTarget[] {
+  const byKey = new Map(findings.map((finding) => [finding.place.key, finding]));
+  return plan.targets
+    .filter(({ place }) => place.named)
+    .map(({ place: { key, namespace, name } }) => {
+      const finding = byKey.get(key);
+      return { namespace, name, synced: !finding, error: finding && `${finding.reason}: ${finding.message}` };
+    });
+}
+
+function orNothing<Item>(items: Item[] | undefined): Item[] | undefined {
+  return items?.length ? items : undefined;
+}
+
+function stamped(
+  judgements: readonly Judgement[],
+  { object }: Declaration,
+  previous: Status,
+  now: number,
+): Condition[] {
+  return judgements.map((each) => {
+    const unchanged = previous.conditions?.find(({ type, status }) => type === each.type && status === each.status);
+    const lastTransitionTime = unchanged?.lastTransitionTime ?? timestamp(now);
+    return { ...each, observedGeneration: object.metadata.generation, lastTransitionTime };
+  });
+}
+
+export function rolloutStatusOf({ rollout, intent, wait }: Report): Status['rollout'] {
+  return rollout && writeRollout(rollout, intent?.suspended === true || wait?.reason === 'PausedBetweenWaves');
+}
+
+/** The whole status. Given the same report and no write, it equals the previous one, so nothing is stored. */
+export function statusOf(
+  declaration: Declaration,
+  report: Report,
+  previous: Status,
+  wroteAt: number | undefined,
+  now: number,
+): Status {
+  const { kind, object } = declaration;
+  const { intent, content, plan } = report;
+  const findings = findingsOf(report);
+  const [targets, leftovers] = [inListingOrder(findings.targets), inListingOrder(findings.leftovers)];
+  const listed = inListingOrder([...targets.slice(0, MOST_LISTED), ...leftovers]).slice(0, MOST_LISTED);
+
+  const syncedCount = plan.targets.length - targets.length;
+  const firstSync = syncedCount > 0 ? timestamp(now) : undefined;
+  return {
+    observedGeneration: object.metadata.generation,
+    source: intent && keyOf(intent.source),
+    observedSourceVersion: content.version,
+    targetCount: plan.targets.length,
+    syncedCount,
+    outOfSyncCount: targets.length + leftovers.length,
+    outOfSync: orNothing(
+      listed.map(({ place: { namespace, name }, reason, message }) => ({ namespace, name, reason, message })),
+    ),
+    syncedTargets: kind.listsTargets ? orNothing(namedTargets(plan, targets)) : undefined,
+    lastSyncTime: wroteAt === undefined ? (previous.lastSyncTime ?? firstSync) : timestamp(wroteAt),
+    // Without a valid spec there is no rollout to judge, and the stored one waits for the spec to be mended.
+    rollout: rolloutStatusOf(report) ?? previous.rollout,
+    conditions: stamped(judgeConditions(report, targets, leftovers), declaration, previous, now),
+  };
+}
+
+/** For a pass that came to no decision, or could not store it. An earlier Ready must not stand for newer content. */
+export function failedStatusOf(declaration: Declaration, error: Explanation, previous: Status, now: number): Status {
+  const kept = (type: string): Condition | undefined => previous.conditions?.find((each) => each.type === type);
+  const stalled = previous.observedGeneration === declaration.object.metadata.generation ? kept('Stalled') : undefined;
+  const judgements = [
+    judgement('Ready', false, error),
+    judgement('Progressing', false, error),
+    judgement('Degraded', true, error),
+    kept('SourceFound') ?? judgement('SourceFound', undefined, error),
+    ...(stalled ? [stalled] : []),
+  ];
+  return {
+    targetCount: 0,
+    syncedCount: 0,
+    outOfSyncCount: 0,
+    ...previous,
+    observedGeneration: declaration.object.metadata.generation,
+    conditions: stamped(judgements, declaration, previous, now),
+  };
+}

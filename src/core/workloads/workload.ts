@@ -1,0 +1,43 @@
+import { type DataKind, keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
+import { RESTARTED_FOR } from '../../shared/api/markers.ts';
+import { WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from '../../shared/kube/resources.ts';
+import { type Health, healthOf } from './health.ts';
+import { type Use, usesOf } from './usage.ts';
+
+/** What a rollout needs to know of a Deployment, a StatefulSet or a DaemonSet. */
+export interface Workload extends Reference<WorkloadKind> {
+  key: string;
+  uid: string;
+  /** The value of the annotation that restarts it. */
+  mark: string | undefined;
+  health: Health;
+  uses: readonly Use[];
+  /** A paused Deployment takes the annotation, and restarts only when it is resumed. */
+  isPaused: boolean;
+  /** Whether an operator owns it, and so may take a restart back. */
+  hasController: boolean;
+}
+
+/** `dataKind` is the kind of the copies, the only one whose uses are kept. */
+export function workloadOf(kind: WorkloadKind, object: WorkloadObject, dataKind: DataKind): Workload {
+  const { namespace = '', name = '', uid = '', ownerReferences = [] } = object.metadata ?? {};
+  const { spec, metadata } = object.spec?.template ?? {};
+  return {
+    kind,
+    namespace,
+    name,
+    key: keyOf({ kind, namespace, name }),
+    uid,
+    mark: metadata?.annotations?.[RESTARTED_FOR],
+    health: healthOf(kind, object),
+    uses: usesOf(spec, dataKind),
+    isPaused: object.spec !== undefined && 'paused' in object.spec && object.spec.paused === true,
+    hasController: ownerReferences.some(({ controller }) => controller),
+  };
+}
+
+export function parseWorkload(key: string): Reference<WorkloadKind> | undefined {
+  const reference = parseKey(key);
+  const kind = WORKLOAD_KINDS.find((each) => each === reference?.kind);
+  return reference && kind && { ...reference, kind };
+}

@@ -1,0 +1,142 @@
+// The third step of a pass: everything that it writes, apart from the status. It decides nothing.
+import {
+  type Actions,
+  assessSource,
+  type Change,
+  type Decision,
+  type Delivery,
+  FAILURE_KEY,
+  hasActions,
+  isRemoval,
+  isWrite,
+  type Restart,
+} from '../../core/index.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import type { Logger } from '../../shared/logging.ts';
+import type { Reporter } from '../report/reporter.ts';
+import type { Requests } from '../requests.ts';
+import { type Resource, Superseded } from '../resource.ts';
+import type { Services } from '../services.ts';
+import type { CopyChanger } from './copies.ts';
+import { restartWorkload } from './restart.ts';
+
+/** A long fan-out stops this often to report its progress, and to let other CRs have its place in the queue. */
+const SLICE_MS = 5000;
+/** When news arrives it stops sooner, though not so soon that constant news would leave it only planning. */
+const SHORTEST_SLICE_MS = 200;
+
+/** What was carried out. */
+export interface Results {
+  deliveries: { delivery: Delivery; made: Change[] }[];
+  restarts: Restart[];
+}
+
+/** Carries out one CR's decisions. */
+export class Applier {
+  private attempt: number | undefined;
+
+  constructor(
+    private readonly services: Pick<Services, 'client' | 'caches' | 'revisions' | 'metrics'>,
+    private readonly requests: Requests,
+    private readonly copies: CopyChanger,
+    private readonly reporter: Pick<Reporter, 'storeFirst'>,
+    /** The ids of the actions that succeeded, for the next decision. */
+    private readonly done: Set<string>,
+    private readonly log: Logger,
+  ) {}
+
+  /** `isTouched` says whether something that concerns the CR has changed since the pass began. */
+  async apply(resource: Resource, intent: Intent, decision: Decision, isTouched: () => boolean): Promise<Results> {
+    const { requests, services } = this;
+    const { actions, nextState } = decision;
+    const current = nextState?.revision ?? 0;
+    this.forgetSettled(decision);
+    await this.confirm(resource, intent, actions);
+    await this.reporter.storeFirst(resource, decision);
+
+    for (const { revision, payload } of actions.storeRevisions) {
+      const store = (): Promise<void> => services.revisions.store(intent, revision, payload);
+      await requests.attempt(FAILURE_KEY.storeRevision, store, { content: payload });
+    }
+    const deliveries = await this.deliver(resource, intent, decision, isTouched);
+    const restarts = await this.restart(actions.restarts);
+    await requests.sideBySide(actions.clearRestarts, ({ place, observed }) =>
+      this.copies.clearRestarts(place, observed, current),
+    );
+    // A newer spec may pin what this one lets go.
+    if (actions.deleteRevisions.length > 0 && (await resource.isCurrent())) {
+      for (const { id, revision } of actions.deleteRevisions) {
+        if (
+          !(await requests.attempt(FAILURE_KEY.deleteRevision, () => services.revisions.delete(intent.owner, revision)))
+        )
+          break;
+        this.done.add(id);
+      }
+    }
+    return { deliveries, restarts };
+  }
+
+  /** An id is needed for as long as the copy or the status still asks for its action, which a failure can prolong. */
+  private forgetSettled({ actions, nextState, report }: Decision): void {
+    this.requests.backoffs.keepOnly(report.failures);
+    const isSettled = !hasActions(actions) && report.failures.size === 0;
+    if (isSettled || nextState?.attempt !== this.attempt) this.done.clear();
+    this.attempt = nextState?.attempt;
+  }
+
+  /**
+   * Before a copy is removed, the CR is read again from the API server, and so is a source that seems to be missing.
+   * The same goes for the repair of a mirror, whose copy the garbage collector may have deleted with its CR.
+   */
+  private async confirm(resource: Resource, intent: Intent, { deliveries }: Actions): Promise<void> {
+    const { objects } = this.services.caches;
+    const changes = deliveries.flatMap((delivery) => delivery.changes);
+    const removals = changes.filter(isRemoval);
+    const mayFightCollector =
+      intent.legacyMarkers.ownerReference && changes.some((change) => isWrite(change) && change.damaged);
+    if (removals.length > 0 || mayFightCollector) await resource.confirm();
+    if (!removals.some(({ cause }) => cause === 'SourceMissing')) return;
+    if (assessSource(intent, await objects.readLive(intent.source), objects.policy).found) throw new Superseded();
+  }
+
+  private async deliver(
+    resource: Resource,
+    intent: Intent,
+    decision: Decision,
+    isTouched: () => boolean,
+  ): Promise<Results['deliveries']> {
+    const startedAt = performance.now();
+    const isOutOfTime = (): boolean => performance.now() - startedAt > (isTouched() ? SHORTEST_SLICE_MS : SLICE_MS);
+    // A batch of limited size, or one that the status has announced, is finished whatever the time.
+    const isDivisible = !decision.storeFirst && !Number.isFinite(intent.strategy.batchSize);
+    const shouldStop = (): boolean => resource.isOutdated() || (isDivisible && isOutOfTime());
+    const results: Results['deliveries'] = [];
+    for (const delivery of decision.actions.deliveries) {
+      const revisions = { written: delivery.revision, current: decision.nextState?.revision ?? 0 };
+      results.push({ delivery, made: await this.copies.makeAll(delivery.changes, revisions, shouldStop) });
+      if (delivery.kind === 'batch' && (isTouched() || this.requests.isStopping || isOutOfTime())) break;
+    }
+    return results;
+  }
+
+  private async restart(restarts: readonly Restart[]): Promise<Restart[]> {
+    const { client, metrics } = this.services;
+    const made: Restart[] = [];
+    await this.requests.sideBySide(restarts, (restart) =>
+      this.requests.attempt(restart.workload.key, async () => {
+        const { kind, namespace, name, isPaused } = restart.workload;
+        const exists = await restartWorkload(client, restart);
+        this.done.add(restart.id);
+        if (!exists) return;
+        this.log.info(
+          { action: 'restart', kind, namespace, name, revision: restart.revision },
+          isPaused ? 'marked for a restart' : 'restarted',
+        );
+        if (isPaused) return;
+        metrics.restarts.inc();
+        made.push(restart);
+      }),
+    );
+    return made;
+  }
+}

@@ -1,0 +1,132 @@
+import {
+  type Change,
+  type Content,
+  FAILURE_KEY,
+  isRemoval,
+  isWrite,
+  type ObservedObject,
+  type Place,
+  type Removal,
+} from '../../core/index.ts';
+import { keyOf, type Reference } from '../../shared/api/address.ts';
+import { hasCode } from '../../shared/kube/api-error.ts';
+import type { Logger } from '../../shared/logging.ts';
+import { NotLeader } from '../leadership.ts';
+import { explainError, type Requests } from '../requests.ts';
+import type { Fights } from '../retry/fights.ts';
+import type { HangingWrites } from '../retry/hanging.ts';
+import type { Services } from '../services.ts';
+
+export interface Revisions {
+  /** Stamped on what is written. */
+  written: number;
+  /** The rollout's revision, under which a failure is recorded. */
+  current: number;
+}
+
+interface Request {
+  place: Place;
+  observed: ObservedObject | undefined;
+  failureKey: string;
+  content?: Content | undefined;
+  /** Resolves to false if the request should not be sent after all. */
+  confirm?: () => Promise<boolean>;
+  send: () => Promise<ObservedObject | undefined>;
+}
+
+const CONTESTED = {
+  reason: 'Contested',
+  message: 'something else keeps changing it; look for another controller, or a mutating webhook',
+};
+
+/** Releasing for a CR that is going does not depend on the namespace. Every other removal does. */
+function restsOnNamespace({ action, cause }: Removal): boolean {
+  return action !== 'release' || cause !== 'OwnerDeleted';
+}
+
+/** Makes one CR's changes to copies. */
+export class CopyChanger {
+  constructor(
+    private readonly services: Pick<Services, 'caches' | 'writer' | 'metrics'>,
+    private readonly owner: Reference,
+    private readonly requests: Requests,
+    private readonly fights: Fights,
+    private readonly hanging: HangingWrites,
+    private readonly log: Logger,
+  ) {}
+
+  /** Returns the changes that were made. Writes come first, so that a renamed copy is there before the old one goes. */
+  async makeAll(changes: readonly Change[], revisions: Revisions, shouldStop?: () => boolean): Promise<Change[]> {
+    const made: Change[] = [];
+    const task = async (change: Change): Promise<void> => {
+      const { key } = change.place;
+      if (this.hanging.has(key)) this.hanging.retry(key, () => this.make(change, revisions));
+      else if (await this.make(change, revisions)) made.push(change);
+    };
+    const writes = changes.filter(isWrite);
+    await this.requests.sideBySide(writes, task, shouldStop);
+    if (writes.length === 0 || !shouldStop?.())
+      await this.requests.sideBySide(changes.filter(isRemoval), task, shouldStop);
+    return made;
+  }
+
+  async clearRestarts(place: Place, observed: ObservedObject, revision: number): Promise<void> {
+    const send = (): Promise<ObservedObject> => this.services.writer.clearRestarts(place, observed);
+    if (await this.send({ place, observed, failureKey: FAILURE_KEY.clearRestarts(place.key), send }, revision))
+      this.record('update', place, { cause: 'WorkloadsRestarted' });
+  }
+
+  private async make(change: Change, { written, current }: Revisions): Promise<boolean> {
+    const { caches, writer } = this.services;
+    const { action, place, observed } = change;
+    const how: Omit<Request, 'place' | 'observed' | 'failureKey'> = isWrite(change)
+      ? { content: change.payload, send: () => writer.write(change, written) }
+      : {
+          confirm: async () =>
+            !restsOnNamespace(change) || caches.namespaces.confirm(place.namespace, change.namespace),
+          send: () => writer.remove(change, this.owner),
+        };
+    if (!(await this.send({ place, observed, failureKey: place.key, ...how }, current))) return false;
+    this.record(
+      action,
+      place,
+      isWrite(change)
+        ? { revision: written, cause: change.damaged ? 'Damaged' : 'OutOfDate' }
+        : { cause: change.cause },
+    );
+    return true;
+  }
+
+  private async send(
+    { place, observed, failureKey, content, confirm, send }: Request,
+    revision: number,
+  ): Promise<boolean> {
+    const { ledger } = this.services.caches;
+    const { requests } = this;
+    if (this.fights.isContested(failureKey)) {
+      requests.fail(failureKey, CONTESTED, revision);
+      return false;
+    }
+    const startedAt = performance.now();
+    try {
+      if (confirm && !(await confirm())) return false;
+      if (!(await ledger.write(place, observed, keyOf(this.owner), send))) return false;
+    } catch (error) {
+      if (error instanceof NotLeader) throw error;
+      // Whether the write landed may be unknown, so the object is read before anything else is done to it.
+      ledger.distrust(place.key);
+      const wasStale = hasCode(error, 409) || (observed !== undefined && hasCode(error, 404));
+      if (wasStale) return false;
+      requests.fail(failureKey, explainError(error, content), revision);
+      this.hanging.noteFailure(failureKey, performance.now() - startedAt);
+      return false;
+    }
+    requests.backoffs.clear(failureKey);
+    return true;
+  }
+
+  private record(action: Change['action'], { kind, namespace, name }: Place, why: object): void {
+    this.services.metrics.writes.inc({ action });
+    this.log.info({ action, kind, namespace, name, ...why }, 'wrote');
+  }
+}

@@ -1,0 +1,20 @@
+import type { Restart } from '../../core/index.ts';
+import { RESTARTED_FOR } from '../../shared/api/markers.ts';
+import { hasCode } from '../../shared/kube/api-error.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
+
+/** Resolves to false if the workload is gone. The patch names its uid, so it never lands on a namesake. */
+export async function restartWorkload(client: KubeClient, { workload, mark }: Restart): Promise<boolean> {
+  const patch = {
+    metadata: { uid: workload.uid },
+    spec: { template: { metadata: { annotations: { [RESTARTED_FOR]: mark } } } },
+  };
+  try {
+    await client.patch(RESOURCES[workload.kind], workload, 'merge', patch, { metadataOnly: true });
+    return true;
+  } catch (error) {
+    if (hasCode(error, 404)) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,75 @@
+import { encodeRevision, holdsRevision, layoutOn, type Payload, revisionAddress } from '../../core/index.ts';
+import type { Intent, Owner } from '../../shared/api/intent.ts';
+import { parseOwner } from '../../shared/api/kinds/index.ts';
+import { REVISION_OF } from '../../shared/api/markers.ts';
+import { tolerate } from '../../shared/kube/api-error.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import type { KubeObject, Metadata } from '../../shared/kube/objects.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
+import type { Logger } from '../../shared/logging.ts';
+import type { ObjectCache } from '../cache/objects.ts';
+
+/** Writes and deletes the Secrets that hold revisions. */
+export class RevisionStore {
+  constructor(
+    private readonly client: KubeClient,
+    private readonly objects: ObjectCache,
+    private readonly namespace: string,
+    private readonly log: Logger,
+  ) {}
+
+  /** A pass that was cut short may have left this number behind, with this content or another. */
+  async store(intent: Intent, revision: number, payload: Payload): Promise<void> {
+    const address = revisionAddress(this.namespace, intent.owner, revision);
+    const existing = await this.objects.readDocument(address);
+    if (existing && holdsRevision(existing, intent, payload)) return;
+    const secret = encodeRevision(address, intent, payload);
+    secret.metadata.resourceVersion = existing?.metadata.resourceVersion;
+    const options = { metadataOnly: true };
+    try {
+      await (existing
+        ? this.client.replace(RESOURCES.Secret, address, secret, options)
+        : this.client.create(RESOURCES.Secret, this.namespace, secret, options));
+    } finally {
+      this.objects.distrust(address);
+    }
+    this.log.info({ action: 'store', ...address, revision }, 'stored a revision');
+  }
+
+  async delete(owner: Owner, revision: number): Promise<void> {
+    const address = revisionAddress(this.namespace, owner, revision);
+    const secret = await this.client.get(RESOURCES.Secret, address, { metadataOnly: true });
+    if (secret) await this.remove(secret.metadata);
+  }
+
+  async removeAll({ uid }: Owner): Promise<void> {
+    for await (const { metadata } of this.list(`${REVISION_OF}=${uid}`)) await this.remove(metadata);
+  }
+
+  /** Removes the revisions of CRs that went without their finalizer, as they do while Propagator is uninstalled. */
+  async sweep(isKnown: (uid: string) => boolean): Promise<void> {
+    for await (const { metadata } of this.list(REVISION_OF)) {
+      const uid = metadata.labels?.[REVISION_OF] ?? '';
+      const named = parseOwner(layoutOn(metadata)?.owner);
+      if (!named || isKnown(uid)) continue;
+      const live = await this.client.get(named.kind, named.owner, { metadataOnly: true });
+      if (live?.metadata.uid !== uid) await this.remove(metadata);
+    }
+  }
+
+  private list(labelSelector: string): AsyncIterable<KubeObject> {
+    return this.client.list(RESOURCES.Secret, {
+      namespace: this.namespace,
+      metadataOnly: true,
+      query: { labelSelector },
+    });
+  }
+
+  private async remove(metadata: Metadata): Promise<void> {
+    await this.client.delete(RESOURCES.Secret, metadata).catch(tolerate(404));
+    this.log.info(
+      { action: 'delete', kind: 'Secret', namespace: this.namespace, name: metadata.name },
+      'removed a revision',
+    );
+  }
+}

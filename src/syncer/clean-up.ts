@@ -1,0 +1,120 @@
+// What happens when a CR is deleted, or turns out to be gone. Its copies go at once, without batches.
+import {
+  type Change,
+  type ClusterView,
+  isRemoval,
+  isUnread,
+  type Leftover,
+  noticeOfChanges,
+  planCleanUp,
+  planRelease,
+  unknownContent,
+} from '../core/index.ts';
+import { keyOf, type Reference } from '../shared/api/address.ts';
+import type { Kind } from '../shared/api/kind.ts';
+import { listSome } from '../shared/api/names.ts';
+import { NEVER } from '../shared/time.ts';
+import type { CopyChanger } from './apply/copies.ts';
+import { readCopies } from './observe/copies.ts';
+import type { Reporter } from './report/reporter.ts';
+import type { Requests } from './requests.ts';
+import { type Resource, Superseded } from './resource.ts';
+import type { HangingWrites } from './retry/hanging.ts';
+import type { Services } from './services.ts';
+
+const DELETING = { reason: 'Deleting', message: 'it is deleted once its copies are cleaned up; see status.outOfSync' };
+
+interface Sweep {
+  /** As they were before the changes. */
+  leftovers: Leftover[];
+  made: Change[];
+  /** When to go on, or undefined if all that we can do is done. */
+  resumeAt: number | undefined;
+}
+
+export class CleanUp {
+  constructor(
+    private readonly services: Pick<Services, 'caches' | 'revisions' | 'clock'>,
+    private readonly requests: Requests,
+    private readonly copies: CopyChanger,
+    private readonly hanging: Pick<HangingWrites, 'running'>,
+    private readonly reporter: Reporter,
+  ) {}
+
+  /** Follows the CR's policy for every copy, and then lets the CR go. Returns when the next pass is due. */
+  async finalize(resource: Resource): Promise<number> {
+    const { reporter, services } = this;
+    const { kind, owner, intent, object } = resource.declaration;
+    // Its copy has an ownerReference, and is the garbage collector's business.
+    if (kind.finalizer === undefined) return NEVER;
+    // A write that landed after the clean-up would leave a copy behind. Its end brings us back here.
+    if (this.hanging.running.size > 0) return NEVER;
+
+    const plan = (view: ClusterView): Leftover[] =>
+      intent ? planCleanUp({ intent, view, now: services.clock() }) : planRelease(view, owner);
+    const { leftovers, made, resumeAt } = await this.sweep(owner, plan, () => resource.confirm());
+    if (made.length > 0) reporter.post(resource, noticeOfChanges('CleanedUp', 'on deletion', made));
+    if (resumeAt !== undefined) {
+      // What is left after a pass that removed something is for the next to report.
+      if (made.length === 0) {
+        const [content, failures] = [unknownContent(DELETING), this.requests.backoffs.all];
+        await reporter.store(resource, {
+          intent,
+          content,
+          plan: { targets: [], leftovers },
+          rollout: undefined,
+          failures,
+        });
+      }
+      return resumeAt;
+    }
+
+    if (!object.metadata.finalizers?.includes(kind.finalizer)) return NEVER;
+    if (leftovers.length > 0) {
+      const message = `others' finalizers keep the deleted copies in ${listSome(leftovers.map(({ place }) => place.namespace))}`;
+      reporter.tell(resource, { type: 'Warning', reason: 'CopyTerminating', message });
+    }
+    if (intent?.historyLimit !== 0 || resource.status.rollout?.history) await services.revisions.removeAll(owner);
+    await resource.setFinalizer(false);
+    return NEVER;
+  }
+
+  /** Releases the copies that name a CR which does not exist, so that they can be edited again. */
+  async releaseOrphans(kind: Kind, owner: Reference): Promise<number> {
+    const confirmGone = async (): Promise<void> => {
+      if (await this.services.caches.resources.readLive({ key: keyOf(owner), kind, owner })) throw new Superseded();
+    };
+    return (await this.sweep(owner, (view) => planRelease(view, owner), confirmGone)).resumeAt ?? NEVER;
+  }
+
+  private async sweep(
+    owner: Reference,
+    plan: (view: ClusterView) => Leftover[],
+    confirm: () => Promise<void>,
+  ): Promise<Sweep> {
+    const { caches, clock } = this.services;
+    const { requests } = this;
+    const { backoffs } = requests;
+    const unread = plan(caches.view)
+      .filter(isUnread)
+      .map(({ place }) => place)
+      .filter(({ key }) => backoffs.isReadDue(key));
+    caches.interests.add(
+      keyOf(owner),
+      unread.map(({ key }) => key),
+    );
+    const { view } = await readCopies(caches, requests, unread, []);
+    if (requests.isStopping) throw new Superseded();
+
+    const leftovers = plan(view);
+    const due = leftovers.filter(isRemoval).filter(({ place }) => backoffs.isDue(place.key));
+    if (due.length > 0) {
+      await confirm();
+      return { leftovers, made: await this.copies.makeAll(due, { written: 0, current: 0 }), resumeAt: clock() };
+    }
+    const retries = leftovers
+      .filter(({ action }) => action !== 'linger')
+      .map(({ place }) => backoffs.all.get(place.key)?.retryAt ?? clock());
+    return { leftovers, made: [], resumeAt: retries.length > 0 ? retries.reduce((a, b) => Math.min(a, b)) : undefined };
+  }
+}

@@ -1,0 +1,95 @@
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { Declaration } from '../../core/index.ts';
+import type { Status } from '../../shared/api/status.ts';
+
+export interface Gauges {
+  /** The CRs that this replica answers for: none on a standby, so that a sum over replicas is right. */
+  declarations(): Iterable<Declaration>;
+  queueDepth(): number;
+  isLeader(): boolean;
+}
+
+export interface Metrics {
+  writes: Counter<'action'>;
+  errors: Counter<'reason'>;
+  restarts: Counter;
+  rollouts: Counter<'outcome'>;
+  propagation: Histogram;
+}
+
+export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
+  const registers = [registry];
+  const gauge = (name: string, help: string, labelNames: string[], fill: (metric: Gauge) => void): Gauge =>
+    new Gauge({
+      name,
+      help,
+      labelNames,
+      registers,
+      collect(): void {
+        this.reset();
+        fill(this);
+      },
+    });
+  // Read from the stored status at each scrape, so that a deleted CR leaves no series behind.
+  const perResource = (
+    name: string,
+    help: string,
+    sample: (status: Status) => [number, { phase?: string }?] | undefined,
+    extra: string[] = [],
+  ): Gauge =>
+    gauge(name, help, ['kind', 'cr_namespace', 'cr_name', ...extra], (metric) => {
+      for (const { owner, object } of gauges.declarations()) {
+        const [value, labels] = sample(object.status ?? {}) ?? [];
+        if (value !== undefined)
+          metric.set({ kind: owner.kind, cr_namespace: owner.namespace, cr_name: owner.name, ...labels }, value);
+      }
+    });
+
+  perResource('propagator_targets', 'Copies that a CR asks for.', (status) => [status.targetCount ?? 0]);
+  perResource('propagator_targets_out_of_sync', 'Copies of a CR that are out of sync.', (status) => [
+    status.outOfSyncCount ?? 0,
+  ]);
+  perResource('propagator_ready', 'Whether a CR is Ready.', ({ conditions = [] }) => [
+    Number(conditions.some(({ type, status }) => type === 'Ready' && status === 'True')),
+  ]);
+  perResource(
+    'propagator_rollout_phase',
+    "1 for the phase of a CR's latest rollout.",
+    ({ rollout }) => rollout && [1, { phase: rollout.phase }],
+    ['phase'],
+  );
+  gauge('propagator_queue_depth', 'CRs that are being reconciled, or wait for it.', [], (metric) =>
+    metric.set(gauges.queueDepth()),
+  );
+  gauge('propagator_leader', 'Whether this replica holds the Lease.', [], (metric) =>
+    metric.set(Number(gauges.isLeader())),
+  );
+
+  return {
+    writes: new Counter({
+      name: 'propagator_writes_total',
+      help: 'Writes to copies.',
+      labelNames: ['action'],
+      registers,
+    }),
+    errors: new Counter({
+      name: 'propagator_errors_total',
+      help: 'Failed reads and writes.',
+      labelNames: ['reason'],
+      registers,
+    }),
+    restarts: new Counter({ name: 'propagator_workload_restarts_total', help: 'Workloads restarted.', registers }),
+    rollouts: new Counter({
+      name: 'propagator_rollouts_total',
+      help: 'Rollouts that ended.',
+      labelNames: ['outcome'],
+      registers,
+    }),
+    propagation: new Histogram({
+      name: 'propagator_propagation_seconds',
+      help: 'Time from seeing a change to the end of its rollout.',
+      buckets: [0.01, 0.05, 0.25, 1, 5, 30, 120, 600, 3600],
+      registers,
+    }),
+  };
+}

@@ -1,0 +1,134 @@
+// The last step of a pass: the status, events and metrics.
+//
+// A status describes what a pass observed, so after a pass that wrote something it would be out of date at once. It is
+// then left to the pass that follows, and a small change costs one status write.
+import { isDeepStrictEqual } from 'node:util';
+import {
+  type Decision,
+  failedStatusOf,
+  hasActions,
+  type Notice,
+  noticeOfDelivery,
+  noticeOfRestarts,
+  noticeOfVanished,
+  noticesBetween,
+  type Report,
+  rolloutStatusOf,
+  statusOf,
+  touchesTargets,
+} from '../../core/index.ts';
+import type { RolloutStatus, Status } from '../../shared/api/status.ts';
+import type { Logger } from '../../shared/logging.ts';
+import type { Results } from '../apply/applier.ts';
+import { explainError } from '../requests.ts';
+import type { Resource } from '../resource.ts';
+import type { Fights } from '../retry/fights.ts';
+import type { Services } from '../services.ts';
+
+/** While one pass after another has something to write, the status is put off for no longer than this. */
+const MOST_DELAY_MS = 1000;
+
+/** As the API server will store it, without the fields that are unset. */
+function asStored<Value>(value: Value): Value {
+  return value && (JSON.parse(JSON.stringify(value)) as Value);
+}
+
+/** Reports on one CR. */
+export class Reporter {
+  /** The state that the status should have and has not been given yet. Losing it is harmless: see `storeFirst`. */
+  private putOff:
+    | { since: number; replaces: RolloutStatus | undefined; rollout: RolloutStatus | undefined }
+    | undefined;
+  private wroteAt: number | undefined;
+
+  constructor(
+    private readonly services: Pick<Services, 'events' | 'metrics' | 'clock'>,
+    private readonly fights: Pick<Fights, 'isRepetitive'>,
+    private readonly log: Logger,
+  ) {}
+
+  /** The rollout's latest state. */
+  stateOf({ status }: Resource): RolloutStatus | undefined {
+    if (this.putOff && !isDeepStrictEqual(this.putOff.replaces, status.rollout)) this.putOff = undefined;
+    return this.putOff ? this.putOff.rollout : status.rollout;
+  }
+
+  /** Stores the status before the actions, if the rollout's state must survive a crash or is long overdue. */
+  async storeFirst(resource: Resource, { actions, storeFirst, report }: Decision): Promise<void> {
+    const isNeeded = storeFirst && !isDeepStrictEqual(asStored(rolloutStatusOf(report)), resource.status.rollout);
+    if (isNeeded || (touchesTargets(actions) && this.isOverdue())) await this.store(resource, report, true);
+  }
+
+  async report(
+    resource: Resource,
+    { actions, report, vanished }: Decision,
+    results: Results,
+    startedAt: number,
+  ): Promise<void> {
+    for (const { delivery, made } of results.deliveries) {
+      if (made.length > 0) this.wroteAt = this.services.clock();
+      const news = made.filter(({ place }) => !this.fights.isRepetitive(place.key));
+      if (news.length > 0) this.post(resource, noticeOfDelivery(delivery, news));
+    }
+    if (results.restarts.length > 0) this.post(resource, noticeOfRestarts(results.restarts));
+
+    if (touchesTargets(actions) || (hasActions(actions) && !this.isOverdue())) {
+      const since = this.putOff?.since ?? startedAt;
+      this.putOff = { since, replaces: resource.status.rollout, rollout: asStored(rolloutStatusOf(report)) };
+    } else {
+      await this.store(resource, report);
+    }
+    if (vanished.length > 0) this.tell(resource, noticeOfVanished(vanished));
+  }
+
+  async store(resource: Resource, report: Report, onlyForThisSpec: boolean = false): Promise<void> {
+    const status = statusOf(resource.declaration, report, resource.status, this.wroteAt, this.services.clock());
+    await this.write(resource, status, onlyForThisSpec);
+    this.putOff = undefined;
+    this.wroteAt = undefined;
+  }
+
+  /** For a pass that ended in an error. It keeps the stored state, in case the new one is what was refused. */
+  async storeFailure(resource: Resource, error: unknown): Promise<void> {
+    const failure = {
+      reason: 'SyncFailed',
+      message: `the last sync failed, and is tried again: ${explainError(error).message}`,
+    };
+    await this.write(
+      resource,
+      failedStatusOf(resource.declaration, failure, resource.status, this.services.clock()),
+      true,
+    );
+  }
+
+  post({ declaration }: Resource, notice: Notice): void {
+    this.services.events.post(declaration, notice);
+  }
+
+  /** Posts an event, and logs it too. */
+  tell(resource: Resource, notice: Notice): void {
+    this.post(resource, notice);
+    this.log[notice.type === 'Warning' ? 'warn' : 'info']({ reason: notice.reason }, notice.message);
+  }
+
+  private isOverdue(): boolean {
+    return this.putOff !== undefined && this.services.clock() - this.putOff.since > MOST_DELAY_MS;
+  }
+
+  private async write(resource: Resource, wanted: Status, onlyForThisSpec: boolean): Promise<void> {
+    const [before, status] = [resource.status, asStored(wanted)];
+    if (isDeepStrictEqual(status, before)) return;
+    await resource.setStatus(status, onlyForThisSpec);
+    for (const notice of noticesBetween(before, status)) this.tell(resource, notice);
+    this.countOutcome(before.rollout, status.rollout);
+  }
+
+  private countOutcome(before: RolloutStatus | undefined, after: RolloutStatus | undefined): void {
+    const { metrics, clock } = this.services;
+    if (!after || after.phase === 'Progressing' || after.phase === 'Paused') return;
+    const { startTime } = after.progress;
+    if (after.phase === before?.phase && startTime === before.progress.startTime) return;
+    metrics.rollouts.inc({ outcome: after.phase });
+    if (after.phase === 'Complete') metrics.propagation.observe((clock() - Date.parse(startTime)) / 1000);
+  }
+}

@@ -1,0 +1,76 @@
+import { type Content, type Explanation, redact } from '../core/index.ts';
+import { messageOf } from '../shared/errors.ts';
+import { ApiError } from '../shared/kube/api-error.ts';
+import type { Logger } from '../shared/logging.ts';
+import { NotLeader } from './leadership.ts';
+import type { Metrics } from './report/metrics.ts';
+import type { Backoffs } from './retry/backoffs.ts';
+
+export function explainError(error: unknown, content?: Content): Explanation {
+  return {
+    reason: error instanceof ApiError ? error.reason : 'RequestFailed',
+    message: redact(messageOf(error), content),
+  };
+}
+
+/** Runs one CR's requests. A failure is logged, counted and remembered under a key, and holds up nothing else. */
+export class Requests {
+  constructor(
+    readonly backoffs: Backoffs,
+    private readonly workers: number,
+    private readonly term: AbortSignal,
+    private readonly errors: Metrics['errors'],
+    private readonly log: Logger,
+  ) {}
+
+  /** Whether this replica's term as leader is over. */
+  get isStopping(): boolean {
+    return this.term.aborted;
+  }
+
+  fail(key: string, explanation: Explanation, revision?: number): void {
+    this.backoffs.record(key, explanation, revision);
+    this.errors.inc({ reason: explanation.reason });
+    this.log.warn({ object: key, reason: explanation.reason, error: explanation.message }, 'a request failed');
+  }
+
+  /** Resolves to whether the request succeeded. `content` is what it sends, which a refusal may quote. */
+  async attempt(
+    key: string,
+    request: () => Promise<unknown>,
+    { revision, content }: { revision?: number | undefined; content?: Content } = {},
+  ): Promise<boolean> {
+    try {
+      await request();
+    } catch (error) {
+      if (error instanceof NotLeader) throw error;
+      this.fail(key, explainError(error, content), revision);
+      return false;
+    }
+    this.backoffs.clear(key);
+    return true;
+  }
+
+  /**
+   * Runs tasks side by side, and leaves an eighth of the workers to other CRs in case these all hang. It starts no more
+   * once `shouldStop` says so, and waits for those it started.
+   */
+  async sideBySide<Item>(
+    items: readonly Item[],
+    task: (item: Item) => Promise<unknown>,
+    shouldStop: () => boolean = () => false,
+  ): Promise<void> {
+    const remaining = items.values();
+    const work = async (): Promise<void> => {
+      for (const item of remaining) {
+        if (this.isStopping) return;
+        await task(item);
+        if (shouldStop()) return;
+      }
+    };
+    const length = Math.min(Math.ceil((this.workers * 7) / 8), items.length);
+    for (const outcome of await Promise.allSettled(Array.from({ length }, work))) {
+      if (outcome.status === 'rejected') throw outcome.reason;
+    }
+  }
+}

@@ -1,0 +1,275 @@
+// Runs the core's `decide` against a cluster in memory and a clock of its own, in the order of the syncer's pass.
+import { hasActions } from '../../src/core/actions.ts';
+import { Document } from '../../src/core/content/document.ts';
+import { encodeRevision } from '../../src/core/content/revision.ts';
+import { decide } from '../../src/core/decide.ts';
+import { FAILURE_KEY } from '../../src/core/observed.ts';
+import { released, withoutPendingRestarts } from '../../src/core/plan/marks.ts';
+import { outcomeOf } from '../../src/core/plan/outcome.ts';
+import { revisionsToRead } from '../../src/core/rollout/content.ts';
+import { readRollout } from '../../src/core/rollout/stored.ts';
+import { rolloutStatusOf } from '../../src/core/status/status.ts';
+import { intentOf } from '../unit/core/fixtures.ts';
+import { Cluster, contentWith } from './cluster.ts';
+
+export const namesOf = (count) => Array.from({ length: count }, (_, index) => `n${String(index).padStart(2, '0')}`);
+
+const NEVER = Number.POSITIVE_INFINITY;
+const RETRY_MS = 100;
+const CRASH = Symbol('crash');
+
+const dataOf = ({ entries }) => ({ v: entries.get('v').value, other: entries.get('other').value });
+const storedRevisions = new Map<string, Document>();
+
+export class Simulation {
+  readonly cluster: Cluster;
+  readonly batches: { time: number; namespaces: string[]; value: string }[] = [];
+  /** Namespaces that refuse the write of their copy. */
+  readonly refusing = new Set<string>();
+  /** Namespaces that refuse the restart of their workload. */
+  readonly refusingRestarts = new Set<string>();
+  /** Namespaces where a write lands without a reply, and the copy then cannot be read. */
+  readonly cutOff = new Set<string>();
+  /** Namespaces whose workloads cannot be read. */
+  readonly blind = new Set<string>();
+  /** Restarts that gave a workload the value that it already ran with. */
+  needlessRestarts = 0;
+  passes = 0;
+  /** Asked before each write, that of the status too. */
+  crashes = () => false;
+  /** Told of each write before it lands, with the namespaces that were to be written in the same pass. */
+  onWrite = (_namespace: string, _data: any, _together: string[]) => {};
+  onPass = () => {};
+  /** The shortest sleep. A long one stands for a busy syncer, and saves passes. */
+  tickMs = 0;
+
+  intent;
+  data = { v: 'v1', other: 'x' };
+  /** `status.rollout`, as it is stored. */
+  rollout;
+  report;
+  /** Stands for the revision key. */
+  key = 'k';
+  private uid = 0;
+  private spec = {};
+  // What a crash loses.
+  private putOff;
+  private failures = new Map();
+  private done = new Set<string>();
+
+  constructor(
+    readonly names: string[],
+    strategy: object,
+    startMs = 0,
+  ) {
+    this.cluster = new Cluster(startMs);
+    for (const name of names) this.cluster.setNamespace(name);
+    for (const name of names) this.cluster.deploy(name, 0);
+    this.setStrategy(strategy);
+  }
+
+  setSpec(spec) {
+    this.spec = { ...this.spec, ...spec };
+    const intent = intentOf({ targets: [{ namespace: 'n*' }], ...this.spec });
+    this.intent = { ...intent, owner: { ...intent.owner, uid: `uid-${this.uid}` } };
+    return this.retryAll();
+  }
+
+  setStrategy(strategy) {
+    return this.setSpec({ strategy: { type: 'rolling', ...strategy } });
+  }
+
+  change(v, other = this.data.other) {
+    if (v !== this.data.v || other !== this.data.other) this.retryAll();
+    this.data = { v, other };
+    this.batches.length = 0;
+    return this;
+  }
+
+  /** The CR is made again, with or without its copies having been released. */
+  loseStatus(releases: boolean) {
+    const { copies, revisions } = this.cluster;
+    for (const [name, { metadata, data }] of releases ? copies : [])
+      this.cluster.put(name, released(metadata, this.intent.owner), data);
+    revisions.clear();
+    this.uid++;
+    this.rollout = undefined;
+    this.crash();
+    return this.setSpec({ pinnedRevision: undefined });
+  }
+
+  crash() {
+    [this.putOff, this.failures, this.done] = [undefined, new Map(), new Set()];
+    this.cluster.lost.clear();
+  }
+
+  values() {
+    return this.names.map((name) => this.cluster.valueIn(name));
+  }
+
+  valueOfRevision(revision) {
+    const stored = this.cluster.revisions.get(revision)?.content.entries.get('v');
+    return stored && atob(stored.value);
+  }
+
+  /** One pass. Returns when the next is due. */
+  step() {
+    this.passes++;
+    try {
+      const decision = this.observeAndDecide();
+      this.apply(decision);
+      return decision.wakeAt;
+    } catch (error) {
+      if (error !== CRASH) throw error;
+      this.crash();
+      return this.cluster.now;
+    } finally {
+      this.onPass();
+    }
+  }
+
+  /** Runs until nothing is due, or for so many seconds. */
+  run(seconds = NEVER) {
+    const { cluster } = this;
+    const end = cluster.now + seconds * 1000;
+    for (let passes = 0; passes < 5000; passes++) {
+      const due = this.step();
+      const next = due > cluster.now ? Math.max(due, cluster.now + this.tickMs) : cluster.now;
+      if (next > end || next === NEVER) {
+        if (Number.isFinite(end)) cluster.now = end;
+        return this;
+      }
+      cluster.now = next;
+    }
+    throw new Error('the rollout never came to rest');
+  }
+
+  private retryAll() {
+    for (const failure of this.failures.values()) failure.retryAt = 0;
+    return this;
+  }
+
+  private fail(key, revision?) {
+    const before = this.failures.get(key);
+    const attempts = (before?.attempts ?? 0) + 1;
+    const retryAt = this.cluster.now + RETRY_MS;
+    this.failures.set(key, {
+      attempts,
+      retryAt,
+      revision: revision ?? before?.revision,
+      reason: 'Forbidden',
+      message: 'refused',
+    });
+  }
+
+  /** It lists a namespace's workloads only once a decision has missed them, as the syncer does. */
+  private observeAndDecide() {
+    const { cluster, intent, failures } = this;
+    const { now } = cluster;
+    const state = readRollout(this.putOff ?? this.rollout, now);
+    for (const name of cluster.unread) {
+      const key = `ConfigMap/${name}/app`;
+      if (!this.cutOff.has(name)) cluster.unread.delete(name);
+      else if ((failures.get(key)?.retryAt ?? 0) <= now) this.fail(key);
+    }
+    const listed = new Map();
+    // Those of the last pass first, which saves most of the rounds.
+    for (const name of this.report?.listed ?? [])
+      if (!this.blind.has(name)) listed.set(name, cluster.workloadsIn(name));
+    const observed: any = {
+      view: cluster.view,
+      source: contentWith(this.data).document,
+      revisions: new Map(
+        revisionsToRead(intent, state).map((each) => [each, cluster.revisions.get(each) ?? 'missing']),
+      ),
+      workloads: { listed, listedEarlier: listed, read: new Map() },
+      failures,
+      done: this.done,
+      fingerprint: (checksum) => this.key + checksum,
+    };
+    for (;;) {
+      const decision = decide(intent, observed, state, now);
+      const { namespaces, workloads } = decision.unread;
+      if (namespaces.size + workloads.size === 0) {
+        this.report = { ...decision.report, listed: [...listed.keys()] };
+        return decision;
+      }
+      const reads = [
+        ...[...namespaces].map((name) => [name, FAILURE_KEY.listWorkloads(name)]),
+        ...[...workloads].map(([key, { namespace }]) => [namespace, FAILURE_KEY.readWorkload(key)]),
+      ];
+      for (const [name, key] of reads) {
+        if (this.blind.has(name)) this.fail(key, decision.nextState?.revision);
+        else listed.set(name, cluster.workloadsIn(name));
+        if (!this.blind.has(name)) failures.delete(key);
+      }
+    }
+  }
+
+  private mayCrash() {
+    if (this.crashes()) throw CRASH;
+  }
+
+  private apply({ actions, report, storeFirst, nextState }) {
+    const { cluster, intent } = this;
+    const status = rolloutStatusOf(report);
+    for (const key of this.failures.keys()) if (!report.failures.has(key)) this.failures.delete(key);
+    if (!hasActions(actions) && report.failures.size === 0) this.done.clear();
+    if (!hasActions(actions) || storeFirst) {
+      this.mayCrash();
+      [this.rollout, this.putOff] = [status, undefined];
+    } else {
+      this.putOff = status;
+    }
+
+    for (const { revision, payload } of actions.storeRevisions) {
+      this.mayCrash();
+      const address = { kind: 'Secret', namespace: 'system', name: 'revision' } as const;
+      if (!storedRevisions.has(payload.checksum))
+        storedRevisions.set(payload.checksum, Document.of(encodeRevision(address, intent, payload)));
+      cluster.revisions.set(revision, storedRevisions.get(payload.checksum)!);
+    }
+    const together = actions.deliveries.flatMap(({ changes }) => changes.map(({ place }) => place.namespace));
+    for (const { kind, revision, changes } of actions.deliveries) {
+      const namespaces = changes.map(({ place }) => place.namespace);
+      if (kind === 'batch') this.batches.push({ time: cluster.now, namespaces, value: this.data.v });
+      for (const change of changes) {
+        const data = change.payload ? dataOf(change.payload) : change.observed.data;
+        this.write(change, change.place.key, nextState?.revision, () => {
+          if (change.payload) this.onWrite(change.place.namespace, data, together);
+          const outcome: any = outcomeOf(change, intent.owner, revision, cluster.now);
+          if (outcome === 'absent') cluster.copies.delete(change.place.namespace);
+          else cluster.put(change.place.namespace, outcome.metadata, data);
+        });
+      }
+    }
+    for (const restart of actions.restarts) this.restart(restart);
+    for (const { place, observed } of actions.clearRestarts) {
+      const clear = () => cluster.put(place.namespace, withoutPendingRestarts(observed.metadata), observed.data);
+      this.write({ place }, FAILURE_KEY.clearRestarts(place.key), nextState.revision, clear);
+    }
+    for (const { id, revision } of actions.deleteRevisions) {
+      this.mayCrash();
+      cluster.revisions.delete(revision);
+      this.done.add(id);
+    }
+  }
+
+  private write({ place: { namespace } }, failureKey, revision, land) {
+    this.mayCrash();
+    if (!this.refusing.has(namespace)) land();
+    if (this.cutOff.has(namespace)) this.cluster.unread.add(namespace);
+    if (this.refusing.has(namespace) || this.cutOff.has(namespace)) this.fail(failureKey, revision);
+    else this.failures.delete(failureKey);
+  }
+
+  private restart({ id, workload: { key, namespace }, mark }) {
+    this.mayCrash();
+    if (this.refusingRestarts.has(namespace)) return this.fail(key);
+    const [app, value] = [this.cluster.apps.get(namespace)!, this.cluster.valueIn(namespace)];
+    this.failures.delete(key);
+    this.done.add(id);
+    if (app.value === value) this.needlessRestarts++;
+    app.restart(mark, value, this.cluster.now);
+  }
+}
