@@ -35,26 +35,34 @@ export const restartedFor = async (ref: Ref) =>
 /** How often its pod template has changed. */
 export const restartsOf = async (ref: Ref) => (await kube.get(ref)).metadata.generation - 1;
 
+const reportPod = (pod: Ref, isReady: boolean, forSeconds: number) => {
+  const lastTransitionTime = new Date(Date.now() - forSeconds * 1000).toISOString();
+  const conditions = [{ type: 'Ready', status: isReady ? 'True' : 'False', lastTransitionTime }];
+  return kube.patch(pod, { status: { phase: 'Running', conditions } }, '/status');
+};
+
+export const podsOf = ({ metadata: { namespace, name } }: Ref) =>
+  kube.list({ apiVersion: 'v1', kind: 'Pod', metadata: { namespace } }, `?labelSelector=app%3D${name}`);
+
+/** Reports that the workload's pods have been ready, or unready, for so long. */
+export async function setReadiness(ref: Ref, isReady: boolean, forSeconds = 2) {
+  for (const pod of await podsOf(ref)) await reportPod(pod, isReady, forSeconds);
+}
+
 /**
  * Until the test ends, makes each new pod in these namespaces ready, unless the `app` object there has a value that
- * begins with "bad" when the pod starts, or the pod's name begins with "broken". Set `paused` to leave pods pending.
+ * begins with "bad" when the pod starts, or the pod's name begins with "broken". Set `paused` to leave pods pending,
+ * or `pausedIn` to do so in some namespaces.
  */
 export function runPods(namespaces: string[], kind = 'ConfigMap') {
-  const kubelet = { paused: false };
+  const kubelet = { paused: false, pausedIn: [] as string[] };
   const started = new Set<string>();
   const ended = new AbortController();
   const start = async (pod) => {
     const { namespace, name, uid } = pod.metadata;
     const data = dataOf(await kube.get({ apiVersion: 'v1', kind, metadata: { namespace, name: 'app' } })) ?? {};
     const isWell = !name.startsWith('broken') && !Object.values<string>(data).some((value) => value.startsWith('bad'));
-    const conditions = [
-      {
-        type: 'Ready',
-        status: isWell ? 'True' : 'False',
-        lastTransitionTime: new Date(Date.now() - 2000).toISOString(),
-      },
-    ];
-    await kube.patch(pod, { status: { phase: 'Running', conditions } }, '/status');
+    await reportPod(pod, isWell, 2);
     started.add(uid);
   };
   const running = (async () => {
@@ -62,7 +70,8 @@ export function runPods(namespaces: string[], kind = 'ConfigMap') {
       const pods = kubelet.paused
         ? []
         : await kube.list({ apiVersion: 'v1', kind: 'Pod', metadata: {} }, '?fieldSelector=status.phase%3DPending');
-      const due = pods.filter(({ metadata }) => namespaces.includes(metadata.namespace) && !started.has(metadata.uid));
+      const served = namespaces.filter((each) => !kubelet.pausedIn.includes(each));
+      const due = pods.filter(({ metadata }) => served.includes(metadata.namespace) && !started.has(metadata.uid));
       // A pod may be deleted at any moment.
       await Promise.allSettled(due.map(start));
       await sleep(50);

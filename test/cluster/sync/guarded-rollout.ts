@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
-import { configMap, copyIn, secret, share } from '../../support/objects.ts';
+import { conditionOf } from '../../support/invariants.ts';
+import { configMap, copyIn, namespace, P, propagate, secret, share } from '../../support/objects.ts';
 import {
   caughtUp,
   establish,
@@ -14,33 +15,57 @@ import {
   untilReason,
   untilStatus,
 } from '../../support/scenario.ts';
-import { restartsOf, runPods, workload } from '../../support/workloads.ts';
+import { restartedFor, restartsOf, runPods, workload } from '../../support/workloads.ts';
 
 export const CANARY = { name: 'canary', namespaceSelector: { matchLabels: { ring: 'canary' } } };
 /** A gate that a test waits out. The long one is for steps that are meant to pass, however slow the machine. */
 export const [SHORT, LONG] = [1, 600];
 
-export const untilRolledOut = (app) =>
+/** A pause or an interval that no test waits out. */
+export const AN_HOUR = 3600;
+
+export const untilRolledOut = (app, replicas = 1) =>
   eventually(async () => {
     const { metadata, status } = await kube.get(app);
     expect(status).to.include({
       observedGeneration: metadata.generation,
-      replicas: 1,
-      updatedReplicas: 1,
-      availableReplicas: 1,
+      replicas,
+      updatedReplicas: replicas,
+      availableReplicas: replicas,
     });
   });
 
-/** Three namespaces, the last of them the canary, each with a healthy Deployment on revision 1. */
+export const untilRestarted = (app, revision) =>
+  eventually(async () => expect(await restartedFor(app), 'restart').to.match(new RegExp(`revision ${revision}$`)));
+
+/** Waits until the condition is true for this reason, and returns it. */
+export async function untilCondition(resource, type, reason) {
+  const live = await untilStatus(resource, (_, each) =>
+    expect(conditionOf(each, type) ?? {}, type).to.include({ status: 'True', reason }),
+  );
+  return conditionOf(live, type);
+}
+
+/** Sets one of our annotations; null removes it. */
+export const annotate = (ref, name, value) => kube.patch(ref, { metadata: { annotations: { [P + name]: value } } });
+
+/**
+ * `size` namespaces, the last of them the canary, each with a healthy Deployment on revision 1. The CR is a
+ * SharedResource, or with `propagation` a ConfigPropagation. With `accepting`, the namespaces consent to its copies.
+ */
 export async function guardedRollout({
   kind = 'ConfigMap',
+  propagation = false,
+  size = 3,
+  accepting = false,
   gate = {},
   spec = {},
   container = { envFrom: [{ [kind === 'Secret' ? 'secretRef' : 'configMapRef']: { name: 'app' } }] } as object,
 } = {}) {
   const [home] = await namespaces(1);
-  const { labels, members } = await team(3);
-  const canary = members[2];
+  const { labels, members } = await team(size);
+  const canary = members[size - 1];
+  if (accepting) await Promise.all(members.map((ns) => annotate(namespace(ns), 'accept-from', home)));
   await setLabels(canary, { ring: 'canary' });
   await caughtUp();
   const source = (kind === 'Secret' ? secret : configMap)(home, 'app', { v: 'good', other: 'x' });
@@ -52,7 +77,9 @@ export async function guardedRollout({
     restartWorkloads: true,
     healthGate: { timeoutSeconds: LONG, ...gate },
   };
-  const resource = share(source, [], { namespaceSelector: { matchLabels: labels }, strategy, ...spec });
+  const resource = propagation
+    ? propagate(source, labels, { strategy, ...spec })
+    : share(source, [], { namespaceSelector: { matchLabels: labels }, strategy, ...spec });
   await establish(source, resource);
   const kubelet = runPods(members, kind);
   const apps = await kube.createAll(...members.map((ns) => workload('Deployment', ns, 'web', { container })));
@@ -75,10 +102,11 @@ export async function guardedRollout({
     untilPhase: (phase, revision) =>
       untilStatus(resource, ({ rollout }) => expect(rollout).to.include({ phase, revision })),
     setTimeoutSeconds: (timeoutSeconds) => setSpec(resource, { strategy: { healthGate: { timeoutSeconds } } }),
+    setPause: (pauseSeconds) => setSpec(resource, { strategy: { waves: [{ ...CANARY, pauseSeconds }] } }),
     pushBadValue: async () => {
       await setData(source, { v: 'bad' });
       await untilAwaiting();
-      await eventually(async () => expect((await kube.get(apps[2])).status.unavailableReplicas).to.equal(1));
+      await eventually(async () => expect((await kube.get(apps[size - 1])).status.unavailableReplicas).to.equal(1));
     },
   };
 }
