@@ -55,6 +55,18 @@ const rolloutReaches = (expected) =>
     expect(rollout).to.include(expected);
   });
 
+async function beyondCanary() {
+  const objects = await Promise.all(REST.flatMap((namespace) => [copyIn(namespace), podsIn(namespace)]));
+  return objects.flat().map(({ metadata }) => `${metadata.name} ${metadata.resourceVersion}`);
+}
+
+async function crashCanary() {
+  await setMode('bad');
+  await until('the canary to start on the bad value', async () => {
+    expect(await kubectl(`logs --selector app=shop --namespace ${CANARY}`)).to.include('bad');
+  });
+}
+
 async function expectHealthyAppsOn(mode) {
   for (const namespace of SHOPS) {
     await kubectl(`rollout status deployment app --namespace ${namespace} --timeout ${PATIENCE_SECONDS}s`);
@@ -79,16 +91,9 @@ describe('a guarded rollout to an app that exits on a bad value', () => {
   });
 
   it('lets the bad value reach only the canary, and undoes it with nobody stepping in', async () => {
-    const beyondCanary = async () => {
-      const objects = await Promise.all(REST.flatMap((namespace) => [copyIn(namespace), podsIn(namespace)]));
-      return objects.flat().map(({ metadata }) => `${metadata.name} ${metadata.resourceVersion}`);
-    };
     const before = await beyondCanary();
 
-    await setMode('bad');
-    await until('the canary to start on the bad value', async () => {
-      expect(await kubectl(`logs --selector app=shop --namespace ${CANARY}`)).to.include('bad');
-    });
+    await crashCanary();
     await rolloutReaches({ phase: 'RolledBack', failedWorkload: `Deployment/${CANARY}/app` });
 
     await expectHealthyAppsOn('good');
@@ -99,5 +104,25 @@ describe('a guarded rollout to an app that exits on a bad value', () => {
     await setMode('fixed');
     await rolloutReaches({ phase: 'Complete', stableRevision: 3 });
     await expectHealthyAppsOn('fixed');
+  });
+
+  it("fails the gate when the canary's Deployment is deleted while it crashes", async () => {
+    const before = await beyondCanary();
+
+    await crashCanary();
+    await kubectl(`delete deployment app --namespace ${CANARY}`);
+    await rolloutReaches({
+      phase: 'RolledBack',
+      revision: 4,
+      stableRevision: 3,
+      failedWorkload: `Deployment/${CANARY}/app`,
+    });
+    await until('the event that tells this from a timeout', async () => {
+      const events = await list('events --namespace config --field-selector reason=WorkloadVanished');
+      expect(events.map(({ message }) => message).join()).to.include(`${CANARY}/app`);
+    });
+
+    expect((await copyIn(CANARY)).data).to.deep.equal({ mode: 'fixed' });
+    expect(await beyondCanary()).to.deep.equal(before);
   });
 });

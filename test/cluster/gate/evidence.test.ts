@@ -86,7 +86,7 @@ describe('evidence that vanishes', () => {
       await untilVanished(resource, apps[2]);
       await caughtUp();
       expect(await versions(members.slice(0, 2))).to.deep.equal(['good', 'good']);
-      expect(await versions([canary])).to.not.include('bad');
+      await eventually(async () => expect(await versions([canary])).to.not.include('bad'));
     });
   }
 
