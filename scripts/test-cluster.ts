@@ -1,5 +1,5 @@
-// Runs the cluster tests in two halves side by side, each on a cluster of its own. They mostly wait, so this pays even
-// on two cores. Mocha's --parallel would start a cluster for every file. Arguments are passed on to mocha.
+// Runs one suite of cluster tests in parts side by side, each on a cluster of its own. They mostly wait, so this pays
+// even on two cores. Mocha's --parallel would start a cluster for every file. Further arguments are passed on to mocha.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
@@ -11,31 +11,38 @@ import { findTools } from '../src/cli/local/tools/find.ts';
 const FOLDER = 'test/cluster';
 const MOCHA = createRequire(import.meta.url).resolve('mocha/bin/mocha.js');
 
-interface Half {
+const PARTS = 3;
+/** These wait for leases, watches and certificates to run out, or play long sequences. */
+const FAULTS = /^(faults|model)\/|^admission\/(certificates|mounted)\./;
+const [suite, ...mochaArguments] = process.argv.slice(2);
+
+interface Part {
   passed: boolean;
   /** Empty if it was shown as it came. */
   output: Buffer | string;
 }
 
-async function run(files: readonly string[], stdout: 'inherit' | 'pipe'): Promise<Half> {
-  const args = [MOCHA, '--config', join(FOLDER, 'mocharc.json'), ...process.argv.slice(2), ...files];
+async function run(files: readonly string[], stdout: 'inherit' | 'pipe'): Promise<Part> {
+  const args = [MOCHA, '--config', join(FOLDER, 'mocharc.json'), ...mochaArguments, ...files];
   const mocha = spawn(process.execPath, args, { stdio: ['ignore', stdout, 'inherit'] });
   const [output] = await Promise.all([mocha.stdout ? buffer(mocha.stdout) : '', once(mocha, 'close')]);
   return { passed: mocha.exitCode === 0, output };
 }
 
 const files = readdirSync(FOLDER, { recursive: true, encoding: 'utf8' })
-  .filter((name) => name.endsWith('.test.ts'))
+  .filter((name) => name.endsWith('.test.ts') && FAULTS.test(name) === (suite === 'faults'))
   .map((name) => join(FOLDER, name))
   .sort();
-const everyOther = (from: number): string[] => files.filter((_, index) => index % 2 === from);
+const filesOf = (part: number): string[] => files.filter((_, index) => index % PARTS === part);
 
-// Here, so that the halves do not both download them.
+// Here, so that the parts do not all download them.
 await findTools(process.env);
-console.log('The cluster tests run in two halves at once. The report of the second follows that of the first.');
-const halves = await Promise.all([run(everyOther(0), 'inherit'), run(everyOther(1), 'pipe')]);
-for (const { output } of halves) process.stdout.write(output);
-if (!halves.every(({ passed }) => passed)) {
+console.log(`The cluster tests run in ${PARTS} parts at once. The reports of the others follow that of the first.`);
+const parts = await Promise.all(
+  Array.from({ length: PARTS }, (_, part) => run(filesOf(part), part === 0 ? 'inherit' : 'pipe')),
+);
+for (const { output } of parts) process.stdout.write(output);
+if (!parts.every(({ passed }) => passed)) {
   console.log('Some cluster tests failed; see the end of each report above.');
   process.exitCode = 1;
 }
