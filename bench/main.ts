@@ -1,6 +1,7 @@
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { type LocalCluster, startCluster } from '../src/cli/local/cluster.ts';
 import { findTools } from '../src/cli/local/tools/find.ts';
@@ -16,7 +17,7 @@ import { fairness, singleWrites } from './latency.ts';
 import { mirrors } from './mirrors.ts';
 import { type Result, tabulate } from './results.ts';
 import { HOME, KIB, Rig } from './rig.ts';
-import { firstDelivery, largeUpdates, scaling, updates } from './throughput.ts';
+import { firstDelivery, largeUpdates, scaling, updates, updatesAgainst } from './throughput.ts';
 
 /**
  * Each starts with 1,000 namespaces and one CR that has a copy in all of them. `memory` needs a cluster without
@@ -53,23 +54,28 @@ const options = new Command('npm run bench --')
   )
   .addOption(new Option('--only <scenario...>', 'run only these').choices(Object.keys(SCENARIOS)))
   .option('--rounds <count>', 'rounds after the warm-up; slow scenarios take fewer', positive, 31)
+  .addOption(new Option('--against <checkout>', 'only compare updates with another built checkout').conflicts('only'))
   .option('--json <file>', 'write the JSON here, and not after the table', inExistingFolder)
   .parse()
-  .opts<{ only?: string[]; rounds: number; json?: string }>();
+  .opts<{ only?: string[]; rounds: number; json?: string; against?: string }>();
 
 const progress = (line: string): void =>
   console.error(`[${(performance.now() / 1000).toFixed(0).padStart(4)} s] ${line}`);
 
-async function measure(cluster: LocalCluster): Promise<void> {
+async function setUp(cluster: LocalCluster): Promise<[Rig, FanOut]> {
   const kube = new Kube(cluster);
   const rig = new Rig(cluster, kube, await Floor.create(cluster, kube), options.rounds, progress);
   await kube.create(namespace(HOME));
   await rig.growFleetTo(1000);
   const main = await FanOut.prepare(rig, 'main', KIB);
   await main.deliver();
+  return [rig, main];
+}
 
-  const results: Result[] = [];
-  for (const [name, scenario] of Object.entries(SCENARIOS)) {
+async function measure(cluster: LocalCluster, other?: LocalCluster): Promise<void> {
+  const [rig, main] = await setUp(cluster);
+  const results: Result[] = other ? await updatesAgainst(rig, main, ...(await setUp(other))) : [];
+  for (const [name, scenario] of other ? [] : Object.entries(SCENARIOS)) {
     if (options.only && !options.only.includes(name)) continue;
     await rig.untilCalm();
     results.push(...(await scenario(rig, main)));
@@ -81,7 +87,7 @@ async function measure(cluster: LocalCluster): Promise<void> {
     cores: availableParallelism(),
     memoryGiB: Math.round(totalmem() / KIB ** 3),
     node: process.version,
-    kubernetes: (await kube.send('GET', '/version')).body.gitVersion,
+    kubernetes: (await rig.kube.send('GET', '/version')).body.gitVersion,
   };
   const json = JSON.stringify({ machine, results }, undefined, 2);
   console.log(`\n${tabulate(results)}\n`);
@@ -91,12 +97,18 @@ async function measure(cluster: LocalCluster): Promise<void> {
 
 const signal = terminationSignal();
 const dir = mkdtempSync(join(tmpdir(), 'propagator-bench-'));
-let cluster: LocalCluster | undefined;
+const clusters: LocalCluster[] = [];
 try {
   const tools = await findTools(process.env, { report: progress, signal });
   progress('starting the cluster');
-  cluster = await startCluster({ dir, tools, env: process.env, signal });
-  await Promise.race([measure(cluster), aborted(signal)]);
+  const settings = { tools, env: process.env, signal };
+  clusters.push(await startCluster({ ...settings, dir: join(dir, 'this') }));
+  if (options.against) {
+    // Its own code starts it, so that it runs with its own chart.
+    const other = await import(pathToFileURL(resolve(options.against, 'src/cli/local/cluster.ts')).href);
+    clusters.push(await other.startCluster({ ...settings, dir: join(dir, 'other') }));
+  }
+  await Promise.race([measure(clusters[0], clusters[1]), aborted(signal)]);
   signal.throwIfAborted();
 } catch (error) {
   console.error(signal.aborted ? 'Interrupted.' : error instanceof UsageError ? error.message : error);
@@ -104,7 +116,7 @@ try {
 }
 // Requests that were in flight fail as the cluster goes.
 process.on('unhandledRejection', () => {});
-await cluster?.stop();
+await Promise.all(clusters.map((cluster) => cluster.stop()));
 rmSync(dir, { recursive: true });
 // The observers' watches would keep the process alive.
 process.exit();

@@ -16,6 +16,20 @@ export async function updates(rig: Rig, main: FanOut): Promise<Result[]> {
   ];
 }
 
+/** Two builds, each on a cluster of its own, take turns, so that the machine's drift meets both alike. */
+export async function updatesAgainst(rig: Rig, main: FanOut, otherRig: Rig, other: FanOut): Promise<Result[]> {
+  const whenCalm = (measure: () => Promise<number>) => () => otherRig.untilCalm().then(measure);
+  const [floor, product, otherFloor, otherProduct] = await rig.interleave(
+    'floor and update, of this build and the other',
+    [() => main.floor(), () => main.update(), () => other.floor(), () => other.update()].map(whenCalm),
+  );
+  return [
+    ratio('Update of 1,000 copies, 1 KiB', product, floor, 1.5),
+    ratio('The same, by the other build', otherProduct, otherFloor),
+    ratio('This build against the other', product, otherProduct, 1),
+  ];
+}
+
 export async function largeUpdates(rig: Rig): Promise<Result[]> {
   const large = await FanOut.prepare(rig, 'large', 64 * KIB);
   await large.deliver();
