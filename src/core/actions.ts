@@ -1,6 +1,7 @@
 // What a decision asks for. Nothing here is left to judge: the syncer carries it out as it stands.
+
 import type { Payload } from './content/payload.ts';
-import { FAILURE_KEY, failureAt, isDue } from './observed.ts';
+import { FAILURE_KEY, isDue, requestFailureAt } from './failures.ts';
 import { type Change, isRemoval, isWrite } from './plan/verdict.ts';
 import { waveName } from './rollout/batches.ts';
 import type { RevisionDeletion } from './rollout/history.ts';
@@ -8,7 +9,7 @@ import type { Inputs } from './rollout/inputs.ts';
 import type { Step } from './rollout/next-batch.ts';
 import { affectedBy, type OwedRestarts, type Restart, withPendingRestarts } from './rollout/restarts.ts';
 import type { Changes } from './rollout/revision-for.ts';
-import { isOnTrial } from './rollout/state.ts';
+import { isOnTrial, workloadsAwaitingCopy } from './rollout/state.ts';
 
 /** Changes that are made side by side, and reported by one event. */
 export interface Delivery {
@@ -57,9 +58,7 @@ export function isAllowed(change: Change, { intent }: Pick<Inputs, 'intent'>): b
 
 export function dueNow(changes: readonly Change[], permits: Permits): Change[] {
   const { failures, now } = permits;
-  return changes.filter(
-    (change) => isAllowed(change, permits) && (failureAt(failures, change.place)?.retryAt ?? 0) <= now,
-  );
+  return changes.filter((change) => isAllowed(change, permits) && isDue(requestFailureAt(failures, change.place), now));
 }
 
 export function deliveriesOf({ rollout, batches = [] }: Step, changes: Changes, inputs: Inputs): Delivery[] {
@@ -75,7 +74,7 @@ export function deliveriesOf({ rollout, batches = [] }: Step, changes: Changes, 
       return workloads ? withPendingRestarts(change, workloads) : [];
     }),
   });
-  const isUnjudged = isOnTrial(rollout, inputs.intent) && !rollout.watched.some(({ awaitsCopy }) => awaitsCopy);
+  const isUnjudged = isOnTrial(rollout, inputs.intent) && workloadsAwaitingCopy(rollout).length === 0;
   const ofBatches = batches.map(
     ({ wave, changes: inOrder }): Delivery => ({
       kind: 'batch',
@@ -100,9 +99,9 @@ export function restartActions(
     finished.length > 0 ? deliveries.flatMap(({ changes }) => changes.map(({ place }) => place.key)) : [],
   );
   return {
-    restarts: restarts.filter(({ workload }) => isDue(failures, workload.key, now)),
+    restarts: restarts.filter(({ workload }) => isDue(failures.get(workload.key), now)),
     clearRestarts: finished.filter(
-      ({ place }) => !written.has(place.key) && isDue(failures, FAILURE_KEY.clearRestarts(place.key), now),
+      ({ place }) => !written.has(place.key) && isDue(failures.get(FAILURE_KEY.clearRestarts(place.key)), now),
     ),
   };
 }

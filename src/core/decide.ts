@@ -1,7 +1,6 @@
 // The one decision. The syncer, `propagator plan` and the simulation in the tests all come through here.
 import { keyOf } from '../shared/api/address.ts';
 import type { Intent } from '../shared/api/intent.ts';
-import { NEVER } from '../shared/time.ts';
 import {
   type Actions,
   deliveriesOf,
@@ -12,8 +11,8 @@ import {
   restartActions,
   touchesTargets,
 } from './actions.ts';
-import type { Wait } from './checks/check.ts';
-import { FAILURE_KEY, type Failures, isDue, type Observed } from './observed.ts';
+import { FAILURE_KEY, type Failures, isDue, openFailures } from './failures.ts';
+import type { Observed } from './observed.ts';
 import { plan as planTargets } from './plan/plan.ts';
 import type { SourceContent } from './plan/source.ts';
 import { judgeAgainst } from './plan/target.ts';
@@ -21,17 +20,19 @@ import { isRemoval, isUnread, isWrite, type Place, type Plan, type Verdict } fro
 import { advance } from './rollout/advance.ts';
 import { isPaced } from './rollout/batches.ts';
 import { begin } from './rollout/begin.ts';
+import { blockerOf } from './rollout/blockers.ts';
 import { restartWarning } from './rollout/consent.ts';
 import { keyIdOf, revisionsToRead, wantedContent, withCurrentKey } from './rollout/content.ts';
-import { prune, revisionsToStore, withListed } from './rollout/history.ts';
+import { prune, revisionsToStore, withRevisionInHistory } from './rollout/history.ts';
 import type { Inputs } from './rollout/inputs.ts';
 import { type OwedRestarts, owedRestarts } from './rollout/restarts.ts';
 import { sortChanges } from './rollout/revision-for.ts';
-import { blockerOf, stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
-import { isOnTrial, isPassing, type Rollout, workloadsOnTrial } from './rollout/state.ts';
+import { stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
+import type { Rollout } from './rollout/state.ts';
 import type { Vanished } from './rollout/watched.ts';
 import type { Report } from './status/report.ts';
-import { recoveringStatefulSets, stuckPodWarning, warningOf } from './status/warnings.ts';
+import { stuckPodWarning, warningOf } from './status/warnings.ts';
+import { nextDeadline, nextPoll } from './wake.ts';
 import { WorkloadLookup, type WorkloadReads } from './workloads/lookup.ts';
 
 export interface Decision {
@@ -84,16 +85,6 @@ function inputsFor(
   };
 }
 
-/** The failures of whatever still needs doing. The others are stale, and neither reported nor kept. */
-function openFailures(failures: Failures, places: readonly Place[], otherKeys: Iterable<string>): Failures {
-  if (failures.size === 0) return failures;
-  const open = new Set([
-    ...places.flatMap(({ key, namespace }) => [key, FAILURE_KEY.listWorkloads(namespace)]),
-    ...otherKeys,
-  ]);
-  return new Map([...failures].filter(([key]) => open.has(key)));
-}
-
 function unsettledPlaces({ targets, leftovers }: Plan, intent: Intent): Place[] {
   // A removal that `suspend` holds back is not retried, so its last error would be reported for ever.
   const removals = leftovers.filter((each) => !isRemoval(each) || isAllowed(each, { intent }));
@@ -105,21 +96,6 @@ function keysOfRestarts({ restarts, finished }: OwedRestarts): string[] {
     ...restarts.map(({ workload }) => workload.key),
     ...finished.map(({ place }) => FAILURE_KEY.clearRestarts(place.key)),
   ];
-}
-
-/** Workloads are read and not watched: about 50 reads a second at most, and fewer once nobody is waiting for them. */
-function nextPoll(rollout: Rollout, inputs: Inputs): number {
-  const onTrial = inputs.payload && isOnTrial(rollout, inputs.intent) ? workloadsOnTrial(rollout) : [];
-  const count = onTrial.length + recoveringStatefulSets(rollout, inputs).length;
-  return count === 0 ? NEVER : inputs.now + Math.max(onTrial.every(isPassing) ? 1000 : 500, count * 20);
-}
-
-/** The first retry, end of a wait or end of a hold that lies ahead. */
-function nextDeadline({ targets }: Plan, failures: Failures, wait: Wait | undefined, now: number): number {
-  let next = wait?.until ?? NEVER;
-  for (const { retryAt } of failures.values()) if (retryAt > now) next = Math.min(next, retryAt);
-  for (const verdict of targets) if (verdict.action === 'hold') next = Math.min(next, verdict.until ?? NEVER);
-  return next;
 }
 
 /** Before there has been any content there is no rollout, and nothing to do but clean up. */
@@ -159,7 +135,12 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
   );
   if (!begun) return withoutRollout(intent, observed.failures, content, plan, now);
   const listed = payload
-    ? withListed(withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan), intent, observed, now)
+    ? withRevisionInHistory(
+        withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan, payload),
+        intent,
+        observed,
+        now,
+      )
     : begun;
 
   const inputs = inputsFor(listed, intent, observed, content, plan, now);
@@ -172,19 +153,16 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
     ? revisionsToStore(rollout, intent, observed, payload).map((revision) => ({ revision, payload }))
     : [];
   const actions: Actions = {
-    storeRevisions: isDue(observed.failures, FAILURE_KEY.storeRevision, now) ? stores : [],
+    storeRevisions: isDue(observed.failures.get(FAILURE_KEY.storeRevision), now) ? stores : [],
     deliveries,
     ...restartActions(owed, deliveries, inputs),
-    deleteRevisions: isDue(observed.failures, FAILURE_KEY.deleteRevision, now) ? deletions : [],
+    deleteRevisions: isDue(observed.failures.get(FAILURE_KEY.deleteRevision), now) ? deletions : [],
   };
 
   const { workloads } = inputs;
   const blocker = inputs.blocker ?? (step.wait?.reason === 'RestartNotAllowed' ? step.wait : undefined);
-  const [stuckPod, refusal, pollAt] = [
-    stuckPodWarning(rollout, inputs),
-    restartWarning(inputs),
-    nextPoll(rollout, inputs),
-  ];
+  // Before the list of what is unread is taken, since these look at workloads too.
+  const [stuckPod, refusal] = [stuckPodWarning(rollout, inputs), restartWarning(inputs)];
   const failures = openFailures(
     observed.failures,
     observed.failures.size > 0 ? [...unsettledPlaces(plan, intent), ...changes.stable.map(({ place }) => place)] : [],
@@ -205,7 +183,9 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
     nextState: rollout,
     // The state that is stored now may need, for a rollback, the revision that the next one lets go.
     storeFirst: isPaced(intent.strategy) && (touchesTargets(actions) || actions.deleteRevisions.length > 0),
-    wakeAt: isUnfinished ? now : Math.min(pollAt, nextDeadline(plan, failures, step.wait, now)),
+    wakeAt: isUnfinished
+      ? now
+      : Math.min(nextPoll(rollout, step.wait, inputs), nextDeadline(plan, failures, step.wait, now)),
     report: { intent, content, plan, rollout, failures, wait: step.wait, blocker, warning, stuckPod },
     vanished: step.vanished,
     unread,

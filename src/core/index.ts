@@ -7,15 +7,8 @@ export { redact } from './content/redact.ts';
 export { encodeRevision, holdsRevision, layoutOn, revisionAddress } from './content/revision.ts';
 export { type Decision, decide, workloadsToRead } from './decide.ts';
 export { type Declaration, declare } from './declaration.ts';
-export {
-  FAILURE_KEY,
-  type Failure,
-  type Failures,
-  NO_WORKLOADS,
-  type Observed,
-  type ObservedWorkloads,
-  type Reading,
-} from './observed.ts';
+export { FAILURE_KEY, type Failure, type Failures, isDue } from './failures.ts';
+export { NO_WORKLOADS, type Observed, type ObservedWorkloads, type Reading } from './observed.ts';
 export { ownerNamedBy } from './plan/claim.ts';
 export { planCleanUp, planRelease } from './plan/leftover.ts';
 export { marked, released, unmarked, withoutLastApplied, withoutPendingRestarts } from './plan/marks.ts';
@@ -49,8 +42,9 @@ export {
 export type { ClusterView } from './plan/view.ts';
 export { PlanCache } from './plan/wanted.ts';
 export { type ObservedContent, revisionsToRead, wantedContent } from './rollout/content.ts';
+export { namespaceOfWatched } from './rollout/inputs.ts';
 export type { Restart } from './rollout/restarts.ts';
-export type { Rollout } from './rollout/state.ts';
+export { isUnderWay, isUnproven, type Rollout } from './rollout/state.ts';
 export { readRollout } from './rollout/stored.ts';
 export { findingsOf } from './status/findings.ts';
 export {
@@ -63,5 +57,6 @@ export {
 } from './status/notices.ts';
 export type { Report } from './status/report.ts';
 export { failedStatusOf, rolloutStatusOf, statusOf } from './status/status.ts';
+export { RELIST_MS } from './wake.ts';
 export type { WorkloadReads } from './workloads/lookup.ts';
 export { type Workload, workloadOf } from './workloads/workload.ts';

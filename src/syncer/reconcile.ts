@@ -27,5 +27,5 @@ export async function reconcile(
   const decision = decide(intent, observed, state, now);
   const results = await applier.apply(resource, intent, decision, isTouched);
   await reporter.report(resource, decision, results, now);
-  return observed.isOvertaken() ? now : decision.wakeAt;
+  return observed.needsRereading() ? now : decision.wakeAt;
 }

@@ -119,8 +119,8 @@ export class Reconciler {
     const log = services.log.child({ owner: key });
     const [backoffs, fights, done] = [new Backoffs(settings.retry, clock), new Fights(clock), new Set<string>()];
     const hanging = new HangingWrites(services.backgroundWorkers, backoffs, () => caches.onTouch?.(key));
-    const requests = new Requests(backoffs, settings.limits.concurrency, term, metrics.errors, log);
-    const copies = new CopyChanger(services, owner, requests, fights, hanging, log);
+    const requests = new Requests(backoffs, fights, settings.limits.concurrency, term, metrics.errors, log);
+    const copies = new CopyChanger(services, owner, requests, hanging, log);
     const reporter = new Reporter(services, fights, log);
     const retryAll = (): void => {
       backoffs.expedite();

@@ -5,6 +5,12 @@ import type { Logger } from '../shared/logging.ts';
 import { NotLeader } from './leadership.ts';
 import type { Metrics } from './report/metrics.ts';
 import type { Backoffs } from './retry/backoffs.ts';
+import type { Fights } from './retry/fights.ts';
+
+const CONTESTED = {
+  reason: 'Contested',
+  message: 'something else keeps changing it; look for another controller, or a mutating webhook',
+};
 
 export function explainError(error: unknown, content?: Content): Explanation {
   return {
@@ -17,6 +23,7 @@ export function explainError(error: unknown, content?: Content): Explanation {
 export class Requests {
   constructor(
     readonly backoffs: Backoffs,
+    private readonly fights: Fights,
     private readonly workers: number,
     private readonly term: AbortSignal,
     private readonly errors: Metrics['errors'],
@@ -32,6 +39,13 @@ export class Requests {
     this.backoffs.record(key, explanation, revision);
     this.errors.inc({ reason: explanation.reason });
     this.log.warn({ object: key, reason: explanation.reason, error: explanation.message }, 'a request failed');
+  }
+
+  /** Counts a write. One too many is not to be sent, and counts as a failure. */
+  isContested(key: string, revision?: number): boolean {
+    if (!this.fights.isContested(key)) return false;
+    this.fail(key, CONTESTED, revision);
+    return true;
   }
 
   /** Resolves to whether the request succeeded. `content` is what it sends, which a refusal may quote. */

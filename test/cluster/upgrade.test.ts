@@ -179,6 +179,8 @@ describe('an upgrade from format 1', () => {
           expect(now.restarts.map(({ workload }) => workload)).to.deep.equal(['Deployment/stored-pause-canary/web']);
           now.restarts = undefined;
         }
+        // It also went on listing a canary that had recovered from its rollback.
+        if (now.phase === 'RolledBack') before.restarts = undefined;
         expect(now, name).to.deep.equal(before);
         expect(conditionOf(live, 'Ready').status, name).to.equal(conditionOf(resource, 'Ready').status);
       }

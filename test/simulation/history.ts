@@ -22,6 +22,7 @@ export class History {
   readonly referee: Referee;
   private readonly random: Random;
   private readonly names: string[];
+  private readonly backups: Map<string, any>;
   private readonly namespaces = new Map<string, { ring: string; isMember: boolean; allowsRestarts: boolean }>();
   /** Whether anything has happened that may make good content fail the gate. */
   private isDisturbed = false;
@@ -50,6 +51,7 @@ export class History {
       strategy: {},
     });
     simulation.run();
+    this.backups = new Map(simulation.cluster.copies);
     for (const name of this.names) if (random.chance(80)) simulation.cluster.deploy(name, 0);
     this.note(
       'start',
@@ -78,6 +80,7 @@ export class History {
     }
     simulation.run(random.pick([1, 8]));
     this.calmDown();
+    this.referee.checkRollback();
     this.expectDelivery();
   }
 
@@ -96,6 +99,7 @@ export class History {
     'mendByHand',
     'damageCopy',
     'deleteCopy',
+    'restoreCopy',
     'toggleNamespace',
     'toggleConsent',
     'toggleBroken',
@@ -240,6 +244,16 @@ export class History {
     this.disturb(name);
   }
 
+  /** From a backup of the first revision. The pods are deleted, and come up on it. */
+  restoreCopy(name) {
+    const { cluster } = this.simulation;
+    const backup = this.backups.get(name);
+    if (!this.exists(name) || this.simulation.intent.owner.uid !== backup.metadata.annotations[`${P}owner-uid`]) return;
+    cluster.put(name, backup.metadata, backup.data);
+    if (cluster.apps.has(name)) cluster.apps.get(name)!.value = backup.data.v;
+    this.disturb(name);
+  }
+
   toggleBroken(name) {
     const app = this.simulation.cluster.apps.get(name);
     if (app) app.isBroken = !app.isBroken;
@@ -326,12 +340,14 @@ export class History {
     }
     // With the key gone too, nothing may be left to know that content by. The status names the other way out.
     if (simulation.report.blocker?.reason === 'RevisionMissing' && simulation.key !== 'k')
-      simulation.setStrategy({ restartWorkloads: true, healthGate: { timeoutSeconds: 3, onFailure: 'halt' } }).run();
+      simulation
+        .setStrategy({ restartWorkloads: true, healthGate: { timeoutSeconds: 3, onFailure: 'halt' } })
+        .run(ENOUGH_SECONDS);
     const isHarmful = isBad(simulation.data.v) || isLate(simulation.data.v);
     const needsFix = isHarmful || (this.isDisturbed && simulation.rollout.failedWorkload !== undefined);
     if (needsFix) {
       this.change('fixed');
-      simulation.run();
+      simulation.run(ENOUGH_SECONDS);
     }
     const { v } = simulation.data;
     // Under consent, a released copy that somebody has edited is not ours to overwrite.

@@ -7,7 +7,8 @@ import type { Simulation } from './simulation.ts';
 /** A workload that was healthy, and could be restarted, when its namespace got a harmful value. */
 interface Canary {
   namespace: string;
-  app: App;
+  /** Unset once it no longer runs the value in the gate's sight. */
+  app: App | undefined;
   data: { v: string; other: string };
   /** The namespaces of its batch, and those that had the value before. */
   allowed: Set<string>;
@@ -19,10 +20,12 @@ interface Canary {
 export class Referee {
   readonly tally = { canaries: 0, harmfulWrites: 0 };
   private canaries: Canary[] = [];
+  private batch: string[] = [];
   private readonly written = new Map<string, string>();
 
   constructor(private readonly simulation: Simulation) {
-    simulation.onWrite = (namespace, data, together) => this.checkWrite(namespace, data, together);
+    simulation.onWrite = (namespace, data) => this.checkWrite(namespace, data);
+    simulation.onBatch = (namespaces) => this.checkBatch(namespaces);
     simulation.onPass = () => this.checkStatus();
   }
 
@@ -39,7 +42,7 @@ export class Referee {
 
   /** For a workload that its owner has taken out of the gate's sight, or rescued. It binds only the try that is on. */
   lostSightOf(namespace: string) {
-    for (const canary of this.canaries) if (canary.namespace === namespace) canary.app = undefined as any;
+    for (const canary of this.canaries) if (canary.namespace === namespace) canary.app = undefined;
     this.canaries = this.canaries.filter(({ data, app }) => app || !isLate(data.v));
   }
 
@@ -80,14 +83,13 @@ export class Referee {
     return canary.app?.value === data.v && copy?.data.v === data.v && copy.data.other === data.other;
   }
 
-  private checkWrite(namespace, data, together) {
+  private checkWrite(namespace, data) {
     const { cluster, rollout } = this.simulation;
+    if (this.simulation.intent.suspended) throw new Error(`${namespace} was written while the CR was suspended`);
     const before = cluster.valueIn(namespace);
     const isRepair = before !== undefined && this.written.get(namespace) === data.v;
     this.written.set(namespace, data.v);
-    this.canaries = this.canaries.filter(
-      (each) => !each.isEarlier || each.namespace !== namespace || each.data.v === data.v,
-    );
+    for (const each of this.canaries) if (each.namespace === namespace && each.data.v !== data.v) each.app = undefined;
     if ((!isBad(data.v) && !isLate(data.v)) || isRepair) return;
     // Content that was accepted once, for want of any workload, is served like any other.
     if (this.simulation.valueOfRevision(rollout?.stableRevision) === data.v) return;
@@ -103,17 +105,50 @@ export class Referee {
     } else if (app.isHealthy(cluster.now) && app.value !== data.v) {
       const holders = [...cluster.copies.keys()].filter((name) => cluster.valueIn(name) === data.v);
       const inSameTry = this.canaries.filter((each) => !each.isEarlier && each.data.v === data.v);
-      const allowed = new Set([...together, ...holders, ...inSameTry.flatMap((each) => [...each.allowed])]);
+      const allowed = new Set([
+        namespace,
+        ...this.batch,
+        ...holders,
+        ...inSameTry.flatMap((each) => [...each.allowed]),
+      ]);
       this.canaries.push({ namespace, app, data, allowed, isEarlier: false });
       this.tally.canaries++;
     }
   }
 
+  /** A batch is no larger than the spec allows, or the first could be everyone. */
+  private checkBatch(namespaces: string[]) {
+    this.batch = namespaces;
+    const waves = new Set(namespaces.map((name) => this.waveOf(name)));
+    if (namespaces.length > this.simulation.intent.strategy.batchSize || waves.size > 1)
+      throw new Error(`${namespaces.join()} are one batch`);
+  }
+
+  /** With every fault ended, a rollback has left the harmful value in no copy of ours. */
+  checkRollback() {
+    const { rollout, cluster, data } = this.simulation;
+    if (rollout.phase !== 'RolledBack' || this.simulation.valueOfRevision(rollout.stableRevision) === data.v) return;
+    const isOurs = ({ metadata }) => metadata.annotations['propagator.platform.dev/owner'] !== undefined;
+    const canRollBack = cluster.revisions.has(rollout.stableRevision);
+    const left = [...cluster.copies].find(
+      ([, copy]) => canRollBack && isOurs(copy) && isDeepStrictEqual(copy.data, data),
+    );
+    if (left) throw new Error(`the rollback left ${data.v} in ${left[0]}`);
+  }
+
   private checkStatus() {
-    const { rollout } = this.simulation;
+    const { rollout, cluster } = this.simulation;
+    // A new CR that finds the same content everywhere has no reason to doubt it.
+    const isEverywhere = ({ data }: Canary) =>
+      [...cluster.namespaces.values()].every(
+        ({ name, labels }) => labels.member !== 'true' || cluster.valueIn(name) === data.v,
+      );
+    this.canaries = this.canaries.filter((each) => !each.outlivedStatus || !isEverywhere(each));
     if (rollout?.phase !== 'Complete' || this.canaries.length === 0) return;
     const stable = this.simulation.valueOfRevision(rollout.stableRevision);
-    if (isBad(stable) && this.canaries.some(({ data, isEarlier }) => !isEarlier && data.v === stable))
+    const hadTime = ({ namespace }: Canary) =>
+      this.simulation.intent.strategy.waves[this.waveOf(namespace)]?.pauseSeconds > 0;
+    if (this.canaries.some((each) => !each.isEarlier && each.data.v === stable && (isBad(stable) || hadTime(each))))
       throw new Error(`${stable} became the stable revision, although it had a canary`);
     this.canaries = this.canaries.filter(({ data }) => data.v !== stable);
   }

@@ -3,7 +3,7 @@ import { hasActions } from '../../src/core/actions.ts';
 import { Document } from '../../src/core/content/document.ts';
 import { encodeRevision } from '../../src/core/content/revision.ts';
 import { decide } from '../../src/core/decide.ts';
-import { FAILURE_KEY } from '../../src/core/observed.ts';
+import { FAILURE_KEY } from '../../src/core/failures.ts';
 import { released, withoutPendingRestarts } from '../../src/core/plan/marks.ts';
 import { outcomeOf } from '../../src/core/plan/outcome.ts';
 import { revisionsToRead } from '../../src/core/rollout/content.ts';
@@ -37,8 +37,9 @@ export class Simulation {
   passes = 0;
   /** Asked before each write, that of the status too. */
   crashes = () => false;
-  /** Told of each write before it lands, with the namespaces that were to be written in the same pass. */
-  onWrite = (_namespace: string, _data: any, _together: string[]) => {};
+  /** Told of the namespaces of each batch, and of each write before it lands. */
+  onBatch = (_namespaces: string[]) => {};
+  onWrite = (_namespace: string, _data: any) => {};
   onPass = () => {};
   /** The shortest sleep. A long one stands for a busy syncer, and saves passes. */
   tickMs = 0;
@@ -53,7 +54,7 @@ export class Simulation {
   private uid = 0;
   private spec = {};
   // What a crash loses.
-  private putOff;
+  private unsaved;
   private failures = new Map();
   private done = new Set<string>();
 
@@ -99,7 +100,7 @@ export class Simulation {
   }
 
   crash() {
-    [this.putOff, this.failures, this.done] = [undefined, new Map(), new Set()];
+    [this.unsaved, this.failures, this.done] = [undefined, new Map(), new Set()];
     this.cluster.lost.clear();
   }
 
@@ -166,7 +167,7 @@ export class Simulation {
   private observeAndDecide() {
     const { cluster, intent, failures } = this;
     const { now } = cluster;
-    const state = readRollout(this.putOff ?? this.rollout, now);
+    const state = readRollout(this.unsaved ?? this.rollout, now);
     for (const name of cluster.unread) {
       const key = `ConfigMap/${name}/app`;
       if (!this.cutOff.has(name)) cluster.unread.delete(name);
@@ -217,11 +218,13 @@ export class Simulation {
     if (!hasActions(actions) && report.failures.size === 0) this.done.clear();
     if (!hasActions(actions) || storeFirst) {
       this.mayCrash();
-      [this.rollout, this.putOff] = [status, undefined];
+      [this.rollout, this.unsaved] = [status, undefined];
     } else {
-      this.putOff = status;
+      this.unsaved = status;
     }
 
+    for (const { kind, changes } of actions.deliveries)
+      if (kind === 'batch') this.onBatch(changes.filter(({ payload }) => payload).map(({ place }) => place.namespace));
     for (const { revision, payload } of actions.storeRevisions) {
       this.mayCrash();
       const address = { kind: 'Secret', namespace: 'system', name: 'revision' } as const;
@@ -229,14 +232,13 @@ export class Simulation {
         storedRevisions.set(payload.checksum, Document.of(encodeRevision(address, intent, payload)));
       cluster.revisions.set(revision, storedRevisions.get(payload.checksum)!);
     }
-    const together = actions.deliveries.flatMap(({ changes }) => changes.map(({ place }) => place.namespace));
     for (const { kind, revision, changes } of actions.deliveries) {
       const namespaces = changes.map(({ place }) => place.namespace);
       if (kind === 'batch') this.batches.push({ time: cluster.now, namespaces, value: this.data.v });
       for (const change of changes) {
         const data = change.payload ? dataOf(change.payload) : change.observed.data;
         this.write(change, change.place.key, nextState?.revision, () => {
-          if (change.payload) this.onWrite(change.place.namespace, data, together);
+          if (change.payload) this.onWrite(change.place.namespace, data);
           const outcome: any = outcomeOf(change, intent.owner, revision, cluster.now);
           if (outcome === 'absent') cluster.copies.delete(change.place.namespace);
           else cluster.put(change.place.namespace, outcome.metadata, data);

@@ -40,7 +40,17 @@ describe('the manual', () => {
       [...filesUnder('src/core', '.ts'), ...filesUnder('src/syncer', '.ts')],
       /(?:reason: |conflict\(|pending\(|refuse\(|case )\s*'([A-Z]\w+)'/g,
     );
-    const stages = ['Starting', 'Waiting', 'Applying', 'Verifying', 'Complete'];
+    const stages = [
+      'Starting',
+      'Waiting',
+      'Applying',
+      'Verifying',
+      'Complete',
+      'AwaitingCopy',
+      'AwaitingRestart',
+      'RollingOut',
+      'RolledOut',
+    ];
     const selfEvident = [
       'Synced',
       'Idle',

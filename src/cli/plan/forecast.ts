@@ -4,6 +4,9 @@ import {
   type Declaration,
   findingsOf,
   isRemoval,
+  isUnproven,
+  isWrite,
+  type ObservedContent,
   outcomeOf,
   type Plan,
   type Report,
@@ -34,6 +37,11 @@ async function stateOf(live: Snapshot, { key, object }: Declaration): Promise<Ro
   if (!stored || !intent) return stored;
   const { observed, content } = await readContent(live, intent);
   return content.payload ? { ...stored, fingerprint: observed.fingerprint(content.payload.checksum) } : stored;
+}
+
+function lacksStable(state: Rollout, intent: Intent, { revisions }: ObservedContent, { targets }: Plan): boolean {
+  const isHidden = isUnproven(state, intent) && revisions.get(state.stableRevision ?? 0) === 'hidden';
+  return isHidden && targets.filter(isWrite).some(({ action, damaged }) => action === 'create' || damaged);
 }
 
 /** `plan` is from before the changes, and `report` says why the rest stand still after them. */
@@ -67,6 +75,8 @@ export async function forecast(
     planned = plan.leftovers.filter(isRemoval).map((change) => ({ change, restarts: [] }));
     for (const { change } of planned) staged.see(change.place, outcomeOf(change, intent.owner, 0, 0));
   } else {
+    if (state && lacksStable(state, intent, observed, plan))
+      gaps.push('you may not get the stable revision, which new and damaged copies are given meanwhile');
     const visible = new Set([...plan.targets, ...plan.leftovers].map(({ place }) => place.key));
     const rehearsal = new Rehearsal(staged, intent, observed, ({ place }) => visible.has(place.key));
     report = await rehearsal.run(state);

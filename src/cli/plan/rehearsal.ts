@@ -6,8 +6,10 @@ import {
   decide,
   encodeRevision,
   hasActions,
+  namespaceOfWatched,
   type ObservedContent,
   outcomeOf,
+  type PlanCache,
   type Reading,
   type Report,
   type Restart,
@@ -36,8 +38,15 @@ function supposedHealthy(workload: Workload): Workload {
   return state === 'exempt' ? workload : { ...workload, health: { state: 'healthy', available: wanted, wanted } };
 }
 
+/** A plan shows no times. Without the interval, one decision gives all the batches that nothing else comes between. */
+function withoutInterval(intent: Intent, state: Rollout | undefined, cache: PlanCache): [Intent, Rollout | undefined] {
+  const quick = { ...intent, strategy: { ...intent.strategy, intervalSeconds: 0 } };
+  const isUnchanged = state?.strategyHash === cache.hashesOf(intent).strategyHash;
+  return [quick, state && { ...state, strategyHash: isUnchanged ? cache.hashesOf(quick).strategyHash : 'changed' }];
+}
+
 export class Rehearsal {
-  /** By the key of their place. A copy that is written twice, for a repair and then its batch, shows the last. */
+  /** By the key of their place. A copy that gets the stable revision and then its batch shows the batch, unless it is new. */
   readonly changes = new Map<string, PlannedChange>();
   /** The namespaces whose workloads the user may not list. They are taken to have none. */
   readonly unlisted = new Set<string>();
@@ -58,10 +67,13 @@ export class Rehearsal {
 
   /** Leaves the snapshot as the syncer would. Returns the report of the last decision, at which nothing is left to do. */
   async run(from: Rollout | undefined): Promise<Report> {
-    const { intent, listed, revisions, done } = this;
+    const { listed, revisions, done } = this;
+    const [intent, start] = withoutInterval(this.intent, from, this.snapshot.cache);
     const workloads = { listed, listedEarlier: listed, read: new Map() };
     const observed = { ...this.contents, revisions, workloads, done };
-    for (let [state, now] = [from, Date.now()]; ; ) {
+    for (let [state, now] = [start, Date.now()]; ; ) {
+      // A workload that the user cannot see is supposed to pass, and must not be taken for one that has vanished.
+      state &&= { ...state, watched: state.watched.filter((each) => !this.unlisted.has(namespaceOfWatched(each))) };
       const decision = decide(intent, observed, state, now);
       const { namespaces, workloads: single } = decision.unread;
       const unread = new Set([...namespaces, ...[...single.values()].map(({ namespace }) => namespace)]);
@@ -97,7 +109,8 @@ export class Rehearsal {
         const { key, namespace } = change.place;
         snapshot.see(change.place, outcomeOf(change, intent.owner, revision, now));
         const restarts = this.unlisted.has(namespace) ? undefined : (this.changes.get(key)?.restarts ?? []);
-        if (this.isVisible(change)) this.changes.set(key, { change, batch, wave, restarts });
+        const isNew = this.changes.get(key)?.change.action === 'create';
+        if (this.isVisible(change) && !isNew) this.changes.set(key, { change, batch, wave, restarts });
       }
     }
     for (const restart of actions.restarts) this.restart(restart);

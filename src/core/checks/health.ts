@@ -1,19 +1,27 @@
-import { counted } from '../../shared/api/names.ts';
-import { hasContent, type Inputs, verdictBeside } from '../rollout/inputs.ts';
+import { listSome } from '../../shared/api/names.ts';
+import { hasContent, type Inputs, isAltered, verdictOnCopyOf } from '../rollout/inputs.ts';
 import { lookUp } from '../rollout/restarts.ts';
 import { isOnTrial, isPassing, type Rollout, type WatchedWorkload, workloadsOnTrial } from '../rollout/state.ts';
-import { isAltered, isUndone, mustRejoin } from '../rollout/watched.ts';
+import { isUndone, mustBeJudgedAgain } from '../rollout/watched.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { type Check, PASS, pending } from './check.ts';
 
 /** A workload that somebody has rescued may be healthy, but not on this revision. */
-function whyRescued(watched: WatchedWorkload, workload: Workload | undefined, inputs: Inputs): string | undefined {
-  const verdict = verdictBeside(watched, inputs);
-  const isEdited = hasContent(verdict, inputs) && isAltered(verdict, inputs);
-  if (isEdited && verdict?.action === 'hold') return 'its copy was held and edited';
-  if (!workload || watched.replicas !== undefined || watched.restartedAt === undefined) return undefined;
+function whyNotOnRevision(
+  watched: WatchedWorkload,
+  workload: Workload | undefined,
+  inputs: Inputs,
+): string | undefined {
+  const verdict = verdictOnCopyOf(watched, inputs);
+  const [isWritten, isEdited] = [hasContent(verdict, inputs), isAltered(verdict, inputs)];
+  if (isWritten && isEdited && verdict?.action === 'hold') return 'its copy was held and edited';
+  if (!workload || watched.step !== 'RollingOut') return undefined;
   if (isUndone(watched, workload, inputs)) return 'its restart was undone';
-  return isEdited && workload.health.state === 'healthy' ? 'it turned healthy while its copy was edited' : undefined;
+  if (isEdited && !isWritten) return 'its copy was replaced with other content';
+  const isDisturbed = isEdited || verdict?.action === 'create';
+  return isDisturbed && workload.health.state === 'healthy'
+    ? 'it turned healthy while its copy was edited or gone'
+    : undefined;
 }
 
 function whyUnhealthy(
@@ -22,38 +30,45 @@ function whyUnhealthy(
   rollout: Rollout,
   inputs: Inputs,
 ): string | undefined {
-  const { restartedAt, replicas, unhealthySince } = watched;
   const { state, detail, available, stuckPod } = workload.health;
   const seconds = inputs.intent.strategy.gate?.timeoutSeconds ?? 0;
   const isOverdue = (since: number): boolean => inputs.now >= since + seconds * 1000;
-  if (restartedAt === undefined) {
-    const refusal = inputs.failures.get(watched.key);
-    const isTooLate = refusal && isOverdue(Math.max(rollout.lastBatchAt ?? 0, rollout.startedAt));
-    return isTooLate ? `it could not be restarted: ${refusal.message}` : undefined;
+  switch (watched.step) {
+    case 'AwaitingCopy':
+    case 'AwaitingRestart': {
+      const refusal = inputs.failures.get(watched.key);
+      const isTooLate = refusal && isOverdue(Math.max(rollout.lastBatchAt ?? 0, rollout.startedAt));
+      return isTooLate ? `it could not be restarted: ${refusal.message}` : undefined;
+    }
+    case 'RollingOut':
+      if (state === 'failed') return detail;
+      if (state !== 'rolling' || !isOverdue(watched.restartedAt)) return undefined;
+      return `after ${seconds} s, ${detail}${stuckPod ? `; no pod is replaced while ${stuckPod} is unready, so delete that one` : ''}`;
+    case 'RolledOut':
+      if (watched.unhealthySince === undefined || !isOverdue(watched.unhealthySince)) return undefined;
+      return `it was rolled out, and then had ${available} of ${watched.replicas} pods available for ${seconds} s`;
   }
-  if (replicas !== undefined) {
-    if (unhealthySince === undefined || !isOverdue(unhealthySince)) return undefined;
-    return `it was rolled out, and then had ${available} of ${replicas} pods available for ${seconds} s`;
-  }
-  if (state === 'failed') return detail;
-  if (state !== 'rolling' || !isOverdue(restartedAt)) return undefined;
-  return `after ${seconds} s, ${detail}${stuckPod ? `, and its pod ${stuckPod} blocks the update until it is deleted` : ''}`;
 }
 
 /** Each workload on trial is rolled out, and has stayed healthy. One that cannot be read neither passes nor fails. */
 export const workloadsHealthy: Check = (rollout, inputs) => {
   if (!isOnTrial(rollout, inputs.intent)) return PASS;
   const canJudge = inputs.payload !== undefined && inputs.view.policy.workloadRestarts;
-  let awaited = rollout.watched.filter((watched) => mustRejoin(watched, rollout, inputs)).length;
+  const awaited = rollout.watched
+    .filter((watched) => mustBeJudgedAgain(watched, rollout, inputs))
+    .map(({ key }) => key);
   for (const watched of workloadsOnTrial(rollout)) {
-    const found = canJudge && verdictBeside(watched, inputs) ? lookUp(watched, inputs) : undefined;
+    const found = canJudge && verdictOnCopyOf(watched, inputs) ? lookUp(watched, inputs) : undefined;
     const workload = found === 'missing' ? undefined : found;
-    const rescue = whyRescued(watched, workload, inputs);
-    // As with a paused Deployment, no deadline runs out while somebody has suspended the rollout to look into it.
-    const illness = workload && !inputs.intent.suspended ? whyUnhealthy(watched, workload, rollout, inputs) : undefined;
-    const cause = rescue ? `${rescue}, so its pods may not run this revision` : illness;
+    const rescue = whyNotOnRevision(watched, workload, inputs);
+    // Whoever suspends a rollout to look into it does not want it to fail meanwhile. The time still counts afterwards.
+    const unhealthy =
+      workload && !inputs.intent.suspended ? whyUnhealthy(watched, workload, rollout, inputs) : undefined;
+    const cause = rescue ? `${rescue}, so its pods may not run this revision` : unhealthy;
     if (cause !== undefined) return { result: 'fail', workload: watched.key, cause };
-    if (!workload || !isPassing(watched)) awaited++;
+    const stuckPod = workload?.health.stuckPod;
+    if (!workload || !isPassing(watched))
+      awaited.push(`${watched.key}${stuckPod ? ` (delete its pod ${stuckPod} if that stays unready)` : ''}`);
   }
-  return awaited > 0 ? pending('AwaitingWorkloads', `waits for ${counted(awaited, 'restarted workload')}`) : PASS;
+  return awaited.length > 0 ? pending('AwaitingWorkloads', `waits for ${listSome(awaited)}`) : PASS;
 };

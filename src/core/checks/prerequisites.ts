@@ -6,6 +6,3 @@ export const prerequisitesMet: Check = (rollout, { intent, blocker, isStored }) 
   if (blocker) return pending(blocker.reason, 'cannot go on');
   return isStored || !isOnTrial(rollout, intent) ? PASS : pending('PendingRollout', 'is being stored');
 };
-
-export const notSuspended: Check = (_rollout, { intent }) =>
-  intent.suspended ? pending('Suspended', 'is suspended') : PASS;

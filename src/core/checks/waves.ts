@@ -1,8 +1,9 @@
 // What must be over in the earlier waves before a batch of a later one. Each check is told the wave of that batch.
+
 import { isUnread, isWrite } from '../plan/verdict.ts';
 import { waveName, waveNamed, waveOf } from '../rollout/batches.ts';
 import { hasContent, type Inputs, mayRestartIn } from '../rollout/inputs.ts';
-import { isOnTrial } from '../rollout/state.ts';
+import { hasStableContent, isOnTrial, workloadsOnTrial } from '../rollout/state.ts';
 import { type Check, PASS, pending } from './check.ts';
 
 export function wavesWithContent(inputs: Inputs): Set<number> {
@@ -23,6 +24,13 @@ export const pauseOver: Check<number> = ({ wave, pauseFrom }, inputs, next) => {
   const end = pauseFrom + longest * 1000;
   if (end <= inputs.now) return PASS;
   return pending('PausedBetweenWaves', `pauses after wave ${waveName(strategy, pauses.indexOf(longest))}`, end);
+};
+
+/** With no wave left to wait for it, a pause still serves to watch workloads before their revision is called stable. */
+export const lastPauseOver: Check = (rollout, inputs) => {
+  const isWatching =
+    isOnTrial(rollout, inputs.intent) && !hasStableContent(rollout) && workloadsOnTrial(rollout).length > 0;
+  return isWatching ? pauseOver(rollout, inputs, inputs.intent.strategy.waves.length) : PASS;
 };
 
 /** Under a gate, a wave in which every write has failed has proven nothing, and the later ones wait for it. */

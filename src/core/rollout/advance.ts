@@ -1,14 +1,13 @@
-// Every transition of a rollout. It stays where it is unless a case here says that it may go on.
+// The transitions of a rollout that has begun. It stays where it is unless a case here says that it may go on.
+
 import type { CheckResult, GateFailure } from '../checks/check.ts';
-import { evidenceRemains } from '../checks/evidence.ts';
-import { checkGate } from '../checks/index.ts';
-import { prerequisitesMet } from '../checks/prerequisites.ts';
+import { checkCompletion, checkGate, evidenceRemains, prerequisitesMet } from '../checks/index.ts';
 import { wavesWithContent } from '../checks/waves.ts';
-import { failureAt } from '../observed.ts';
-import { isUnread, isWrite, type Verdict } from '../plan/verdict.ts';
+import { requestFailureAt } from '../failures.ts';
+import { isUnread } from '../plan/verdict.ts';
 import { waveName } from './batches.ts';
-import { canLeaveBehind, completed, isTried, placesLeft } from './completion.ts';
-import { hasContent, type Inputs } from './inputs.ts';
+import { asStable, leftBehind } from './completion.ts';
+import type { Inputs } from './inputs.ts';
 import { countDelivered, nextBatch, type Step } from './next-batch.ts';
 import { isRestarting } from './restarts.ts';
 import { sortChanges } from './revision-for.ts';
@@ -18,14 +17,11 @@ import {
   isOnTrial,
   type Rollout,
   type Stage,
+  workloadsAwaitingCopy,
   workloadsOnTrial,
 } from './state.ts';
-import { updateWatched, type Vanished, withExistingUsers, without } from './watched.ts';
-
-const AWAITING_TARGETS = {
-  reason: 'AwaitingTargets',
-  message: 'waits for a copy that can take it and put it to the test',
-};
+import { earlyCopies, withExistingUsers } from './takeover.ts';
+import { stopWatching, updateWatched, type Vanished } from './watched.ts';
 
 function moveTo(name: Exclude<Stage['name'], 'RollingBack' | 'RolledBack' | 'Halted'>, rollout: Rollout): Step {
   return { rollout: { ...rollout, stage: { name } } };
@@ -48,31 +44,30 @@ function start(rollout: Rollout, inputs: Inputs): Step {
   const mayHideCanary = rollout.stableRevision === undefined && plan.targets.some(isUnread);
   if (onTrial && (!payload || !view.policy.workloadRestarts || mayHideCanary)) return stay(rollout);
 
-  const delivered = plan.targets.filter((verdict) => hasContent(verdict, inputs));
-  const isBehind = (verdict: Verdict): boolean =>
-    (isWrite(verdict) || isUnread(verdict) || verdict.action === 'hold') && !hasContent(verdict, inputs);
-  if (delivered.length === 0 || !plan.targets.some(isBehind)) return moveTo('Waiting', rollout);
-  const watching = onTrial ? withExistingUsers(rollout, delivered, inputs) : rollout;
+  const early = earlyCopies(inputs);
+  const watching = onTrial ? withExistingUsers(rollout, early, inputs) : rollout;
   if (!watching) return stay(rollout);
-  if (rollout.pauseFrom !== undefined) return moveTo('Waiting', watching);
+  if (early.length === 0 || rollout.pauseFrom !== undefined) return moveTo('Waiting', watching);
   const wave = waveName(intent.strategy, Math.min(...wavesWithContent(inputs)));
   return moveTo('Waiting', { ...watching, wave, pauseFrom: now });
 }
 
 function isRollingOut(rollout: Rollout, { intent }: Inputs): boolean {
-  return isOnTrial(rollout, intent) && workloadsOnTrial(rollout).some(({ replicas }) => replicas === undefined);
+  return isOnTrial(rollout, intent) && workloadsOnTrial(rollout).some(({ step }) => step !== 'RolledOut');
 }
 
 function goOn(rollout: Rollout, inputs: Inputs): Step {
   const prerequisites = prerequisitesMet(rollout, inputs);
   if (prerequisites.result !== 'pass') return stay(rollout, prerequisites);
   const changes = sortChanges(rollout, inputs);
-  const left = placesLeft(changes, inputs);
-  if (inputs.payload && canLeaveBehind(left, inputs)) {
-    if (isTried(rollout, left, inputs)) return { rollout: completed(rollout, inputs) };
-    if (left.length === 0) return { rollout, wait: AWAITING_TARGETS };
-  }
-  return nextBatch(rollout, changes.batched, inputs);
+  const left = inputs.payload && leftBehind(changes, rollout, inputs);
+  const completion = left && checkCompletion(rollout, inputs, left);
+  if (completion?.result === 'pass') return moveTo('Complete', asStable(rollout, inputs));
+  if (completion?.result === 'fail') return fail(rollout, completion, inputs);
+  const step = nextBatch(rollout, changes.batched, inputs);
+  return step.failure
+    ? fail(rollout, step.failure, inputs)
+    : { ...step, wait: step.wait ?? stay(rollout, completion).wait };
 }
 
 /** The waits count from the end of a batch. A target that keeps failing must not begin its wave's pause again and again. */
@@ -87,7 +82,7 @@ function endWriting(rollout: Rollout, { deliveredBefore = -1 }: ApplyingStage, i
 function isRolledBack(rollout: Rollout, inputs: Inputs): boolean {
   if (!inputs.againstStable || inputs.intent.suspended || isRestarting(rollout, inputs)) return false;
   const left = [...sortChanges(rollout, inputs).stable, ...inputs.plan.targets.filter(isUnread)];
-  return left.every(({ place }) => failureAt(inputs.failures, place));
+  return left.every(({ place }) => requestFailureAt(inputs.failures, place));
 }
 
 function transition(rollout: Rollout, inputs: Inputs): Step {
@@ -101,7 +96,7 @@ function transition(rollout: Rollout, inputs: Inputs): Step {
       if (isRollingOut(rollout, inputs)) return moveTo('Verifying', rollout);
       return gate.result === 'pass' ? goOn(rollout, inputs) : stay(rollout, gate);
     case 'Applying': {
-      const isWriting = rollout.watched.some(({ awaitsCopy, attempt }) => awaitsCopy && attempt === rollout.attempt);
+      const isWriting = workloadsAwaitingCopy(rollout).length > 0;
       return isWriting || isRestarting(rollout, inputs) ? stay(rollout) : endWriting(rollout, stage, inputs);
     }
     case 'Verifying':
@@ -126,7 +121,7 @@ export function advance(stored: Rollout, inputs: Inputs): Step & { vanished: Van
     loss.result === 'fail'
       ? fail(rollout, loss, inputs)
       : stay(
-          without(
+          stopWatching(
             rollout,
             vanished.map(({ watched }) => watched),
           ),

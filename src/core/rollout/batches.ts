@@ -2,7 +2,7 @@
 import type { Strategy } from '../../shared/api/intent.ts';
 import { compareText } from '../../shared/api/names.ts';
 import { matchesSelector } from '../../shared/api/selector.ts';
-import { failureAt } from '../observed.ts';
+import { requestFailureAt } from '../failures.ts';
 import { revisionOn } from '../plan/observed.ts';
 import type { Change } from '../plan/verdict.ts';
 import { type Inputs, namespaceOfWatched } from './inputs.ts';
@@ -76,7 +76,7 @@ function inOrder(changes: readonly Change[], rollout: Rollout, inputs: Inputs): 
   const turns = new Map<string, Turn>();
   for (const change of changes) {
     const { namespace } = change.place;
-    const failure = failureAt(inputs.failures, change.place);
+    const failure = requestFailureAt(inputs.failures, change.place);
     const isRetry = failure?.revision === rollout.revision;
     const turn = turns.get(namespace) ?? {
       namespace,

@@ -1,7 +1,7 @@
 // When a rollout begins: on new content, on new targets, and on a new strategy after a failure.
 import type { Intent } from '../../shared/api/intent.ts';
 import type { SpecHashes } from '../hashes.ts';
-import { failureOf, isUnderWay, type Rollout } from './state.ts';
+import { gateFailureOf, isUnderWay, type Rollout } from './state.ts';
 
 /** Sorts before every namespace. */
 const NONE_DELIVERED = '';
@@ -32,6 +32,15 @@ function withContent(rollout: Rollout, { pinnedRevision }: Intent, fingerprint: 
   };
 }
 
+/** A gate that is added on the way starts by judging the workloads that the rollout has reached without it. */
+function withGateNoted(rollout: Rollout, { strategy }: Intent, hasNewStrategy: boolean): Rollout {
+  if (!strategy.restartWorkloads || !isUnderWay(rollout)) return rollout;
+  if (!strategy.gate) return { ...rollout, ranUngated: true };
+  return rollout.ranUngated && hasNewStrategy
+    ? { ...rollout, stage: { name: 'Starting' }, pauseFrom: undefined }
+    : rollout;
+}
+
 /** Takes in the spec and the wanted content. `fingerprint` is unset while there is nothing to serve. */
 export function begin(
   previous: Rollout | undefined,
@@ -54,6 +63,7 @@ export function begin(
       lastDelivered: NONE_DELIVERED,
       watched: [],
       hasPassed: false,
+      ranUngated: false,
     };
   }
 
@@ -63,17 +73,22 @@ export function begin(
   let rollout = previous;
   if (fingerprint !== undefined && (fingerprint !== previous.fingerprint || isRepinned)) {
     rollout = nextAttempt(withContent(previous, intent, fingerprint), now);
-  } else if (failureOf(previous) ? hasNewStrategy : hasNewTargets && !isUnderWay(previous)) {
+  } else if (gateFailureOf(previous) ? hasNewStrategy : hasNewTargets && !isUnderWay(previous)) {
     rollout = nextAttempt(previous, now);
   } else if (hasNewTargets && isUnderWay(previous)) {
     // The attempt goes on, so that a change of targets is no way past a trial or a pause.
     rollout = { ...previous, startedAt: now };
   }
 
-  // Other waves put the namespaces in another order, and copies that go with their source return as first deliveries.
+  // An absent copy before `lastDelivered` is taken for lost, and made at once. That would be wrong after the waves have
+  // put the namespaces in another order, and for copies that we delete with their source.
   const startsOver =
     hasNewTargets ||
     (hasNewStrategy && previous.lastDelivered !== undefined) ||
     (fingerprint === undefined && intent.onSourceMissing === 'delete');
-  return { ...rollout, ...hashes, lastDelivered: startsOver ? NONE_DELIVERED : rollout.lastDelivered };
+  return {
+    ...withGateNoted(rollout, intent, hasNewStrategy),
+    ...hashes,
+    lastDelivered: startsOver ? NONE_DELIVERED : rollout.lastDelivered,
+  };
 }

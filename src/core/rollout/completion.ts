@@ -1,54 +1,37 @@
-// When a rollout is complete, and its revision becomes the stable one.
-import { failureAt } from '../observed.ts';
+// What may be left undone when a rollout completes, and its revision becomes the stable one.
+
+import { requestFailureAt } from '../failures.ts';
 import { isUnread, type Place } from '../plan/verdict.ts';
-import { usesAny } from '../workloads/usage.ts';
-import { hasContent, type Inputs, verdictBeside } from './inputs.ts';
+import { type Inputs, verdictOnCopyOf } from './inputs.ts';
 import type { Changes } from './revision-for.ts';
-import { hasEvidence, hasStableContent, isOnTrial, type Rollout, workloadsOnTrial } from './state.ts';
-import { without } from './watched.ts';
+import { isOnTrial, type Rollout, workloadsOnTrial } from './state.ts';
+import { stopWatching } from './watched.ts';
 
 /** After this many attempts, a target no longer keeps its rollout open. */
 const ENOUGH_ATTEMPTS = 2;
 
-export function placesLeft({ batched, stable }: Changes, { plan }: Inputs): Place[] {
-  const unread = [...plan.targets.filter(isUnread), ...plan.leftovers.filter(isUnread)];
-  return [...batched, ...stable, ...unread].map(({ place }) => place);
-}
-
 /**
- * Targets that keep failing do not hold a rollout open, provided that they fit one batch: once it is complete
- * nothing waits, and more of them would all be written at once when they recover.
+ * The places that are still to do, if the rollout may complete without them. They must have failed under this revision,
+ * and fit one batch: once it is complete nothing waits, and more would all be written at once when they recover.
  */
-export function canLeaveBehind(left: readonly Place[], { failures, intent }: Inputs): boolean {
-  return (
-    left.every((place) => (failureAt(failures, place)?.attempts ?? 0) >= ENOUGH_ATTEMPTS) &&
-    new Set(left.map(({ namespace }) => namespace)).size <= intent.strategy.batchSize
-  );
+export function leftBehind({ batched, stable }: Changes, { revision }: Rollout, inputs: Inputs): Place[] | undefined {
+  const { plan, failures, intent } = inputs;
+  const changes = [...batched, ...stable].map(({ place }) => place);
+  const left = [...changes, ...[...plan.targets, ...plan.leftovers].filter(isUnread).map(({ place }) => place)];
+  const mayBeLeft =
+    changes.every((place) => requestFailureAt(failures, place)?.revision === revision) &&
+    left.every((place) => (requestFailureAt(failures, place)?.attempts ?? 0) >= ENOUGH_ATTEMPTS) &&
+    new Set(left.map(({ namespace }) => namespace)).size <= intent.strategy.batchSize;
+  return mayBeLeft ? left : undefined;
 }
 
-/**
- * Held copies, and those left behind, get the stable revision unjudged. So under a gate a revision becomes stable only
- * if a copy has received it and, where a workload would be waiting for it in one of those, another has passed on it.
- */
-export function isTried(rollout: Rollout, left: readonly Place[], inputs: Inputs): boolean {
-  if (!isOnTrial(rollout, inputs.intent) || hasStableContent(rollout) || hasEvidence(rollout)) return true;
-  const { targets } = inputs.plan;
-  if (!targets.some((verdict) => hasContent(verdict, inputs))) return false;
-  const held = targets.filter((verdict) => verdict.action === 'hold' && !hasContent(verdict, inputs));
-  const isUnused = ({ namespace, name }: Place): boolean =>
-    inputs.workloads.in(namespace)?.every(({ uses, health }) => health.state === 'exempt' || !usesAny(uses, name)) ??
-    false;
-  return [...held.map(({ place }) => place), ...left].map(isUnused).every(Boolean);
-}
-
-/** A return to stable content completes without a trial, so the workloads that a failure left unproven stay listed. */
-export function completed(rollout: Rollout, inputs: Inputs): Rollout {
+/** Workloads that a failure left unhealthy stay listed: a return to the stable content completes without judging them. */
+export function asStable(rollout: Rollout, inputs: Inputs): Rollout {
   const { revision, fingerprint, history, watched } = rollout;
   const passed = isOnTrial(rollout, inputs.intent) ? workloadsOnTrial(rollout) : [];
-  const strays = watched.filter((each) => !verdictBeside(each, inputs));
+  const strays = watched.filter((each) => !verdictOnCopyOf(each, inputs));
   return {
-    ...without(rollout, [...passed, ...strays]),
-    stage: { name: 'Complete' },
+    ...stopWatching(rollout, [...passed, ...strays]),
     stableRevision: revision,
     stableFingerprint: fingerprint,
     history: history.map((stored) => (stored.revision === revision ? { ...stored, completed: true } : stored)),
@@ -56,5 +39,6 @@ export function completed(rollout: Rollout, inputs: Inputs): Rollout {
     intervalFrom: undefined,
     pauseFrom: undefined,
     hasPassed: false,
+    ranUngated: false,
   };
 }

@@ -5,7 +5,7 @@ import { allowsRestarts } from '../../shared/api/targets.ts';
 import { type Change, changedKeys, type Explanation, isWrite, type Place, type Write } from '../plan/verdict.ts';
 import { usesAny } from '../workloads/usage.ts';
 import { copyIn, type Inputs } from './inputs.ts';
-import { hasEvidence, hasStableContent, isOnTrial, type Rollout } from './state.ts';
+import { needsEvidence, type Rollout } from './state.ts';
 
 function refusesRestarts({ namespace: name }: Place, { intent, view }: Inputs): boolean {
   const namespace = view.namespaces.get(name);
@@ -14,7 +14,7 @@ function refusesRestarts({ namespace: name }: Place, { intent, view }: Inputs): 
 
 /** The updates that would bring such namespaces a content which no workload has passed on yet. */
 export function untriedUpdates(changes: readonly Change[], rollout: Rollout, inputs: Inputs): Write[] {
-  if (!isOnTrial(rollout, inputs.intent) || hasStableContent(rollout) || hasEvidence(rollout)) return [];
+  if (!needsEvidence(rollout, inputs.intent)) return [];
   return changes.filter(isWrite).filter(({ observed, place }) => observed && refusesRestarts(place, inputs));
 }
 

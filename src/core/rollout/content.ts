@@ -5,7 +5,8 @@ import { isAllowed } from '../../shared/api/targets.ts';
 import { Document } from '../content/document.ts';
 import type { Payload } from '../content/payload.ts';
 import { decodeRevision, layoutOn } from '../content/revision.ts';
-import { FAILURE_KEY, type Observed } from '../observed.ts';
+import { FAILURE_KEY } from '../failures.ts';
+import type { Observed } from '../observed.ts';
 import { assessSource, type SourceContent, sourceNotAllowed, storedContent, unknownContent } from '../plan/source.ts';
 import type { Explanation } from '../plan/verdict.ts';
 import { isUnproven, type Rollout } from './state.ts';
@@ -82,8 +83,10 @@ export function withCurrentKey(rollout: Rollout, observed: ObservedContent, payl
     return checksum && observed.fingerprint(checksum);
   };
   const stillFits = rollout.fingerprint === observed.fingerprint(payload.checksum);
-  const fingerprint = (stillFits ? undefined : ofStored(rollout.revision)) ?? rollout.fingerprint;
-  const stableFingerprint =
-    rollout.stableRevision === rollout.revision ? fingerprint : ofStored(rollout.stableRevision);
-  return { ...rollout, keyId, fingerprint, stableFingerprint };
+  const known = stillFits ? rollout.fingerprint : ofStored(rollout.revision);
+  const stableFingerprint = rollout.stableRevision === rollout.revision ? known : ofStored(rollout.stableRevision);
+  // A CR that is restored with its status has another uid, and so none of the revisions that this lists.
+  const isRestored = rollout.keyId !== undefined && observed.revisions.get(rollout.revision) === 'missing';
+  const history = rollout.history.filter(({ revision }) => !isRestored || revision === rollout.stableRevision);
+  return { ...rollout, keyId, fingerprint: known ?? rollout.fingerprint, stableFingerprint, history };
 }

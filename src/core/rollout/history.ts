@@ -5,7 +5,8 @@ import { timestamp } from '../../shared/time.ts';
 import { Document } from '../content/document.ts';
 import type { Payload } from '../content/payload.ts';
 import { holdsRevision } from '../content/revision.ts';
-import { FAILURE_KEY, type Observed } from '../observed.ts';
+import { FAILURE_KEY } from '../failures.ts';
+import type { Observed } from '../observed.ts';
 import { storedRevision } from './content.ts';
 import { hasStableContent, type Rollout } from './state.ts';
 
@@ -43,7 +44,7 @@ export function revisionsToStore(rollout: Rollout, intent: Intent, observed: Obs
  * Lists the revision as soon as it is to be stored, or a quick second edit would leave a Secret that nothing prunes.
  * One whose Secret was refused is taken off the list again, so that nobody pins it.
  */
-export function withListed(rollout: Rollout, intent: Intent, observed: Observed, now: number): Rollout {
+export function withRevisionInHistory(rollout: Rollout, intent: Intent, observed: Observed, now: number): Rollout {
   const { revision, history } = rollout;
   if (intent.historyLimit === 0) return rollout;
   const isRefused = observed.revisions.get(revision) === 'missing' && observed.failures.has(FAILURE_KEY.storeRevision);

@@ -5,8 +5,8 @@ import { CHECKSUM, JOINED } from '../../shared/api/markers.ts';
 import { allowsRestarts, type Target } from '../../shared/api/targets.ts';
 import { checksumOf } from '../content/content.ts';
 import type { Payload } from '../content/payload.ts';
-import type { Failures } from '../observed.ts';
-import type { ObservedObject } from '../plan/observed.ts';
+import type { Failures } from '../failures.ts';
+import { isEdited, type ObservedObject } from '../plan/observed.ts';
 import { changedKeys, type Explanation, isWrite, type Plan, type Verdict } from '../plan/verdict.ts';
 import type { ClusterView } from '../plan/view.ts';
 import type { WorkloadLookup } from '../workloads/lookup.ts';
@@ -54,6 +54,14 @@ export function hasContent(verdict: Verdict | undefined, { payload }: Pick<Input
   return !isWrite(verdict) || verdict.damaged || changedKeys(verdict).length === 0;
 }
 
+/** Whether somebody has changed the data that we wrote. Keys that a webhook adds do not count, except under a hold. */
+export function isAltered(verdict: Verdict | undefined, { payload }: Pick<Inputs, 'payload'>): boolean {
+  const copy = copyIn(verdict);
+  if (!copy || !payload || verdict?.action === 'none') return false;
+  if (verdict?.action === 'hold') return isEdited(copy);
+  return [...payload.digests].some(([key, digest]) => copy.digests.get(key) !== digest);
+}
+
 export function mayRestartIn(name: string, { intent, view }: Pick<Inputs, 'intent' | 'view'>): boolean {
   const namespace = view.namespaces.get(name);
   const isWanted = intent.strategy.restartWorkloads && view.policy.workloadRestarts;
@@ -65,7 +73,7 @@ export function namespaceOfWatched({ key }: WatchedWorkload): string {
 }
 
 /** A status can be edited, so a workload that it lists counts only beside a target where the CR may restart. */
-export function verdictBeside(watched: WatchedWorkload, inputs: Inputs): Verdict | undefined {
+export function verdictOnCopyOf(watched: WatchedWorkload, inputs: Inputs): Verdict | undefined {
   const namespace = namespaceOfWatched(watched);
   if (!mayRestartIn(namespace, inputs)) return undefined;
   return inputs.verdictAt(keyOf({ kind: inputs.intent.source.kind, namespace, name: watched.copy }));

@@ -1,7 +1,8 @@
-// Picks the batch that is due, and records it in the state.
-import type { CheckResult, Wait } from '../checks/check.ts';
+// Picks the batch that is due, and returns the state in which it is being applied.
+
+import type { CheckResult, GateFailure, Wait } from '../checks/check.ts';
 import { checkBatch } from '../checks/index.ts';
-import { failureAt } from '../observed.ts';
+import { isDue, requestFailureAt } from '../failures.ts';
 import { type Change, isWrite } from '../plan/verdict.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { type Batch, intoBatches, isPaced, MOST_JUDGED, positionOf, waveName, waveNamed } from './batches.ts';
@@ -9,13 +10,15 @@ import { isInUse, restartNotAllowed, untriedUpdates } from './consent.ts';
 import { hasContent, type Inputs } from './inputs.ts';
 import { affectedBy, withPendingRestarts } from './restarts.ts';
 import { isOnTrial, isUnderWay, type Rollout, workloadsOnTrial } from './state.ts';
-import { counts, withBatchWorkloads, without } from './watched.ts';
+import { countsForGate, stopWatching, withBatchWorkloads } from './watched.ts';
 
 export interface Step {
   rollout: Rollout;
   /** To write now, one after the other. There is more than one only if nothing comes between batches. */
   batches?: Batch[];
   wait?: Wait;
+  /** A check before the batch has failed. */
+  failure?: GateFailure;
 }
 
 interface PreparedBatch extends Batch {
@@ -38,7 +41,10 @@ function prepare(batch: Batch, rollout: Rollout, inputs: Inputs): PreparedBatch 
   const prepared: PreparedBatch = { ...batch, changes: [], judged: [] };
   for (const [index, change] of batch.changes.entries()) {
     const workloads = affected[index] ?? [];
-    const judged = isOnTrial(rollout, inputs.intent) ? workloads.filter((each) => counts(each, rollout)) : [];
+    const judged =
+      isWrite(change) && isOnTrial(rollout, inputs.intent)
+        ? workloads.filter((each) => countsForGate(each, change, rollout, inputs))
+        : [];
     const room = MOST_JUDGED - prepared.judged.length;
     const startsNamespace = index > 0 && change.place.namespace !== batch.changes[index - 1]?.place.namespace;
     if (startsNamespace && judged.length > room) break;
@@ -65,7 +71,7 @@ function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollo
   if (!isUnderWay(before)) return timed;
   const endsWave = batch.wave > waveNamed(strategy, before.wave);
   return {
-    ...withBatchWorkloads(without(timed, endsWave ? workloadsOnTrial(before) : []), batch.judged),
+    ...withBatchWorkloads(stopWatching(timed, endsWave ? workloadsOnTrial(before) : []), batch.judged),
     stage: { name: 'Applying', deliveredBefore: batch.retry ? countDelivered(inputs) : undefined },
     wave: batch.retry && !endsWave ? before.wave : waveName(strategy, batch.wave),
     // An unpaced batch may be cut short, and what it has not reached must not pass for copies that were lost.
@@ -76,7 +82,6 @@ function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollo
 export function nextBatch(rollout: Rollout, changes: readonly Change[], inputs: Inputs): Step {
   const { intent, failures, now } = inputs;
   const heldBack = new Set<Change>(untriedUpdates(changes, rollout, inputs).filter((write) => isInUse(write, inputs)));
-  const isDue = (change: Change): boolean => (failureAt(failures, change.place)?.retryAt ?? 0) <= now;
   const isKnown = ({ place }: Change): boolean => inputs.workloads.lastSeenIn(place.namespace) !== undefined;
   if (heldBack.size > 0 && heldBack.size === changes.length && changes.every(isKnown))
     return {
@@ -88,7 +93,7 @@ export function nextBatch(rollout: Rollout, changes: readonly Change[], inputs: 
     };
 
   const batches = intoBatches(
-    changes.filter((change) => isDue(change) && !heldBack.has(change)),
+    changes.filter((change) => isDue(requestFailureAt(failures, change.place), now) && !heldBack.has(change)),
     rollout,
     inputs,
   );
@@ -98,6 +103,8 @@ export function nextBatch(rollout: Rollout, changes: readonly Change[], inputs: 
     if (!results.has(wave)) results.set(wave, checkBatch(rollout, inputs, wave));
     return results.get(wave)?.result === 'pass';
   });
+  const failure = [...results.values()].find((each) => each.result === 'fail');
+  if (failure) return { rollout, failure };
   const waits = [...results.values()].filter((each) => each.result === 'pending');
   const ends = waits.flatMap(({ until }) => until ?? []);
   const wait = waits[0] && { ...waits[0], until: ends.length > 0 ? Math.min(...ends) : undefined };

@@ -1,14 +1,14 @@
 // Restarts. A write that changes what workloads use names them on the copy, so no crash can part the two. They are
 // restarted in a later pass, and then taken off the copy.
 import { CHECKSUM, listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/markers.ts';
-import { FAILURE_KEY, failureAt } from '../observed.ts';
+import { FAILURE_KEY, requestFailureAt } from '../failures.ts';
 import { type ObservedObject, revisionOn } from '../plan/observed.ts';
 import { changedKeys, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
 import { restartMark } from '../workloads/mark.ts';
 import { usesAny } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
-import { copyIn, hasContent, type Inputs, mayRestartIn, verdictBeside } from './inputs.ts';
-import { failureOf, isUnderWay, type Rollout, type WatchedWorkload } from './state.ts';
+import { copyIn, hasContent, type Inputs, mayRestartIn, namespaceOfWatched, verdictOnCopyOf } from './inputs.ts';
+import { gateFailureOf, isUnderWay, type Rollout, type WatchedWorkload } from './state.ts';
 
 export interface Restart {
   id: string;
@@ -59,11 +59,11 @@ function stillOwed(copy: ObservedObject, workloads: readonly Workload[], rollout
 }
 
 /** A restart waits if its copy is about to change, and after a failed gate only the stable revision gets any. */
-function isTimely(verdict: Verdict, revision: number, rollout: Rollout, inputs: Inputs): boolean {
+function mayRestartNow(verdict: Verdict, revision: number, rollout: Rollout, inputs: Inputs): boolean {
   if (inputs.intent.suspended || copyIn(verdict)?.metadata.annotations?.[OWNER_UID] !== inputs.intent.owner.uid)
     return false;
   if (revision === rollout.stableRevision) return true;
-  return !failureOf(rollout) && (!isWrite(verdict) || hasContent(verdict, inputs));
+  return !gateFailureOf(rollout) && (!isWrite(verdict) || hasContent(verdict, inputs));
 }
 
 /** The watched workload as it is now: undefined if it has not been read, `missing` if it is gone or another. */
@@ -82,16 +82,16 @@ export function owedRestarts(rollout: Rollout, inputs: Inputs): OwedRestarts {
   if (!inputs.intent.strategy.restartWorkloads) return owed;
 
   // The gate has a list of its own, for a workload whose restart was undone, or whose copy was deleted meanwhile.
-  for (const watched of rollout.watched.filter((each) => !each.awaitsCopy && each.restartedAt === undefined)) {
-    const verdict = verdictBeside(watched, inputs);
-    const workload = verdict && isTimely(verdict, watched.revision, rollout, inputs) && lookUp(watched, inputs);
+  for (const watched of rollout.watched.filter(({ step }) => step === 'AwaitingRestart')) {
+    const verdict = verdictOnCopyOf(watched, inputs);
+    const workload = verdict && mayRestartNow(verdict, watched.revision, rollout, inputs) && lookUp(watched, inputs);
     if (!verdict || typeof workload !== 'object' || !usesAny(workload.uses, watched.copy)) continue;
     if (!isRestarted(workload, watched.revision, rollout, inputs)) owe(workload, watched.revision, verdict);
   }
   for (const verdict of inputs.plan.targets) {
     const [copy, { place }] = [copyIn(verdict), verdict];
     if (copy?.metadata.annotations?.[PENDING_RESTARTS] === undefined) continue;
-    if (!mayRestartIn(place.namespace, inputs) || !isTimely(verdict, revisionOn(copy), rollout, inputs)) continue;
+    if (!mayRestartIn(place.namespace, inputs) || !mayRestartNow(verdict, revisionOn(copy), rollout, inputs)) continue;
     const workloads = inputs.workloads.in(place.namespace);
     const left = workloads && stillOwed(copy, workloads, rollout, inputs);
     if (!left) owed.unlisted.push(place);
@@ -108,13 +108,15 @@ export function isRestarting(rollout: Rollout, inputs: Inputs): boolean {
   return (
     restarts.some(({ workload }) => !failures.has(workload.key)) ||
     finished.some(({ place }) => !failures.has(FAILURE_KEY.clearRestarts(place.key))) ||
-    unlisted.some((place) => !failureAt(failures, place))
+    unlisted.some((place) => !requestFailureAt(failures, place))
   );
 }
 
 /** Whether pods would find a content that they have not had. A repair only gives back the one that they had. */
-function bringsNewContent({ observed, marks, damaged }: Write, revision: number, rollout: Rollout): boolean {
-  if (!observed) return isUnderWay(rollout) && revision === rollout.revision;
+function bringsNewContent({ place, observed, marks, damaged }: Write, revision: number, rollout: Rollout): boolean {
+  const runsAnother = (watched: WatchedWorkload): boolean =>
+    watched.revision !== revision && watched.copy === place.name && namespaceOfWatched(watched) === place.namespace;
+  if (!observed) return (isUnderWay(rollout) && revision === rollout.revision) || rollout.watched.some(runsAnother);
   return !damaged || observed.metadata.annotations?.[CHECKSUM] !== marks.annotations[CHECKSUM];
 }
 

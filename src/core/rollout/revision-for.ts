@@ -1,9 +1,18 @@
 // Which revision each target should have now, and so which changes go at once and which wait for a batch.
+
 import { revisionOn } from '../plan/observed.ts';
 import { type Change, isRemoval, isWrite, type Removal, type Verdict, type Write } from '../plan/verdict.ts';
 import { positionOf } from './batches.ts';
-import { copyIn, hasContent, type Inputs, verdictBeside } from './inputs.ts';
-import { failureOf, hasStableContent, isUnderWay, isUnproven, type Rollout } from './state.ts';
+import { copyIn, hasContent, type Inputs, verdictOnCopyOf } from './inputs.ts';
+import {
+  gateFailureOf,
+  hasStableContent,
+  isUnderWay,
+  isUnproven,
+  type Rollout,
+  workloadsAwaitingCopy,
+  workloadsOnTrial,
+} from './state.ts';
 
 /** `batch` is the rollout's revision too, when its turn comes. Undefined leaves the target as it is. */
 type Choice = 'current' | 'stable' | 'batch' | undefined;
@@ -24,8 +33,13 @@ function hasUnprovenRevision(verdict: Verdict, { revision, stableRevision = 0 }:
   return written > stableRevision || written === revision;
 }
 
-/** `onTrial` holds the targets whose workloads this attempt judges, and whether each still awaits its write. */
-function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, onTrial: Map<Verdict, boolean>): Choice {
+/** `onTrial` holds the targets whose workloads this attempt judges, or is about to. */
+function revisionFor(
+  verdict: Verdict,
+  rollout: Rollout,
+  inputs: Inputs,
+  onTrial: ReadonlySet<Verdict | undefined>,
+): Choice {
   const write = isWrite(verdict) ? verdict : undefined;
   // A deleted copy has lost its checksum. Under any other content, the gate would judge the wrong thing.
   const isReached = (): boolean => onTrial.has(verdict) || hasContent(verdict, inputs);
@@ -38,7 +52,7 @@ function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, onTrial
     case 'Applying':
     case 'Verifying': {
       if (!write) return undefined;
-      if (onTrial.get(verdict) || (onTrial.has(verdict) && !hasContent(verdict, inputs))) return 'current';
+      if (onTrial.has(verdict)) return 'current';
       if (!cannotWait(write, rollout, inputs)) return 'batch';
       if (!isUnproven(rollout, inputs.intent) || hasStableContent(rollout) || isReached()) return 'current';
       return inputs.againstStable ? 'stable' : 'batch';
@@ -47,7 +61,7 @@ function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, onTrial
       return isBroken ? (isReached() || hasStableContent(rollout) ? 'current' : 'stable') : undefined;
     case 'RollingBack':
     case 'RolledBack':
-      // The stable revision passes today's key filter, so writing it everywhere could spread the change that failed.
+      // Only where it is needed. If the change that failed dropped a key by a filter, the stable revision lacks it too.
       return isBroken || isReached() || hasUnprovenRevision(verdict, rollout) ? 'stable' : undefined;
   }
 }
@@ -62,11 +76,8 @@ export interface Changes {
 
 export function sortChanges(rollout: Rollout, inputs: Inputs): Changes {
   const { plan, againstStable } = inputs;
-  const onTrial = new Map<Verdict, boolean>();
-  for (const watched of rollout.watched) {
-    const verdict = watched.gated && watched.attempt === rollout.attempt && verdictBeside(watched, inputs);
-    if (verdict) onTrial.set(verdict, onTrial.get(verdict) || watched.awaitsCopy === true);
-  }
+  const watched = [...workloadsOnTrial(rollout), ...workloadsAwaitingCopy(rollout)];
+  const onTrial = new Set(watched.map((each) => verdictOnCopyOf(each, inputs)));
 
   const changes: Changes = { current: [], stable: [], batched: [] };
   for (const verdict of plan.targets) {
@@ -78,7 +89,7 @@ export function sortChanges(rollout: Rollout, inputs: Inputs): Changes {
   }
 
   // After a failure, a namespace keeps its copy under a former name, since its new one is not coming.
-  const stillTargets = new Set(failureOf(rollout) ? plan.targets.map(({ place }) => place.namespace) : []);
+  const stillTargets = new Set(gateFailureOf(rollout) ? plan.targets.map(({ place }) => place.namespace) : []);
   const waits = ({ cause }: Removal): boolean => cause === 'TargetDropped' && rollout.stage.name !== 'Complete';
   for (const removal of plan.leftovers.filter(isRemoval)) {
     if (!waits(removal)) changes.current.push(removal);

@@ -31,33 +31,39 @@ export interface FailedStage {
   cause: string;
 }
 
+/** In place of an attempt's number, for a workload that some earlier one changed. */
+export const EARLIER_ATTEMPT = 0;
+/** In place of a revision's number, for a workload that is judged as it stands. */
+export const NOT_RESTARTED = 0;
+
 /** A workload that the gate judges, or that an earlier attempt changed and never saw through. */
-export interface WatchedWorkload {
+export type WatchedWorkload = WorkloadStep & {
   /** `Kind/namespace/name`. */
   key: string;
   /** Unset in a status that the first release wrote. */
   uid: string | undefined;
   /** The name of the copy that it uses. */
   copy: string;
-  /** The revision that it is restarted for, or 0 if we did not restart it. */
+  /** The revision that it is restarted for. */
   revision: number;
-  /** It is on trial only while this is the rollout's attempt. */
+  /** It is judged only while this is the rollout's attempt. */
   attempt: number;
-  /** False only for a restart that the first release listed in the status. It is made, and not judged. */
+  /** False if only its restart is left to make: the gate has been removed, or the first release listed it so. */
   gated: boolean;
-  /** Its batch has begun, and the write of its copy is not yet known to have landed. */
-  awaitsCopy?: boolean;
   /** It was not restarted for this content. It can fail the gate, but its health does not show that the content works. */
-  asIs?: boolean;
+  provesNothing?: boolean;
   /** The hash of the mark that it had before our restart. If that comes back, the restart was undone. */
   formerMark?: string;
-  /** When its timeout began. Unset until it is restarted. */
-  restartedAt?: number;
-  /** How many replicas were available when it was rolled out. Unset before then. */
-  replicas?: number;
-  /** Since when it has had too few, after it was rolled out. */
-  unhealthySince?: number;
-}
+};
+
+export type WorkloadStep =
+  /** Its batch has begun, and the write of its copy is not yet known to have landed. */
+  | { step: 'AwaitingCopy' }
+  | { step: 'AwaitingRestart' }
+  /** Its timeout runs from `restartedAt`. */
+  | { step: 'RollingOut'; restartedAt: number }
+  /** `replicas` were available when it got here, and since `unhealthySince` it has had too few. */
+  | { step: 'RolledOut'; restartedAt: number; replicas: number; unhealthySince: number | undefined };
 
 export interface Rollout {
   stage: Stage;
@@ -89,14 +95,16 @@ export interface Rollout {
   watched: readonly WatchedWorkload[];
   /** Whether a workload that is no longer watched has passed in this attempt. */
   hasPassed: boolean;
+  /** Whether workloads may have been restarted without a gate since the stable revision. */
+  ranUngated: boolean;
 }
 
-export function failureOf({ stage }: Rollout): FailedStage | undefined {
+export function gateFailureOf({ stage }: Rollout): FailedStage | undefined {
   return 'cause' in stage ? stage : undefined;
 }
 
 export function isUnderWay(rollout: Rollout): boolean {
-  return rollout.stage.name !== 'Complete' && !failureOf(rollout);
+  return rollout.stage.name !== 'Complete' && !gateFailureOf(rollout);
 }
 
 /** Whether the revision has yet to prove itself to a health gate. That stays so after it has failed. */
@@ -114,21 +122,34 @@ export function isOnTrial(rollout: Rollout, intent: Intent): boolean {
   return isUnderWay(rollout) && isUnproven(rollout, intent);
 }
 
-/** The workloads whose health decides this attempt. */
-export function workloadsOnTrial(rollout: Rollout): WatchedWorkload[] {
-  return rollout.watched.filter((each) => each.gated && !each.awaitsCopy && each.attempt === rollout.attempt);
+export function isJudgedNow({ gated, step, attempt }: WatchedWorkload, rollout: Rollout): boolean {
+  return gated && step !== 'AwaitingCopy' && attempt === rollout.attempt;
 }
 
-/** Whether it was rolled out, and has not been short of replicas since the last look. */
-export function isPassing({ replicas, unhealthySince }: WatchedWorkload): boolean {
-  return replicas !== undefined && unhealthySince === undefined;
+/** The workloads whose health decides this attempt. */
+export function workloadsOnTrial(rollout: Rollout): WatchedWorkload[] {
+  return rollout.watched.filter((each) => isJudgedNow(each, rollout));
+}
+
+/** Those of this attempt's batch whose copy is still to be written. */
+export function workloadsAwaitingCopy({ watched, attempt }: Rollout): WatchedWorkload[] {
+  return watched.filter((each) => each.step === 'AwaitingCopy' && each.attempt === attempt);
+}
+
+export function isPassing(watched: WatchedWorkload): boolean {
+  return watched.step === 'RolledOut' && watched.unhealthySince === undefined;
 }
 
 /** Whether this workload shows that the content works. */
 export function isEvidence(watched: WatchedWorkload): boolean {
-  return isPassing(watched) && !watched.asIs;
+  return isPassing(watched) && !watched.provesNothing;
 }
 
 export function hasEvidence(rollout: Rollout): boolean {
   return rollout.hasPassed || workloadsOnTrial(rollout).some(isEvidence);
+}
+
+/** Whether a gate is judging content that no workload has passed on, in this attempt or as the stable revision. */
+export function needsEvidence(rollout: Rollout, intent: Intent): boolean {
+  return isOnTrial(rollout, intent) && !hasStableContent(rollout) && !hasEvidence(rollout);
 }

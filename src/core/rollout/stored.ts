@@ -1,6 +1,13 @@
 // A rollout's state as `status.rollout` holds it. This is a stored format, and the first release wrote a subset of it.
 import type { Phase, RestartStatus, RolloutStatus } from '../../shared/api/status.ts';
-import { failureOf, type Rollout, type Stage, type WatchedWorkload } from './state.ts';
+import {
+  EARLIER_ATTEMPT,
+  gateFailureOf,
+  type Rollout,
+  type Stage,
+  type WatchedWorkload,
+  type WorkloadStep,
+} from './state.ts';
 
 function stageIn({ phase, failedWorkload, failure = '', progress }: RolloutStatus): Stage {
   if (failedWorkload !== undefined) {
@@ -20,19 +27,27 @@ export function readRollout(status: RolloutStatus | undefined, now: number): Rol
   // A wait that began in the future, by an edit or another node's clock, would not end in time.
   const timeOf = (text: string | undefined): number | undefined =>
     text === undefined ? undefined : Math.min(Date.parse(text) || now, now);
+  const stepIn = ({
+    awaitsCopy,
+    restartTime,
+    availableReplicas: replicas,
+    unhealthySince,
+  }: RestartStatus): WorkloadStep => {
+    const restartedAt = timeOf(restartTime);
+    if (restartedAt === undefined) return { step: awaitsCopy ? 'AwaitingCopy' : 'AwaitingRestart' };
+    if (replicas === undefined) return { step: 'RollingOut', restartedAt };
+    return { step: 'RolledOut', restartedAt, replicas, unhealthySince: timeOf(unhealthySince) };
+  };
   const watchedOf = (restart: RestartStatus): WatchedWorkload => ({
     key: restart.workload,
     uid: restart.uid,
     copy: restart.copy,
     revision: restart.revision,
-    attempt: restart.attempt ?? (restart.revision === revision ? attempt : 0),
+    attempt: restart.attempt ?? (restart.revision === revision ? attempt : EARLIER_ATTEMPT),
     gated: restart.gated,
-    awaitsCopy: restart.awaitsCopy,
-    asIs: restart.asIs,
+    ...stepIn(restart),
+    provesNothing: restart.provesNothing,
     formerMark: restart.formerMark,
-    restartedAt: timeOf(restart.restartTime),
-    replicas: restart.availableReplicas,
-    unhealthySince: timeOf(restart.unhealthySince),
   });
   return {
     stage: stageIn(status),
@@ -55,6 +70,7 @@ export function readRollout(status: RolloutStatus | undefined, now: number): Rol
     lastDelivered: progress.frontier,
     watched: restarts.map(watchedOf),
     hasPassed: progress.hasPassed ?? false,
+    ranUngated: progress.ranUngated ?? false,
   };
 }
 
@@ -63,21 +79,25 @@ function textOf(time: number | undefined): string | undefined {
 }
 
 function restartOf(watched: WatchedWorkload): RestartStatus {
-  const { key, uid, copy, revision, attempt, gated, awaitsCopy, asIs, formerMark } = watched;
-  return {
-    workload: key,
-    uid,
-    copy,
-    revision,
-    attempt,
-    gated,
-    awaitsCopy,
-    asIs,
-    formerMark,
-    restartTime: textOf(watched.restartedAt),
-    availableReplicas: watched.replicas,
-    unhealthySince: textOf(watched.unhealthySince),
-  };
+  const { key, uid, copy, revision, attempt, gated, provesNothing, formerMark } = watched;
+  const restart = { workload: key, uid, copy, revision, attempt, gated, provesNothing, formerMark };
+  switch (watched.step) {
+    case 'AwaitingCopy':
+      return { ...restart, awaitsCopy: true };
+    case 'AwaitingRestart':
+      return restart;
+    case 'RollingOut':
+      return { ...restart, restartTime: textOf(watched.restartedAt) };
+    case 'RolledOut': {
+      const { restartedAt, replicas, unhealthySince } = watched;
+      return {
+        ...restart,
+        restartTime: textOf(restartedAt),
+        availableReplicas: replicas,
+        unhealthySince: textOf(unhealthySince),
+      };
+    }
+  }
 }
 
 function phaseAndStep({ name }: Stage, isPaused: boolean): [Phase, RolloutStatus['progress']['step']?] {
@@ -99,7 +119,7 @@ function phaseAndStep({ name }: Stage, isPaused: boolean): [Phase, RolloutStatus
 export function writeRollout(rollout: Rollout, isPaused: boolean): RolloutStatus {
   const { stage, history, watched } = rollout;
   const [phase, step] = phaseAndStep(stage, isPaused);
-  const failure = failureOf(rollout);
+  const failure = gateFailureOf(rollout);
   return {
     phase,
     revision: rollout.revision,
@@ -126,6 +146,7 @@ export function writeRollout(rollout: Rollout, isPaused: boolean): RolloutStatus
       frontier: rollout.lastDelivered,
       deliveredBefore: stage.name === 'Applying' ? stage.deliveredBefore : undefined,
       hasPassed: rollout.hasPassed || undefined,
+      ranUngated: rollout.ranUngated || undefined,
     },
   };
 }

@@ -2,7 +2,8 @@ import { counted, listSome, quote } from '../../shared/api/names.ts';
 import type { Condition } from '../../shared/api/status.ts';
 import type { SourceContent } from '../plan/source.ts';
 import { type Explanation, isRemoval } from '../plan/verdict.ts';
-import { failureOf, isUnderWay } from '../rollout/state.ts';
+import { hasContent } from '../rollout/inputs.ts';
+import { gateFailureOf, isUnderWay } from '../rollout/state.ts';
 import type { Finding } from './findings.ts';
 import type { Report } from './report.ts';
 
@@ -24,16 +25,26 @@ function firstFailure(findings: readonly Finding[]): Explanation | undefined {
   );
 }
 
-const STALLS = ['InvalidSpec', 'RestartNotAllowed'];
+const STALLS = ['InvalidSpec', 'RestartNotAllowed', 'RevisionMissing'];
+/** In these waits the gate is watching workloads, even if there is nothing left to write. */
+const WATCHES = ['AwaitingWorkloads', 'PausedBetweenWaves'];
 const NEXT_STEP = 'fix the source, or change spec.strategy to try it again';
 
-function gateFailure({ rollout, stuckPod }: Report): Explanation | undefined {
-  const failure = rollout && failureOf(rollout);
+function exceptHeld({ plan, content: { payload } }: Report): string {
+  const held = plan.targets.filter((verdict) => verdict.action === 'hold' && hasContent(verdict, { payload }));
+  return held.length > 0
+    ? `, but for those in ${listSome(held.map(({ place }) => place.namespace))} until their hold is lifted`
+    : '';
+}
+
+function gateFailure(report: Report): Explanation | undefined {
+  const { rollout, stuckPod } = report;
+  const failure = rollout && gateFailureOf(rollout);
   if (!rollout || !failure) return undefined;
   const outcome = {
     Halted: `The rollout has stopped; ${NEXT_STEP}`,
     RollingBack: `The copies are returning to revision ${rollout.stableRevision}`,
-    RolledBack: `The copies are back on revision ${rollout.stableRevision}; ${NEXT_STEP}`,
+    RolledBack: `The copies are back on revision ${rollout.stableRevision}${exceptHeld(report)}; ${NEXT_STEP}`,
   }[failure.name];
   const cause = `revision ${rollout.revision} failed the health gate at ${failure.workload}: ${failure.cause}`;
   return { reason: failure.name, message: [cause, outcome, ...(stuckPod ? [stuckPod.message] : [])].join('. ') };
@@ -50,12 +61,12 @@ function missingKeys({ payload }: SourceContent): Explanation | undefined {
 function activity(report: Report, targets: readonly Finding[]): Explanation | undefined {
   const { intent, rollout, plan, failures, wait } = report;
   if (!intent || !rollout) return undefined;
-  if (failureOf(rollout)) return rollout.stage.name === 'RollingBack' ? gateFailure(report) : undefined;
+  if (gateFailureOf(rollout)) return rollout.stage.name === 'RollingBack' ? gateFailure(report) : undefined;
   const pending = targets.filter(({ severity }) => severity === 'pending').length;
   const removals = plan.leftovers.filter((each) => isRemoval(each) && !failures.has(each.place.key)).length;
   const left = `${counted(pending, 'copy', 'copies')} to write${removals > 0 ? ` and ${removals} to remove` : ''}`;
   const revision = `revision ${rollout.revision}`;
-  if (wait && (wait.reason === 'AwaitingWorkloads' || pending + removals > 0))
+  if (wait && (WATCHES.includes(wait.reason) || pending + removals > 0))
     return { reason: wait.reason, message: `${revision} ${wait.message}, with ${left}` };
   if (pending + removals > 0) return { reason: 'PendingRollout', message: `${revision} has ${left}` };
   const isRestarting = rollout.stage.name === 'Applying' && intent.strategy.restartWorkloads;

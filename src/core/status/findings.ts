@@ -1,9 +1,9 @@
 // From verdicts to the entries of `status.outOfSync`.
 
 import { compareText } from '../../shared/api/names.ts';
-import { failureAt } from '../observed.ts';
+import { requestFailureAt } from '../failures.ts';
 import { type Explanation, isUnread, isWrite, type Leftover, type Place, type Verdict } from '../plan/verdict.ts';
-import { failureOf } from '../rollout/state.ts';
+import { gateFailureOf } from '../rollout/state.ts';
 import type { Report } from './report.ts';
 
 /** In the order in which they are listed. Only an `excused` target leaves its CR Ready. */
@@ -18,7 +18,7 @@ type Reading = Omit<Finding, 'place'>;
 
 /** Why a copy that needs writing has not been written. */
 function whyPending({ intent, rollout, blocker }: Omit<Report, 'content'>): Explanation {
-  const failure = rollout && failureOf(rollout);
+  const failure = rollout && gateFailureOf(rollout);
   if (failure?.name === 'Halted')
     return { reason: 'Halted', message: `revision ${rollout?.revision} was halted before it came here` };
   if (failure) return { reason: 'RolledBack', message: `it is kept on revision ${rollout?.stableRevision}` };
@@ -31,7 +31,7 @@ export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[
   const { targets, leftovers } = report.plan;
   const pending: Reading = { severity: 'pending', ...whyPending(report) };
   const failedAt = (place: Place): Reading | undefined => {
-    const failure = failureAt(report.failures, place);
+    const failure = requestFailureAt(report.failures, place);
     return failure && { severity: 'failed', reason: failure.reason, message: failure.message };
   };
   const ofTarget = (verdict: Verdict): Reading | undefined => {

@@ -1,6 +1,6 @@
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Wait } from '../checks/check.ts';
-import type { Failures } from '../observed.ts';
+import type { Failures } from '../failures.ts';
 import type { SourceContent } from '../plan/source.ts';
 import type { Explanation, Plan } from '../plan/verdict.ts';
 import type { Rollout } from '../rollout/state.ts';

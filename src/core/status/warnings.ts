@@ -1,24 +1,19 @@
 // Trouble that needs a person, though every copy may be in sync.
 import { describe } from '../../shared/api/address.ts';
-import { FAILURE_KEY, type Failures } from '../observed.ts';
+import { FAILURE_KEY, type Failures } from '../failures.ts';
 import type { Explanation } from '../plan/verdict.ts';
-import { type Inputs, verdictBeside } from '../rollout/inputs.ts';
+import { storeError } from '../rollout/blockers.ts';
+import type { Inputs } from '../rollout/inputs.ts';
 import { lookUp, type OwedRestarts } from '../rollout/restarts.ts';
-import { storeError } from '../rollout/stable.ts';
 import type { Rollout } from '../rollout/state.ts';
+import { isRecovering } from '../rollout/watched.ts';
 import type { Workload } from '../workloads/workload.ts';
 
-/** The StatefulSets that a failed revision reached, and that are still on their way back to the stable one. */
-export function recoveringStatefulSets(rollout: Rollout, inputs: Inputs): Workload[] {
-  return rollout.watched
-    .filter(({ key, revision }) => key.startsWith('StatefulSet/') && revision === rollout.stableRevision)
-    .flatMap((watched) => (verdictBeside(watched, inputs) && lookUp(watched, inputs)) ?? [])
-    .filter((workload) => workload !== 'missing')
-    .filter(({ health }) => health.state === 'rolling');
-}
-
 export function stuckPodWarning(rollout: Rollout, inputs: Inputs): Explanation | undefined {
-  const stuck = recoveringStatefulSets(rollout, inputs).find(({ health }) => health.stuckPod);
+  const stuck = rollout.watched
+    .filter((watched) => isRecovering(watched, rollout, inputs))
+    .map((watched) => lookUp(watched, inputs))
+    .find((workload): workload is Workload => typeof workload === 'object' && workload.health.stuckPod !== undefined);
   if (!stuck) return undefined;
   const remedy = `kubectl delete pod ${stuck.health.stuckPod} -n ${stuck.namespace}`;
   return {

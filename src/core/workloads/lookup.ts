@@ -1,6 +1,7 @@
 import type { Reference } from '../../shared/api/address.ts';
 import type { WorkloadKind } from '../../shared/kube/resources.ts';
-import { FAILURE_KEY, type Failures, isDue, type ObservedWorkloads } from '../observed.ts';
+import { FAILURE_KEY, type Failures, isDue } from '../failures.ts';
+import type { ObservedWorkloads } from '../observed.ts';
 import { parseWorkload, type Workload } from './workload.ts';
 
 export interface WorkloadReads {
@@ -49,6 +50,6 @@ export class WorkloadLookup {
 
   private ask(failureKey: string): boolean {
     this.asked.add(failureKey);
-    return isDue(this.failures, failureKey, this.now);
+    return isDue(this.failures.get(failureKey), this.now);
   }
 }

@@ -14,6 +14,11 @@ export function restartMark(intent: Intent, revision: number): string {
   return `${signatureOf(intent.owner)}${filter}) revision ${revision}`;
 }
 
+/** Whether the mark is from this CR, or from an earlier one of its name. */
+export function isMarkOf(mark: string | undefined, owner: Owner): boolean {
+  return mark?.startsWith(`${keyOf(owner)} (`) ?? false;
+}
+
 /** Whether the mark is this CR's for that revision, pinned or not. */
 export function isMarkFor(mark: string | undefined, owner: Owner, revision: number): boolean {
   return mark !== undefined && mark.startsWith(signatureOf(owner)) && mark.endsWith(` revision ${revision}`);
@@ -24,5 +29,5 @@ export function isMarkFor(mark: string | undefined, owner: Owner, revision: numb
  * mark of an earlier CR of this name. Another CR's mark may be from a later restart, whose pods have read our copy too.
  */
 export function predates(mark: string | undefined, owner: Owner, revision: number): boolean {
-  return mark === undefined || (mark.startsWith(`${keyOf(owner)} (`) && !isMarkFor(mark, owner, revision));
+  return mark === undefined || (isMarkOf(mark, owner) && !isMarkFor(mark, owner, revision));
 }

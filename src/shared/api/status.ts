@@ -40,9 +40,7 @@ const RestartStatus = Type.Object({
   restartTime: Type.Optional(time('When it was restarted. Unset while that is still to do.')),
   uid: Type.Optional(words("The workload's uid.")),
   attempt: Type.Optional(whole('The attempt that it is judged in.')),
-  asIs: Type.Optional(
-    Type.Boolean({ description: 'Set if it is judged as it stands, without a restart for this content.' }),
-  ),
+  provesNothing: Type.Optional(Type.Boolean({ description: 'Set if it was not restarted for this content.' })),
   formerMark: Type.Optional(words('Identifies the restart that it had before ours.')),
   availableReplicas: Type.Optional(whole('How many it had when it was rolled out. Unset before then.')),
   unhealthySince: Type.Optional(time('Since when it has had too few, after it was rolled out.')),
@@ -98,6 +96,7 @@ const RolloutStatus = Type.Object(
         hasPassed: Type.Optional(
           Type.Boolean({ description: 'Whether a workload that is no longer listed has passed in this attempt.' }),
         ),
+        ranUngated: Type.Optional(Type.Boolean({ description: 'Whether it has restarted workloads without a gate.' })),
         deliveredBefore: Type.Optional(whole('While a batch of retries is written: how many copies had the content.')),
         stableFingerprint: Type.Optional(words("Identifies the stable revision's content.")),
         keyId: Type.Optional(words('Identifies the key that the fingerprints were made with.')),

@@ -55,6 +55,7 @@ export class Applier {
     await this.reporter.storeFirst(resource, decision);
 
     for (const { revision, payload } of actions.storeRevisions) {
+      if (requests.isContested(FAILURE_KEY.storeRevision)) break;
       const store = (): Promise<void> => services.revisions.store(intent, revision, payload);
       await requests.attempt(FAILURE_KEY.storeRevision, store, { content: payload });
     }

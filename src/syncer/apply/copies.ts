@@ -13,7 +13,6 @@ import { hasCode } from '../../shared/kube/api-error.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { NotLeader } from '../leadership.ts';
 import { explainError, type Requests } from '../requests.ts';
-import type { Fights } from '../retry/fights.ts';
 import type { HangingWrites } from '../retry/hanging.ts';
 import type { Services } from '../services.ts';
 
@@ -34,11 +33,6 @@ interface Request {
   send: () => Promise<ObservedObject | undefined>;
 }
 
-const CONTESTED = {
-  reason: 'Contested',
-  message: 'something else keeps changing it; look for another controller, or a mutating webhook',
-};
-
 /** Releasing for a CR that is going does not depend on the namespace. Every other removal does. */
 function restsOnNamespace({ action, cause }: Removal): boolean {
   return action !== 'release' || cause !== 'OwnerDeleted';
@@ -50,7 +44,6 @@ export class CopyChanger {
     private readonly services: Pick<Services, 'caches' | 'writer' | 'metrics'>,
     private readonly owner: Reference,
     private readonly requests: Requests,
-    private readonly fights: Fights,
     private readonly hanging: HangingWrites,
     private readonly log: Logger,
   ) {}
@@ -103,10 +96,7 @@ export class CopyChanger {
   ): Promise<boolean> {
     const { ledger } = this.services.caches;
     const { requests } = this;
-    if (this.fights.isContested(failureKey)) {
-      requests.fail(failureKey, CONTESTED, revision);
-      return false;
-    }
+    if (requests.isContested(failureKey, revision)) return false;
     const startedAt = performance.now();
     try {
       if (confirm && !(await confirm())) return false;

@@ -13,7 +13,7 @@ export async function readCopies(
   requests: Requests,
   places: readonly Place[],
   known: Iterable<string>,
-): Promise<{ view: ClusterView; isOvertaken(): boolean }> {
+): Promise<{ view: ClusterView; needsRereading(): boolean }> {
   const lastSeen = new Map<string, Observation | undefined>();
   for (const key of known) lastSeen.set(key, view.objectAt(key));
 
@@ -29,6 +29,6 @@ export async function readCopies(
   );
   return {
     view: { ...view, objectAt: (key) => view.objectAt(key) ?? lastSeen.get(key) },
-    isOvertaken: () => [...lastSeen].some(([key, seen]) => seen !== undefined && view.objectAt(key) === undefined),
+    needsRereading: () => [...lastSeen].some(([key, seen]) => seen !== undefined && view.objectAt(key) === undefined),
   };
 }

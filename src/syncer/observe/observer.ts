@@ -1,8 +1,10 @@
 // The first step of a pass: everything that it reads.
 import {
   FAILURE_KEY,
+  isUnderWay,
   NO_WORKLOADS,
   type Observed,
+  RELIST_MS,
   type Reading,
   type Rollout,
   revisionAddress,
@@ -23,7 +25,7 @@ import { WorkloadReader } from './workloads.ts';
 
 export interface Observations extends Observed {
   /** Whether something that was seen has to be read again. Another CR's resync can cause that without any event. */
-  isOvertaken(): boolean;
+  needsRereading(): boolean;
 }
 
 /** Reads for one CR, and remembers between passes what need not be read again. */
@@ -33,7 +35,8 @@ export class Observer {
   /** The version of the source that the spec was last confirmed for. */
   private confirmed: { version: string | undefined } | undefined;
   /** The workloads of namespaces that allow no restarts. Listing them in every pass, for a warning, would cost too much. */
-  private readonly unjudged = new Map<string, readonly Workload[]>();
+  private readonly withoutConsent = new Map<string, readonly Workload[]>();
+  private listedAt = 0;
 
   constructor(
     private readonly services: Pick<Services, 'client' | 'caches' | 'fingerprint'>,
@@ -88,7 +91,7 @@ export class Observer {
     const { objects, interests, ledger } = this.services.caches;
     objects.distrust(intent.source);
     for (const address of interests.addressesOf(ownerKey)) ledger.distrust(address);
-    this.unjudged.clear();
+    this.withoutConsent.clear();
   }
 
   /** What cannot be read is never taken for missing. */
@@ -110,7 +113,7 @@ export class Observer {
     // A new CR is no edit, so a thousand new mirrors still share one read of their source.
     if (before <= 0 || before === generation) return;
     this.services.caches.objects.distrust(intent.source);
-    this.unjudged.clear();
+    this.withoutConsent.clear();
   }
 
   private async noticeSource(
@@ -123,7 +126,7 @@ export class Observer {
     this.confirmed = { version };
     if (checksum === undefined || checksum === this.checksum) return;
     this.checksum = checksum;
-    this.unjudged.clear();
+    this.withoutConsent.clear();
     this.onNewContent();
   }
 
@@ -135,7 +138,9 @@ export class Observer {
     now: number,
   ): Promise<WorkloadReader> {
     const { policy, namespaces } = observed.view;
-    const workloads = new WorkloadReader(this.services.client, this.requests, intent, this.unjudged);
+    if (state && isUnderWay(state) && now >= this.listedAt + RELIST_MS) this.withoutConsent.clear();
+    if (this.withoutConsent.size === 0) this.listedAt = now;
+    const workloads = new WorkloadReader(this.services.client, this.requests, intent, this.withoutConsent);
     while (!this.requests.isStopping) {
       const wanted = workloadsToRead(intent, { ...observed, workloads }, state, now);
       if (!wanted) break;
@@ -144,7 +149,7 @@ export class Observer {
     for (const [name, listed] of workloads.listed) {
       const namespace = namespaces.get(name);
       if (namespace && !allowsRestarts(intent, namespace, policy))
-        this.unjudged.set(
+        this.withoutConsent.set(
           name,
           listed.filter(({ uses }) => uses.length > 0),
         );

@@ -35,8 +35,8 @@ function asStored<Value>(value: Value): Value {
 
 /** Reports on one CR. */
 export class Reporter {
-  /** The state that the status should have and has not been given yet. Losing it is harmless: see `storeFirst`. */
-  private putOff:
+  /** The state that the status has not been given yet. A crash may lose it: whatever must survive one is stored first. */
+  private unsaved:
     | { since: number; replaces: RolloutStatus | undefined; rollout: RolloutStatus | undefined }
     | undefined;
   private wroteAt: number | undefined;
@@ -49,8 +49,8 @@ export class Reporter {
 
   /** The rollout's latest state. */
   stateOf({ status }: Resource): RolloutStatus | undefined {
-    if (this.putOff && !isDeepStrictEqual(this.putOff.replaces, status.rollout)) this.putOff = undefined;
-    return this.putOff ? this.putOff.rollout : status.rollout;
+    if (this.unsaved && !isDeepStrictEqual(this.unsaved.replaces, status.rollout)) this.unsaved = undefined;
+    return this.unsaved ? this.unsaved.rollout : status.rollout;
   }
 
   /** Stores the status before the actions, if the rollout's state must survive a crash or is long overdue. */
@@ -73,8 +73,8 @@ export class Reporter {
     if (results.restarts.length > 0) this.post(resource, noticeOfRestarts(results.restarts));
 
     if (touchesTargets(actions) || (hasActions(actions) && !this.isOverdue())) {
-      const since = this.putOff?.since ?? startedAt;
-      this.putOff = { since, replaces: resource.status.rollout, rollout: asStored(rolloutStatusOf(report)) };
+      const since = this.unsaved?.since ?? startedAt;
+      this.unsaved = { since, replaces: resource.status.rollout, rollout: asStored(rolloutStatusOf(report)) };
     } else {
       await this.store(resource, report);
     }
@@ -84,7 +84,7 @@ export class Reporter {
   async store(resource: Resource, report: Report, onlyForThisSpec: boolean = false): Promise<void> {
     const status = statusOf(resource.declaration, report, resource.status, this.wroteAt, this.services.clock());
     await this.write(resource, status, onlyForThisSpec);
-    this.putOff = undefined;
+    this.unsaved = undefined;
     this.wroteAt = undefined;
   }
 
@@ -112,7 +112,7 @@ export class Reporter {
   }
 
   private isOverdue(): boolean {
-    return this.putOff !== undefined && this.services.clock() - this.putOff.since > MOST_DELAY_MS;
+    return this.unsaved !== undefined && this.services.clock() - this.unsaved.since > MOST_DELAY_MS;
   }
 
   private async write(resource: Resource, wanted: Status, onlyForThisSpec: boolean): Promise<void> {

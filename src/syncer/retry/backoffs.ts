@@ -1,4 +1,4 @@
-import type { Explanation, Failure, Failures } from '../../core/index.ts';
+import { type Explanation, type Failure, type Failures, isDue } from '../../core/index.ts';
 import { type Backoff, backoffMs, type Clock } from '../../shared/time.ts';
 
 /** What has failed for one CR, and when each may be tried again. A new leader starts afresh. */
@@ -15,7 +15,7 @@ export class Backoffs {
   }
 
   isDue(key: string): boolean {
-    return (this.entries.get(key)?.retryAt ?? 0) <= this.clock();
+    return isDue(this.entries.get(key), this.clock());
   }
 
   /** What a failed write has left is read at once, since a rollout may depend on it. Only the write backs off. */

@@ -5,6 +5,7 @@ import { refuseWrites } from '../../support/interference.ts';
 import { configMap, copyIn, P } from '../../support/objects.ts';
 import {
   caughtUp,
+  eventsOf,
   reasonsOf,
   setData,
   setLabels,
@@ -170,6 +171,9 @@ describe('the canary of a guarded rollout', () => {
     await kube.patch(apps[2], { spec: { template: { metadata: { annotations: null } } } });
     kubelet.paused = false;
     expect((await untilReady(resource)).status.rollout.stableRevision).to.equal(2);
+    expect((await eventsOf(resource)).find(({ reason }) => reason === 'WorkloadVanished').message).to.contain(
+      'operator',
+    );
   });
 
   it('fails the gate when its copy is held and mended by hand', async () => {

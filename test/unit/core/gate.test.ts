@@ -1,5 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { judgeConditions } from '../../../src/core/status/conditions.ts';
+import { HOLD } from '../../../src/shared/api/markers.ts';
 import { isBad } from '../../simulation/cluster.ts';
 import { namesOf, Simulation } from '../../simulation/simulation.ts';
 import { SEED } from './fixtures.ts';
@@ -207,5 +209,132 @@ describe('a syncer that crashes as a rollout completes', () => {
       simulation.crashes = () => left-- === 0;
       expect(simulation.change('v2').run(5).rollout, `after ${writes} writes`).to.include({ stableRevision: 2 });
     }
+  });
+});
+
+describe('a canary that turns unhealthy in its pause', () => {
+  const withPause = (strategy = {}) => {
+    const waves = [{ name: 'canary', namespaceSelector: { matchLabels: { ring: 'canary' } }, pauseSeconds: 60 }];
+    const simulation = new Simulation(namesOf(3), { ...strategyOf(0, 'rollback'), waves, ...strategy });
+    simulation.cluster.setNamespace('n00', { labels: { ring: 'canary' } });
+    return simulation.run();
+  };
+
+  it('fails the gate although every other copy is held', () => {
+    const simulation = withPause();
+    for (const name of ['n01', 'n02']) simulation.cluster.edit(name, { annotations: { [HOLD]: 'indefinitely' } });
+    expect(simulation.change('late').run().rollout).to.include({ phase: 'RolledBack', stableRevision: 1 });
+  });
+
+  it('fails the gate although every other copy refused the revision before', () => {
+    const simulation = withPause({ type: 'immediate' });
+    simulation.refusing.add('n01').add('n02');
+    expect(simulation.change('v2').run(70).rollout.phase).to.equal('Complete');
+    expect(simulation.change('late').run(20).rollout).to.include({ phase: 'RolledBack', stableRevision: 2 });
+  });
+});
+
+describe('a workload that a failed revision broke', () => {
+  it('counts like any other once it has recovered', () => {
+    const simulation = new Simulation(namesOf(2), strategyOf(0, 'rollback'), 1000).run().change('bad').run();
+    simulation.change('v1').run().cluster.apps.get('n00').isBroken = true;
+    expect(simulation.change('v2').run().rollout.phase).to.equal('Complete');
+  });
+});
+
+describe('a canary that vanishes', () => {
+  const inBatchOfTwo = () => new Simulation(namesOf(3), { ...strategyOf(0, 'halt'), batchSize: 2 }, 1000).run();
+
+  it('is not excused by a neighbour whose copy was never written', () => {
+    const simulation = inBatchOfTwo();
+    simulation.crashes = () => simulation.values()[0] === 'bad';
+    simulation.change('bad');
+    while (simulation.values()[0] !== 'bad') simulation.step();
+    simulation.crashes = () => false;
+    simulation.cluster.apps.delete('n00');
+    simulation.refusing.add('n01');
+    expect(simulation.run(20).values()).to.deep.equal(['bad', 'v1', 'v1']);
+  });
+
+  it('does not hide that its copy was held and edited', () => {
+    const simulation = inBatchOfTwo().change('v2').run(0.1);
+    simulation.cluster.edit('n00', { annotations: { [HOLD]: 'indefinitely' }, data: { v: 'by hand' } });
+    simulation.cluster.apps.get('n00').isScaledToZero = true;
+    expect(simulation.run().rollout.failure).to.contain('held and edited');
+  });
+});
+
+describe('a bad value that has halted at its canary', () => {
+  const waves = [{ name: 'canary', namespaceSelector: { matchLabels: { ring: 'canary' } }, pauseSeconds: 60 }];
+  const strategy = (timeoutSeconds?) => ({
+    batchSize: 5,
+    waves,
+    restartWorkloads: true,
+    healthGate: timeoutSeconds && { timeoutSeconds, onFailure: 'halt' },
+  });
+  const withCanary = (timeoutSeconds?) => {
+    const simulation = new Simulation(namesOf(3), strategy(timeoutSeconds), 1000);
+    simulation.cluster.setNamespace('n00', { labels: { ring: 'canary' } });
+    return simulation.run();
+  };
+  const retry = (simulation) => simulation.setStrategy(strategy(6));
+  const sequels = {
+    'the canary is scaled to zero, and it is tried again': (each) =>
+      (retry(each).cluster.apps.get('n00').isScaledToZero = true),
+    'the canary is deleted, and it is tried again': (each) => retry(each).cluster.apps.delete('n00'),
+    'the canary is made again, and it is tried again': (each) => retry(each).cluster.deploy('n00'),
+    'the CR is made again, with an edit of another key': (each) => each.loseStatus(true).change('bad', 'y'),
+    'the CR is made again, and its copies went with it': (each) => each.loseStatus(false).cluster.copies.clear(),
+    'the gate is removed and put back under suspend': (each) =>
+      retry(each.setSpec({ suspend: true }).setStrategy(strategy()).run(1))
+        .run(1)
+        .setSpec({ suspend: false }),
+  };
+  for (const [what, happen] of Object.entries(sequels)) {
+    it(`stays there when ${what}`, () => {
+      const simulation = withCanary(5).change('bad').run();
+      happen(simulation);
+      expect(simulation.run(200).rollout.phase).to.equal('Halted');
+      expect(simulation.values().slice(1)).to.not.include('bad');
+      expect(simulation.change('fixed').run().values()).to.deep.equal(['fixed', 'fixed', 'fixed']);
+    });
+  }
+
+  it('does so too when the gate is added during the pause', () => {
+    const simulation = retry(withCanary().change('bad').run(10));
+    expect(simulation.run(200).values()).to.deep.equal(['bad', 'v1', 'v1']);
+  });
+});
+
+describe('a canary whose copy is restored from a backup, and whose pods come up on that', () => {
+  it('fails the gate', () => {
+    const simulation = new Simulation(namesOf(2), strategyOf(0, 'halt')).run();
+    const { metadata, data } = simulation.cluster.copies.get('n00');
+    simulation.change('bad').run(1).cluster.put('n00', metadata, data);
+    simulation.cluster.apps.get('n00').value = 'v1';
+    expect(simulation.run().rollout.failure).to.contain('replaced with other content');
+  });
+});
+
+describe('a CR that is restored with its status, and without its stored revisions', () => {
+  it('stores the content again, and restarts nothing', () => {
+    const simulation = new Simulation(namesOf(2), strategyOf(0, 'rollback')).run().change('v2').run();
+    const { rollout } = simulation;
+    Object.assign(simulation.loseStatus(false), { rollout, key: 'of another uid' }).run(60);
+    expect(simulation.rollout.phase).to.equal('Complete');
+    expect(simulation.rollout.history.map(({ revision }) => simulation.valueOfRevision(revision))).to.deep.equal([
+      'v2',
+      'v2',
+    ]);
+    expect(simulation.needlessRestarts).to.equal(0);
+  });
+});
+
+describe('a rollback that a hold keeps from the canary', () => {
+  it('says so', () => {
+    const simulation = new Simulation(namesOf(2), strategyOf(0, 'rollback')).run().change('bad').run(1);
+    simulation.cluster.edit('n00', { annotations: { [HOLD]: 'indefinitely' } });
+    const [ready] = judgeConditions(simulation.run().report, [], []);
+    expect(ready.message).to.contain('but for those in n00 until their hold is lifted');
   });
 });

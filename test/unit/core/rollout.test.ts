@@ -176,12 +176,12 @@ describe('a workload that is still unproven when its rollout is complete', () =>
     simulation = new Simulation(namesOf(1), gated);
     for (let pass = 0; pass < 10 && simulation.rollout?.phase !== 'Complete'; pass++) simulation.step();
     expect(simulation.rollout.phase).to.equal('Complete');
+    simulation.cluster.apps.get('n00').isBroken = true;
     simulation.rollout.restarts = [{ ...unproven, restartTime: new Date(0).toISOString() }];
   });
 
   it('stays listed, and gets the full timeout under the next revision', () => {
     simulation.step();
-    simulation.cluster.apps.get('n00').isBroken = true;
     expect(simulation.change('v1', 'another key').run(299).rollout.phase).to.equal('Progressing');
     expect(simulation.run(2).rollout).to.include({ phase: 'RolledBack', failedWorkload: workloadIn('n00') });
   });

@@ -517,9 +517,9 @@ spec:
                           attempt:
                             type: integer
                             description: The attempt that it is judged in.
-                          asIs:
+                          provesNothing:
                             type: boolean
-                            description: Set if it is judged as it stands, without a restart for this content.
+                            description: Set if it was not restarted for this content.
                           formerMark:
                             type: string
                             description: Identifies the restart that it had before ours.
@@ -584,6 +584,9 @@ spec:
                         hasPassed:
                           type: boolean
                           description: Whether a workload that is no longer listed has passed in this attempt.
+                        ranUngated:
+                          type: boolean
+                          description: Whether it has restarted workloads without a gate.
                         deliveredBefore:
                           type: integer
                           description: "While a batch of retries is written: how many copies had the content."

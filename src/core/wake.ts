@@ -1,0 +1,28 @@
+// When to decide again, if no watch brings news before then.
+import { NEVER } from '../shared/time.ts';
+import type { Wait } from './checks/check.ts';
+import type { Failures } from './failures.ts';
+import type { Plan } from './plan/verdict.ts';
+import type { Inputs } from './rollout/inputs.ts';
+import { isOnTrial, isPassing, type Rollout, workloadsOnTrial } from './rollout/state.ts';
+import { isRecovering } from './rollout/watched.ts';
+
+/** How often to look whether the workloads that keep a rollout from going on are still there. */
+export const RELIST_MS = 30_000;
+const WAITS_ON_WORKLOADS = ['RestartNotAllowed', 'AwaitingTargets'];
+
+/** Workloads are read and not watched: about 50 reads a second at most, and fewer once nobody is waiting for them. */
+export function nextPoll(rollout: Rollout, wait: Wait | undefined, inputs: Inputs): number {
+  const onTrial = inputs.payload && isOnTrial(rollout, inputs.intent) ? workloadsOnTrial(rollout) : [];
+  const count = onTrial.length + rollout.watched.filter((each) => isRecovering(each, rollout, inputs)).length;
+  if (count > 0) return inputs.now + Math.max(onTrial.every(isPassing) ? 1000 : 500, count * 20);
+  return wait && WAITS_ON_WORKLOADS.includes(wait.reason) ? inputs.now + RELIST_MS : NEVER;
+}
+
+/** The first retry, end of a wait or end of a hold that lies ahead. */
+export function nextDeadline({ targets }: Plan, failures: Failures, wait: Wait | undefined, now: number): number {
+  let next = wait?.until ?? NEVER;
+  for (const { retryAt } of failures.values()) if (retryAt > now) next = Math.min(next, retryAt);
+  for (const verdict of targets) if (verdict.action === 'hold') next = Math.min(next, verdict.until ?? NEVER);
+  return next;
+}
