@@ -1,5 +1,5 @@
 // The promise of a health gate, checked on what lands in the cluster. It knows nothing of how the core keeps it, and of
-// the status it reads only the phase and the stable revision.
+// the status it reads only the phase and the revision numbers.
 import { isDeepStrictEqual } from 'node:util';
 import { type App, isBad, isLate } from './cluster.ts';
 import type { Simulation } from './simulation.ts';
@@ -99,10 +99,13 @@ export class Referee {
 
     const app = cluster.apps.get(namespace);
     if (!app) return;
+    // A workload is restarted only once for a revision.
+    const wasRestarted =
+      app.mark?.includes(this.simulation.intent.owner.uid) && app.mark.endsWith(` ${rollout?.revision}`);
     if (!this.allowsRestarts(namespace)) {
       if (isBad(data.v) && before !== undefined)
         throw new Error(`${data.v} reached ${namespace}, where it cannot be judged`);
-    } else if (app.isHealthy(cluster.now) && app.value !== data.v) {
+    } else if (app.isHealthy(cluster.now) && app.value !== data.v && !wasRestarted) {
       const holders = [...cluster.copies.keys()].filter((name) => cluster.valueIn(name) === data.v);
       const inSameTry = this.canaries.filter((each) => !each.isEarlier && each.data.v === data.v);
       const allowed = new Set([

@@ -176,12 +176,23 @@ function whyGone(watched: WatchedWorkload, inputs: Inputs): string | undefined {
   return workload && !usesAny(workload.uses, watched.copy) ? 'it no longer uses the copy' : undefined;
 }
 
+function hasItsRevision(watched: WatchedWorkload, inputs: Inputs): boolean {
+  return revisionOn(copyIn(verdictOnCopyOf(watched, inputs))) === watched.revision;
+}
+
+/** A workload is restarted once for a revision. If its copy has had anything else since, its pods may have read that. */
+function withCopySeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload {
+  const verdict = verdictOnCopyOf(watched, inputs);
+  const isUnknown = watched.step === 'AwaitingCopy' || !inputs.payload || (verdict !== undefined && isUnread(verdict));
+  return isUnknown || hasItsRevision(watched, inputs) ? watched : { ...watched, provesNothing: true };
+}
+
 /** Puts a workload from an earlier attempt on trial again, with the full timeout. */
 function judgedAgain(watched: WatchedWorkload, rollout: Rollout, inputs: Inputs): WatchedWorkload[] {
   const workload = mustBeJudgedAgain(watched, rollout, inputs) ? inputs.workloads.at(watched.key) : undefined;
   if (!workload) return [watched];
-  const isForThisContent = revisionOn(copyIn(verdictOnCopyOf(watched, inputs))) === watched.revision;
-  const entry = { ...watched, attempt: rollout.attempt, provesNothing: !isForThisContent || undefined };
+  const isForThisContent = hasItsRevision(watched, inputs);
+  const entry = { ...watched, attempt: rollout.attempt, provesNothing: !isForThisContent || watched.provesNothing };
   const rollingOut: WatchedWorkload = { ...entry, step: 'RollingOut', restartedAt: inputs.now };
   // One that was made again under its name has started on the copy as it is.
   if (workload !== 'missing' && (watched.uid ?? workload.uid) !== workload.uid)
@@ -252,7 +263,8 @@ export function updateWatched(stored: Rollout, inputs: Inputs): { rollout: Rollo
 
   const vanished: Vanished[] = [];
   const seen = rollout.watched.flatMap((each) => {
-    if (!isJudging || !isJudgedNow(each, rollout)) return hasRecovered(each, rollout, inputs) ? [] : each;
+    if (!isJudging || !isJudgedNow(each, rollout))
+      return hasRecovered(each, rollout, inputs) ? [] : withCopySeen(each, inputs);
     const vanishing = vanishingOf(each, inputs);
     vanished.push(...vanishing);
     const workload = vanishing.length === 0 && lookUp(each, inputs);
