@@ -22,6 +22,8 @@ export class History {
   readonly referee: Referee;
   private readonly random: Random;
   private readonly names: string[];
+  /** Namespaces whose pods somebody has started on other content than ours. Only their copy shows that. */
+  private readonly tamperedWith = new Set<string>();
   private readonly backups: Map<string, any>;
   private readonly namespaces = new Map<string, { ring: string; isMember: boolean; allowsRestarts: boolean }>();
   /** Whether anything has happened that may make good content fail the gate. */
@@ -229,6 +231,7 @@ export class History {
     const { cluster } = this.simulation;
     if (!cluster.copies.has(name)) return;
     this.hold(name);
+    this.tamperedWith.add(name);
     cluster.edit(name, { data: { v: 'by hand' } });
     if (cluster.apps.has(name)) cluster.apps.get(name)!.value = 'by hand';
     this.disturb(name);
@@ -240,7 +243,9 @@ export class History {
   }
 
   deleteCopy(name) {
-    this.simulation.cluster.deleteCopy(name);
+    const { cluster } = this.simulation;
+    if (this.tamperedWith.has(name)) this.referee.forget(name);
+    cluster.deleteCopy(name);
     this.disturb(name);
   }
 
@@ -249,6 +254,8 @@ export class History {
     const { cluster } = this.simulation;
     const backup = this.backups.get(name);
     if (!this.exists(name) || this.simulation.intent.owner.uid !== backup.metadata.annotations[`${P}owner-uid`]) return;
+    if (cluster.apps.get(name)?.value !== cluster.valueIn(name)) this.referee.forget(name);
+    this.tamperedWith.add(name);
     cluster.put(name, backup.metadata, backup.data);
     if (cluster.apps.has(name)) cluster.apps.get(name)!.value = backup.data.v;
     this.disturb(name);

@@ -46,6 +46,11 @@ export class Referee {
     this.canaries = this.canaries.filter(({ data, app }) => app || !isLate(data.v));
   }
 
+  /** For when every trace of a trial is wiped out before the syncer could have seen it. */
+  forget(namespace: string) {
+    this.canaries = this.canaries.filter((each) => each.namespace !== namespace);
+  }
+
   /** A new CR can know a canary only by its copy having the content that the CR finds at first. */
   statusLost() {
     const { cluster, data } = this.simulation;

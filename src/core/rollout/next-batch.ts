@@ -5,9 +5,9 @@ import { checkBatch } from '../checks/index.ts';
 import { isDue, requestFailureAt } from '../failures.ts';
 import { type Change, isWrite } from '../plan/verdict.ts';
 import type { Workload } from '../workloads/workload.ts';
-import { type Batch, intoBatches, isPaced, MOST_JUDGED, positionOf, waveName, waveNamed } from './batches.ts';
+import { type Batch, intoBatches, isPaced, MOST_JUDGED, positionOf, waveName, waveNamed, waveOf } from './batches.ts';
 import { isInUse, restartNotAllowed, untriedUpdates } from './consent.ts';
-import { hasContent, type Inputs } from './inputs.ts';
+import { hasContent, type Inputs, namespaceOfWatched } from './inputs.ts';
 import { affectedBy, withPendingRestarts } from './restarts.ts';
 import { isOnTrial, isUnderWay, type Rollout, workloadsOnTrial } from './state.ts';
 import { countsForGate, stopWatching, withBatchWorkloads } from './watched.ts';
@@ -70,8 +70,12 @@ function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollo
   // After a failure, only the removal of dropped targets still goes in batches.
   if (!isUnderWay(before)) return timed;
   const endsWave = batch.wave > waveNamed(strategy, before.wave);
+  // A namespace that was held back can come after a later wave, whose pause is then still to serve.
+  const over = endsWave
+    ? workloadsOnTrial(before).filter((each) => waveOf(namespaceOfWatched(each), inputs) < batch.wave)
+    : [];
   return {
-    ...withBatchWorkloads(stopWatching(timed, endsWave ? workloadsOnTrial(before) : []), batch.judged),
+    ...withBatchWorkloads(stopWatching(timed, over), batch.judged),
     stage: { name: 'Applying', deliveredBefore: batch.retry ? countDelivered(inputs) : undefined },
     wave: batch.retry && !endsWave ? before.wave : waveName(strategy, batch.wave),
     // An unpaced batch may be cut short, and what it has not reached must not pass for copies that were lost.

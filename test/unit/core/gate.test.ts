@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { judgeConditions } from '../../../src/core/status/conditions.ts';
-import { HOLD } from '../../../src/shared/api/markers.ts';
+import { ACCEPT_FROM, ACCEPT_RESTARTS_FROM, HOLD } from '../../../src/shared/api/markers.ts';
 import { isBad } from '../../simulation/cluster.ts';
 import { namesOf, Simulation } from '../../simulation/simulation.ts';
 import { SEED } from './fixtures.ts';
@@ -336,5 +336,22 @@ describe('a rollback that a hold keeps from the canary', () => {
     simulation.cluster.edit('n00', { annotations: { [HOLD]: 'indefinitely' } });
     const [ready] = judgeConditions(simulation.run().report, [], []);
     expect(ready.message).to.contain('but for those in n00 until their hold is lifted');
+  });
+});
+
+describe('a first wave that allows no restarts', () => {
+  it('does not end the pause of the wave that was tried in its place', () => {
+    const wave = (name, pauseSeconds) => ({ name, namespaceSelector: { matchLabels: { ring: name } }, pauseSeconds });
+    const simulation = new Simulation(namesOf(3), { ...strategyOf(0, 'halt'), waves: [wave('a', 0), wave('b', 60)] });
+    for (const [name, ring, restarts] of [
+      ['n00', 'a', ''],
+      ['n01', 'b', 'home'],
+      ['n02', 'b', ''],
+    ]) {
+      const annotations = { [ACCEPT_FROM]: 'home', [ACCEPT_RESTARTS_FROM]: restarts };
+      simulation.cluster.setNamespace(name, { labels: { ring }, annotations });
+    }
+    simulation.setSpec({ authorization: 'consent' }).run();
+    expect(simulation.change('late').run().rollout).to.include({ phase: 'Halted', stableRevision: 1 });
   });
 });
