@@ -244,7 +244,7 @@ export class History {
 
   deleteCopy(name) {
     const { cluster } = this.simulation;
-    if (this.tamperedWith.has(name)) this.referee.forget(name);
+    if (this.tamperedWith.has(name) || cluster.unread.has(name)) this.referee.forget(name);
     cluster.deleteCopy(name);
     this.disturb(name);
   }
@@ -254,7 +254,7 @@ export class History {
     const { cluster } = this.simulation;
     const backup = this.backups.get(name);
     if (!this.exists(name) || this.simulation.intent.owner.uid !== backup.metadata.annotations[`${P}owner-uid`]) return;
-    if (cluster.apps.get(name)?.value !== cluster.valueIn(name)) this.referee.forget(name);
+    if (cluster.apps.get(name)?.value !== cluster.valueIn(name) || cluster.unread.has(name)) this.referee.forget(name);
     this.tamperedWith.add(name);
     cluster.put(name, backup.metadata, backup.data);
     if (cluster.apps.has(name)) cluster.apps.get(name)!.value = backup.data.v;

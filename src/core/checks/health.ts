@@ -17,10 +17,10 @@ function whyNotOnRevision(
   if (isWritten && isEdited && verdict?.action === 'hold') return 'its copy was held and edited';
   if (!workload || watched.step !== 'RollingOut') return undefined;
   if (isUndone(watched, workload, inputs)) return 'its restart was undone';
-  if (isEdited && !isWritten) return 'its copy was replaced with other content';
-  const isDisturbed = isEdited || verdict?.action === 'create';
-  return isDisturbed && workload.health.state === 'healthy'
-    ? 'it turned healthy while its copy was edited or gone'
+  if (isEdited)
+    return isWritten ? 'its copy was edited while its pods started' : 'its copy was replaced with other content';
+  return verdict?.action === 'create' && workload.health.state === 'healthy'
+    ? 'it turned healthy while its copy was gone'
     : undefined;
 }
 

@@ -6,7 +6,7 @@
 
 import { requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
-import { revisionOn } from '../plan/observed.ts';
+import { isEdited, revisionOn } from '../plan/observed.ts';
 import { isUnread, isWrite, type Verdict } from '../plan/verdict.ts';
 import { isMarkOf, predates } from '../workloads/mark.ts';
 import { usesAny } from '../workloads/usage.ts';
@@ -187,6 +187,12 @@ function withCopySeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload
   return isUnknown || hasItsRevision(watched, inputs) ? watched : { ...watched, provesNothing: true };
 }
 
+/** Pods that start on an edited copy keep what they read, also after the copy is repaired. */
+function withEditSeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload {
+  const copy = watched.step === 'RollingOut' ? copyIn(verdictOnCopyOf(watched, inputs)) : undefined;
+  return copy && isEdited(copy) ? { ...watched, provesNothing: true } : watched;
+}
+
 /** Puts a workload from an earlier attempt on trial again, with the full timeout. */
 function judgedAgain(watched: WatchedWorkload, rollout: Rollout, inputs: Inputs): WatchedWorkload[] {
   const workload = mustBeJudgedAgain(watched, rollout, inputs) ? inputs.workloads.at(watched.key) : undefined;
@@ -258,7 +264,8 @@ export function updateWatched(stored: Rollout, inputs: Inputs): { rollout: Rollo
   const written = withWritesSeen(stored, inputs);
   const watched = written.watched
     .flatMap((each) => (isJudging ? judgedAgain(each, stored, inputs) : each))
-    .flatMap((each) => withRestartSeen(each, stored, inputs));
+    .flatMap((each) => withRestartSeen(each, stored, inputs))
+    .map((each) => withEditSeen(each, inputs));
   const rollout = intent.strategy.gate ? withOwedRestarts({ ...written, watched }, inputs) : { ...written, watched };
 
   const vanished: Vanished[] = [];

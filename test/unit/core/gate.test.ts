@@ -102,6 +102,30 @@ describe('a health gate, whatever users do and the canary refuses', () => {
     expect(phaseAfter('SharedResource/home/other (12345678) revision 2')).to.equal('Complete');
   });
 
+  describe('when somebody edits the copy while its pods are starting', () => {
+    function editedTrial(annotations) {
+      const simulation = new Simulation(namesOf(2), strategyOf(0, 'halt'), 1000).run();
+      simulation
+        .change('bad')
+        .run(0.5)
+        .cluster.edit('n00', { data: { v: 'by hand' }, annotations });
+      simulation.cluster.apps.get('n00').value = 'by hand';
+      return simulation.run(10);
+    }
+
+    it('fails, although the copy is repaired before they turn ready', () => {
+      const simulation = editedTrial({});
+      expect([simulation.rollout.phase, simulation.values()]).to.deep.equal(['Halted', ['bad', 'v1']]);
+    });
+
+    it('takes no evidence from those pods when the revision is tried again', () => {
+      const simulation = editedTrial({ [HOLD]: 'indefinitely' });
+      simulation.cluster.edit('n00', { annotations: { [HOLD]: undefined } });
+      simulation.run(1).setStrategy(strategyOf(10, 'halt')).run(1);
+      expect(simulation.rollout.restarts[0]).to.include({ workload: 'Deployment/n00/web', provesNothing: true });
+    });
+  });
+
   it('restarts nothing onto a revision that has failed', () => {
     const simulation = new Simulation(namesOf(2), strategyOf(0, 'halt')).run();
     simulation.refusingRestarts.add('n00');
