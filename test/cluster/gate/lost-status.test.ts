@@ -59,6 +59,8 @@ describe('a CR without its status', () => {
     kubelet.pausedIn = [members[0]];
     await setData(source, { v: 'next' });
     await untilRestarted(apps[0], 2);
+    // Until then the copy still asks for the restart, and the new CR would make it again.
+    await untilStatus(resource, (status) => expect(status.rollout.progress.step).to.equal('Verifying'));
     await makeAgain(resource);
     await expectHaltAt(members[0], rollout, ['next', 'good', 'next']);
   });
