@@ -12,8 +12,8 @@ const FOLDER = 'test/cluster';
 const MOCHA = createRequire(import.meta.url).resolve('mocha/bin/mocha.js');
 
 const PARTS = 3;
-/** These wait for leases, watches and certificates to run out, or play long sequences. */
-const FAULTS = /^(faults|model)\/|^admission\/(certificates|mounted)\./;
+/** These kill processes, wait for leases, watches and certificates to run out, or play long sequences. */
+const FAULTS = /^(faults|model)\/|^(admission\/(certificates|mounted)|cli\/prediction|local)\./;
 const [suite, ...mochaArguments] = process.argv.slice(2);
 
 interface Part {
