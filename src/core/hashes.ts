@@ -11,7 +11,13 @@ function digest(value: unknown): string {
 /** Of what decides where copies go. */
 function reachHash({ reach, source, authorization }: Intent): string {
   const entry = ({ namespace, name, path }: TargetEntry): object => ({ namespace, name, path });
-  const targets = { named: reach.named.map(entry), globs: reach.globs.map(entry), selector: reach.selector };
+  const { named, globs, selector, excluded } = reach;
+  const targets = {
+    named: named.map(entry),
+    globs: globs.map(entry),
+    selector,
+    excluded: excluded.length > 0 ? excluded : undefined,
+  };
   return digest([targets, source.kind, source.name, authorization]);
 }
 

@@ -9,6 +9,8 @@ export interface Intent {
   reach: Reach;
   projection: Projection;
   merge: boolean;
+  /** False if it only fills objects that exist. */
+  creates: boolean;
   onConflict: 'skip' | 'overwrite';
   /** What becomes of a copy when its target is dropped or the CR is deleted. */
   onRemoval: 'delete' | 'release';
@@ -41,6 +43,8 @@ export interface Reach {
   globs: readonly TargetEntry[];
   /** Its copies have the source's name. */
   selector: Selector | undefined;
+  /** Names and globs that the selector and the globs pass over. */
+  excluded: readonly string[];
 }
 
 /** Which keys of the source a copy gets, and under what names. */
@@ -55,6 +59,7 @@ export interface CopyMetadata {
   labels: Labels;
   annotations: Labels;
   inheritLabels: readonly string[];
+  inheritAnnotations: readonly string[];
 }
 
 /** The markers of one kind, which the operator that its users come from wrote too. */

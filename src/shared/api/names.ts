@@ -5,7 +5,7 @@ export const NAMESPACE_GLOB = /^[a-z0-9*?]([-a-z0-9*?]{0,61}[a-z0-9*?])?$/;
 const SUBDOMAIN_PART = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const LABEL_WORD = /^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
 const DATA_KEY = /^[-._a-zA-Z0-9]{1,253}$/;
-const LABEL_GLOB = /^[-A-Za-z0-9_./*?]{1,317}$/;
+const KEY_GLOB = /^[-A-Za-z0-9_./*?]{1,317}$/;
 
 export function isObjectName(text: string): boolean {
   return text.length <= 253 && text.split('.').every((part) => SUBDOMAIN_PART.test(part));
@@ -23,6 +23,7 @@ export interface Format {
 }
 
 const LABEL_RULE = 'up to 63 letters, digits, "-", "_" and ".", beginning and ending with a letter or digit';
+const KEY_GLOB_RULE = 'letters, digits, "-", "_", "." and "/", with "*" and "?" as wildcards';
 const NAMESPACE_RULE = 'up to 63 lower-case letters, digits and "-", beginning and ending with a letter or digit';
 
 export const FORMATS = {
@@ -55,8 +56,12 @@ export const FORMATS = {
     expectation: `a label value; use ${LABEL_RULE}`,
   },
   'label-glob': {
-    test: (text) => LABEL_GLOB.test(text),
-    expectation: 'a glob of label keys; use letters, digits, "-", "_", "." and "/", with "*" and "?" as wildcards',
+    test: (text) => KEY_GLOB.test(text),
+    expectation: `a glob of label keys; use ${KEY_GLOB_RULE}`,
+  },
+  'annotation-glob': {
+    test: (text) => KEY_GLOB.test(text),
+    expectation: `a glob of annotation keys; use ${KEY_GLOB_RULE}`,
   },
   'wave-name': {
     test: (text) => LABEL_WORD.test(text),

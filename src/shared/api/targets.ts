@@ -84,7 +84,7 @@ function isPickable({ name, labels, terminating }: Namespace, policy: Policy): b
 export function pickedNames({ reach, source }: Intent, namespace: Namespace, policy: Policy): string[] {
   const names = reach.globs.filter((glob) => matchesGlob(glob.namespace, namespace.name)).map(({ name }) => name);
   if (reach.selector && matchesSelector(reach.selector, namespace.labels)) names.push(source.name);
-  if (names.length === 0 || !isPickable(namespace, policy)) return [];
+  if (names.length === 0 || !isPickable(namespace, policy) || matchesAnyGlob(reach.excluded, namespace.name)) return [];
   return names.filter((name) => !isSame({ kind: source.kind, namespace: namespace.name, name }, source));
 }
 

@@ -36,7 +36,7 @@ function* findWarnings(
   const { selector, globs, named } = intent.reach;
   if (
     selector &&
-    resolveTargets({ ...intent, reach: { selector, globs: [], named: [] } }, namespaces, policy).size === 0
+    resolveTargets({ ...intent, reach: { ...intent.reach, globs: [], named: [] } }, namespaces, policy).size === 0
   ) {
     yield 'spec.namespaceSelector: matches no namespace now';
   }

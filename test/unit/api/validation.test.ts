@@ -23,6 +23,8 @@ const ON_ALL: Rows = {
   'a quoted number': [{ resyncPeriodSeconds: '60' }, 'spec.resyncPeriodSeconds: must be a whole number'],
   'a fraction': [{ resyncPeriodSeconds: 10.5 }, 'spec.resyncPeriodSeconds: must be a whole number'],
   'a quoted boolean': [{ suspend: 'true' }, 'spec.suspend: must be true or false'],
+  'a changeId': [{ changeId: 'any text: at all' }],
+  'a changeId that YAML took for a number': [{ changeId: 1234 }, 'spec.changeId: must be text'],
   'a null field': [{ suspend: null }],
   'an unknown word': [{ authorization: 'none' }, 'spec.authorization: must be one of author, consent'],
   'a misspelt field': [{ Suspend: true }, 'spec.Suspend: unknown field; did you mean "suspend"?'],
@@ -36,6 +38,13 @@ const ON_ALL: Rows = {
 
 const ON_FAN_OUTS: Rows = {
   'an empty selector': [{ namespaceSelector: {} }],
+  'excluded names and globs': [{ excludeNamespaces: ['a', 'team-*'] }],
+  'an excluded regular expression': [{ excludeNamespaces: ['a.*'] }, 'spec.excludeNamespaces[0]: "a.*" is not'],
+  'a glob of annotations': [{ copyMetadata: { inheritAnnotations: ['example.com/*'] } }],
+  'inheriting our annotations': [
+    { copyMetadata: { inheritAnnotations: ['propagator.platform.dev/hold'] } },
+    'spec.copyMetadata.inheritAnnotations: "propagator.platform.dev/hold" has a prefix',
+  ],
   'a bad label key': [
     { namespaceSelector: { matchLabels: { 'a b': 'c' } } },
     'spec.namespaceSelector.matchLabels: "a b" is not a label key',
@@ -109,6 +118,15 @@ const ON_FAN_OUTS: Rows = {
 
 const TABLES: Record<string, Rows> = {
   SharedResource: {
+    'create false in merge': [{ syncPolicy: { mode: 'merge', create: false } }],
+    'create false in another mode': [{ syncPolicy: { create: false } }, 'spec.syncPolicy.create: can be false only'],
+    'an exact annotation beside a key filter': [
+      { ...keys({ exclude: ['a'] }), copyMetadata: { inheritAnnotations: ['a'] } },
+    ],
+    'a glob of annotations beside a key filter': [
+      { ...keys({ exclude: ['a'] }), copyMetadata: { inheritAnnotations: ['a', 'b*'] } },
+      'spec.copyMetadata.inheritAnnotations[1]: "b*" could match',
+    ],
     ...ON_ALL,
     ...ON_FAN_OUTS,
     'no source': [{ source: undefined }, 'spec.source: is required'],
@@ -144,6 +162,10 @@ const TABLES: Record<string, Rows> = {
     '1,001 keys': [keys({ include: many(1001, String) }), 'spec.syncPolicy.keys.include: must have at most 1000'],
   },
   ConfigPropagation: {
+    'a glob of annotations beside dataKeys': [
+      { dataKeys: ['a'], copyMetadata: { inheritAnnotations: ['*'] } },
+      'spec.copyMetadata.inheritAnnotations[0]: "*" could match',
+    ],
     ...ON_ALL,
     ...ON_FAN_OUTS,
     'no selector': [{ namespaceSelector: undefined }, 'spec.namespaceSelector: is required'],

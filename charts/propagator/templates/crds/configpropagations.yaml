@@ -148,6 +148,12 @@ spec:
                 prune:
                   type: boolean
                   description: Whether a copy is deleted when its namespace stops matching or this object is deleted. The default is true; false leaves it unmanaged.
+                excludeNamespaces:
+                  type: array
+                  maxItems: 1000
+                  description: Names or globs of namespaces that the selector and the globs pass over.
+                  items:
+                    type: string
                 renameKeys:
                   type: object
                   description: New names for keys, old to new, applied after filtering.
@@ -177,7 +183,13 @@ spec:
                     inheritLabels:
                       type: array
                       maxItems: 64
-                      description: Globs of the source's labels to carry over. Helm, Argo CD and Flux tracking labels never are.
+                      description: Globs of the source's labels to carry over. Those of Helm, Argo CD and Flux must be named exactly, and the ones that track ownership are never carried over.
+                      items:
+                        type: string
+                    inheritAnnotations:
+                      type: array
+                      maxItems: 64
+                      description: Globs of the source's annotations to carry over; only exact names if keys are filtered. Those that hold the whole object, track ownership or steer a replicator never are.
                       items:
                         type: string
                 strategy:
@@ -311,6 +323,10 @@ spec:
                     - author
                     - consent
                   description: "author (the default): whoever writes this spec needs rights on the source and in every target. consent: other namespaces must agree, by the annotations propagator.platform.dev/share-with on the source and propagator.platform.dev/accept-from on a target Namespace."
+                changeId:
+                  type: string
+                  maxLength: 1024
+                  description: Free text, with no effect but a new generation. Set it to a hash of the source, and helm --wait and Flux wait for that change, and fail with it.
             status:
               type: object
               description: What the syncer found and did.

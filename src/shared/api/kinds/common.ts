@@ -30,6 +30,13 @@ export const commonFields = {
       'author (the default): whoever writes this spec needs rights on the source and in every target. consent: other namespaces must agree, by the annotations propagator.platform.dev/share-with on the source and propagator.platform.dev/accept-from on a target Namespace.',
     ),
   ),
+  changeId: Type.Optional(
+    Type.String({
+      maxLength: 1024,
+      description:
+        'Free text, with no effect but a new generation. Set it to a hash of the source, and helm --wait and Flux wait for that change, and fail with it.',
+    }),
+  ),
 };
 type CommonSpec = Static<TObject<typeof commonFields>>;
 

@@ -47,13 +47,14 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
   return {
     owner,
     source: { kind: 'ConfigMap', namespace, name },
-    reach: { named: [], globs: [], selector: spec.namespaceSelector },
+    reach: { named: [], globs: [], selector: spec.namespaceSelector, excluded: spec.excludeNamespaces ?? [] },
     projection: {
       include: spec.dataKeys?.length ? spec.dataKeys : undefined,
       exclude: [],
       renames: Object.entries(spec.renameKeys ?? {}),
     },
     merge: false,
+    creates: true,
     onConflict: spec.conflictPolicy,
     onRemoval: spec.prune ? 'delete' : 'release',
     metadata: copyMetadataOf(spec),
@@ -82,7 +83,7 @@ export const configPropagation: Kind<Spec, StoredSpec> = {
   *problems(spec, _owner, policy) {
     yield* ownNamespaceProblems(spec.sourceRef?.namespace, 'spec.sourceRef.namespace', policy);
     yield* selectorProblems(spec.namespaceSelector, 'spec.namespaceSelector');
-    yield* shapingProblems(spec);
+    yield* shapingProblems(spec, Boolean(spec.dataKeys?.length));
     yield* rolloutProblems(spec);
   },
   withDefaults,

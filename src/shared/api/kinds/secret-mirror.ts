@@ -21,9 +21,10 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
   return {
     owner,
     source: { kind: 'Secret', namespace: spec.fromNamespace, name },
-    reach: { named: [{ namespace, name, path: 'metadata.namespace' }], globs: [], selector: undefined },
+    reach: { named: [{ namespace, name, path: 'metadata.namespace' }], globs: [], selector: undefined, excluded: [] },
     projection: { include: undefined, exclude: [], renames: [] },
     merge: false,
+    creates: true,
     onConflict: 'skip',
     onRemoval: 'delete',
     metadata: copyMetadataOf({}),

@@ -1,5 +1,6 @@
-// Fields that shape a copy, for SharedResource and ConfigPropagation.
+// Fields that shape the copies and their reach, for SharedResource and ConfigPropagation.
 import Type, { type Static, type TArray, type TObject, type TString } from 'typebox';
+import { isGlob } from '../glob.ts';
 import type { CopyMetadata } from '../intent.ts';
 import { hasOurPrefix } from '../markers.ts';
 import { quote } from '../names.ts';
@@ -13,6 +14,12 @@ export function keyList(description: string): TArray<TString> {
 }
 
 export const shapingFields = {
+  excludeNamespaces: Type.Optional(
+    Type.Array(text('namespace-glob'), {
+      maxItems: 1000,
+      description: 'Names or globs of namespaces that the selector and the globs pass over.',
+    }),
+  ),
   renameKeys: Type.Optional(
     textMap('data-key', 'data-key', 'New names for keys, old to new, applied after filtering.'),
   ),
@@ -23,7 +30,15 @@ export const shapingFields = {
       inheritLabels: Type.Optional(
         Type.Array(text('label-glob'), {
           maxItems: 64,
-          description: "Globs of the source's labels to carry over. Helm, Argo CD and Flux tracking labels never are.",
+          description:
+            "Globs of the source's labels to carry over. Those of Helm, Argo CD and Flux must be named exactly, and the ones that track ownership are never carried over.",
+        }),
+      ),
+      inheritAnnotations: Type.Optional(
+        Type.Array(text('annotation-glob'), {
+          maxItems: 64,
+          description:
+            "Globs of the source's annotations to carry over; only exact names if keys are filtered. Those that hold the whole object, track ownership or steer a replicator never are.",
         }),
       ),
     }),
@@ -31,7 +46,10 @@ export const shapingFields = {
 };
 type ShapingSpec = Static<TObject<typeof shapingFields>>;
 
-export function* shapingProblems({ renameKeys = {}, copyMetadata = {} }: ShapingSpec): Iterable<Problem> {
+export function* shapingProblems(
+  { renameKeys = {}, copyMetadata = {} }: ShapingSpec,
+  filtersKeys: boolean,
+): Iterable<Problem> {
   const renamedFrom = new Map<string, string>();
   for (const [from, to] of Object.entries(renameKeys)) {
     const other = renamedFrom.get(to);
@@ -42,8 +60,13 @@ export function* shapingProblems({ renameKeys = {}, copyMetadata = {} }: Shaping
     renamedFrom.set(to, from);
   }
 
-  const { labels = {}, annotations = {}, inheritLabels = [] } = copyMetadata;
-  const keysByField = { labels: Object.keys(labels), annotations: Object.keys(annotations), inheritLabels };
+  const { labels = {}, annotations = {}, inheritLabels = [], inheritAnnotations = [] } = copyMetadata;
+  const keysByField = {
+    labels: Object.keys(labels),
+    annotations: Object.keys(annotations),
+    inheritLabels,
+    inheritAnnotations,
+  };
   for (const [field, keys] of Object.entries(keysByField)) {
     for (const key of keys.filter(hasOurPrefix)) {
       yield {
@@ -52,11 +75,16 @@ export function* shapingProblems({ renameKeys = {}, copyMetadata = {} }: Shaping
       };
     }
   }
+  for (const [index, glob] of inheritAnnotations.entries()) {
+    if (!filtersKeys || !isGlob(glob)) continue;
+    const message = `${quote(glob)} could match an annotation that holds a filtered key's value; name each annotation exactly`;
+    yield { path: `spec.copyMetadata.inheritAnnotations[${index}]`, message };
+  }
   if (Buffer.byteLength(Object.entries(annotations).flat().join('')) > MOST_ANNOTATION_BYTES) {
     yield { path: 'spec.copyMetadata.annotations', message: 'must total at most 128 KiB; shorten them' };
   }
 }
 
 export function copyMetadataOf({ copyMetadata }: ShapingSpec): CopyMetadata {
-  return { labels: {}, annotations: {}, inheritLabels: [], ...copyMetadata };
+  return { labels: {}, annotations: {}, inheritLabels: [], inheritAnnotations: [], ...copyMetadata };
 }

@@ -29,6 +29,11 @@ const SyncPolicy = closed('Which keys are copied, and how.', {
       exclude: Type.Optional(keyList('These keys are never copied.')),
     }),
   ),
+  create: Type.Optional(
+    Type.Boolean({
+      description: 'In mode merge, false fills only objects that exist, each when it appears. The default is true.',
+    }),
+  ),
 });
 
 const Spec = closed('What to share, and with whom.', {
@@ -85,7 +90,10 @@ function* targetProblems(spec: Partial<Spec>, owner: Owner, policy: Policy): Ite
   }
 }
 
-function* keyProblems({ mode, keys }: Static<typeof SyncPolicy> = {}): Iterable<Problem> {
+function* syncPolicyProblems({ mode, keys, create }: Static<typeof SyncPolicy> = {}): Iterable<Problem> {
+  if (create === false && mode !== 'merge') {
+    yield { path: 'spec.syncPolicy.create', message: 'can be false only in mode merge; set that mode, or remove it' };
+  }
   const path = 'spec.syncPolicy.keys';
   if (keys?.include?.length === 0) {
     yield {
@@ -112,7 +120,7 @@ function withDefaults(spec: Spec, policy: Policy): StoredSpec {
 
 function toIntent(spec: StoredSpec, owner: Owner): Intent {
   const entries = entriesOf(spec);
-  const { mode, keys } = spec.syncPolicy ?? {};
+  const { mode, keys, create = true } = spec.syncPolicy ?? {};
   return {
     owner,
     source: { kind: spec.source.kind, namespace: owner.namespace, name: spec.source.name },
@@ -120,6 +128,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
       named: entries.filter(({ namespace }) => !isGlob(namespace)),
       globs: entries.filter(({ namespace }) => isGlob(namespace)),
       selector: spec.namespaceSelector,
+      excluded: spec.excludeNamespaces ?? [],
     },
     projection: {
       include: keys?.include,
@@ -127,6 +136,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
       renames: Object.entries(spec.renameKeys ?? {}),
     },
     merge: mode === 'merge',
+    creates: create,
     onConflict: spec.conflictPolicy,
     onRemoval: spec.deletionPolicy === 'delete' ? 'delete' : 'release',
     metadata: copyMetadataOf(spec),
@@ -161,8 +171,8 @@ export const sharedResource: Kind<Spec, StoredSpec> = {
     yield* ownNamespaceProblems(owner.namespace, 'metadata.namespace', policy);
     yield* targetProblems(spec, owner, policy);
     yield* selectorProblems(spec.namespaceSelector, 'spec.namespaceSelector');
-    yield* keyProblems(spec.syncPolicy);
-    yield* shapingProblems(spec);
+    yield* syncPolicyProblems(spec.syncPolicy);
+    yield* shapingProblems(spec, spec.syncPolicy?.keys !== undefined);
     yield* rolloutProblems(spec);
   },
   withDefaults,
