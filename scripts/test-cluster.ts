@@ -12,8 +12,14 @@ const FOLDER = 'test/cluster';
 const MOCHA = createRequire(import.meta.url).resolve('mocha/bin/mocha.js');
 
 const PARTS = 3;
-/** These kill processes, wait for leases, watches and certificates to run out, or play long sequences. */
-const FAULTS = /^(faults|model)\/|^(admission\/(certificates|mounted)|cli\/prediction|local)\./;
+/** Whatever none of these picks is in the quick suite. */
+const SUITES = {
+  /** These kill processes, wait for leases, watches and certificates to run out, or play long sequences. */
+  faults: /^(faults|model)\/|^(admission\/(certificates|mounted)|cli\/prediction|local)\./,
+  /** These run Helm, other webhooks and other controllers beside the product. */
+  tools: /^tools\//,
+};
+const suiteOf = (file: string): string => Object.entries(SUITES).find(([, files]) => files.test(file))?.[0] ?? 'quick';
 const [suite, ...mochaArguments] = process.argv.slice(2);
 
 interface Part {
@@ -30,7 +36,7 @@ async function run(files: readonly string[], stdout: 'inherit' | 'pipe'): Promis
 }
 
 const files = readdirSync(FOLDER, { recursive: true, encoding: 'utf8' })
-  .filter((name) => name.endsWith('.test.ts') && FAULTS.test(name) === (suite === 'faults'))
+  .filter((name) => name.endsWith('.test.ts') && suiteOf(name) === suite)
   .map((name) => join(FOLDER, name))
   .sort();
 const filesOf = (part: number): string[] => files.filter((_, index) => index % PARTS === part);
