@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:https';
+import type { Socket } from 'node:net';
 import express, { type ErrorRequestHandler, type RequestHandler, type Response } from 'express';
 import pLimit from 'p-limit';
 import { messageOf } from '../shared/errors.ts';
@@ -34,6 +35,7 @@ const TIMEOUTS = {
 /** HTTPS around the handlers. */
 export class WebhookServer {
   private readonly server: Server;
+  private readonly unused = new Set<Socket>();
   private draining = false;
 
   constructor(
@@ -52,6 +54,7 @@ export class WebhookServer {
     app.use((_request, response) => this.refuse(response, 404, `POST a review to ${[...handlers.keys()].join(', ')}`));
     app.use(this.refuseError);
     this.server = createServer(TIMEOUTS, app);
+    this.startTimeoutsOnFirstByte();
   }
 
   /** Takes effect for new connections. */
@@ -67,7 +70,34 @@ export class WebhookServer {
   async drain(delayMs: number): Promise<void> {
     this.draining = true;
     await sleep(delayMs);
-    await once(this.server.close(), 'close', { signal: AbortSignal.timeout(DRAIN_MS) }).catch(() => undefined);
+    this.server.close();
+    for (const socket of this.unused) socket.destroy();
+    await once(this.server, 'close', { signal: AbortSignal.timeout(DRAIN_MS) }).catch(() => undefined);
+  }
+
+  /**
+   * The API server opens spare connections, and may first use one much later. Node's timeouts for a request would run
+   * from the handshake, so HTTP is given a connection only when it has something to read. Until then it is an idle one.
+   */
+  private startTimeoutsOnFirstByte(): void {
+    const { server, unused } = this;
+    const startHttp = server.listeners('secureConnection');
+    server.removeAllListeners('secureConnection').on('secureConnection', (socket) => {
+      const hangUp = (): void => void socket.destroy();
+      const timer = setTimeout(hangUp, TIMEOUTS.keepAliveTimeout);
+      const forget = (): void => {
+        clearTimeout(timer);
+        unused.delete(socket);
+      };
+      unused.add(socket);
+      socket.on('error', hangUp).once('close', forget);
+      socket.once('data', (first: Buffer) => {
+        forget();
+        socket.off('error', hangUp).pause().unshift(first);
+        for (const listener of startHttp) listener.call(server, socket);
+        socket.resume();
+      });
+    });
   }
 
   private admitBySize(): RequestHandler {

@@ -92,12 +92,17 @@ describe('the webhook server', () => {
     expect(await post(REVIEW.padEnd(MIB))).to.include('"allowed":true');
   });
 
-  it('hangs up on slow clients at every stage, and serves others meanwhile', async () => {
+  it('hangs up on slow clients at every stage, serves others meanwhile, and keeps an unused connection', async () => {
+    const spare = await dial(cluster.webhookPort);
+    const spareReply = replyOn(spare);
     const beforeHandshake = replyOn(connect(cluster.webhookPort, '127.0.0.1'));
-    const stalled = ['', 'POST /mutate HTTP/1.1\r\n', `${head(100)}{`, `${head(MIB)}{`].map(send);
+    const stalled = ['P', 'POST /mutate HTTP/1.1\r\n', `${head(100)}{`, `${head(MIB)}{`].map(send);
     expect(await post(REVIEW)).to.include('"allowed":true');
     expect(await beforeHandshake).to.equal('');
     for (const reply of await Promise.all(stalled)) expect(reply).to.match(/^HTTP\/1.1 408/);
+    // It is now older than every timeout that cut the others off.
+    spare.write(head(REVIEW.length) + REVIEW);
+    expect(await spareReply).to.include('"allowed":true');
     expect(await post(REVIEW.padEnd(MIB))).to.include('"allowed":true');
   });
 
@@ -106,6 +111,7 @@ describe('the webhook server', () => {
     const variables = { WEBHOOK_PORT: `${port}`, SHUTDOWN_DELAY_SECONDS: '3' };
     const replica = await cluster.startReplica('webhook', 'webhook-draining', variables);
     afterTest(() => replica.stop());
+    const unused = replyOn(await dial(port));
     const inFlight = await dial(port);
     const finished = replyOn(inFlight);
     inFlight.write(head(REVIEW.length, { extra: 'Expect: 100-continue' }));
@@ -126,6 +132,7 @@ describe('the webhook server', () => {
       );
       expect(outcome.code).to.equal('ECONNREFUSED');
     });
+    expect(await unused).to.equal('');
     inFlight.write(REVIEW);
     expect(await finished).to.include('"allowed":true');
     await stopped;
