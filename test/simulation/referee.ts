@@ -21,6 +21,8 @@ export class Referee {
   readonly tally = { canaries: 0, harmfulWrites: 0 };
   private canaries: Canary[] = [];
   private batch: string[] = [];
+  /** Values on which a workload may seem to have passed, through tampering that left no trace. */
+  private readonly seemProven = new Set<string>();
   private readonly written = new Map<string, string>();
 
   constructor(private readonly simulation: Simulation) {
@@ -43,11 +45,12 @@ export class Referee {
   /** For a workload that its owner has taken out of the gate's sight, or rescued. It binds only the try that is on. */
   lostSightOf(namespace: string) {
     for (const canary of this.canaries) if (canary.namespace === namespace) canary.app = undefined;
-    this.canaries = this.canaries.filter(({ data, app }) => app || !isLate(data.v));
+    this.canaries = this.canaries.filter(({ data, app }) => app || !(isLate(data.v) || this.seemProven.has(data.v)));
   }
 
   /** For when every trace of a trial is wiped out before the syncer could have seen it. */
   forget(namespace: string) {
+    for (const each of this.canaries) if (each.namespace === namespace) this.seemProven.add(each.data.v);
     this.canaries = this.canaries.filter((each) => each.namespace !== namespace);
   }
 
