@@ -2,12 +2,13 @@
 
 import type { Payload } from './content/payload.ts';
 import { FAILURE_KEY, isDue, requestFailureAt } from './failures.ts';
+import type { MetadataUpdate } from './metadata-updates.ts';
 import { type Change, isRemoval, isWrite } from './plan/verdict.ts';
 import { waveName } from './rollout/batches.ts';
 import type { RevisionDeletion } from './rollout/history.ts';
 import type { Inputs } from './rollout/inputs.ts';
 import type { Step } from './rollout/next-batch.ts';
-import { affectedBy, type OwedRestarts, type Restart, withPendingRestarts } from './rollout/restarts.ts';
+import { affectedBy, type Restart, withPendingRestarts } from './rollout/restarts.ts';
 import type { Changes } from './rollout/revision-for.ts';
 import { isOnTrial, workloadsAwaitingCopy } from './rollout/state.ts';
 
@@ -28,8 +29,7 @@ export interface Actions {
   storeRevisions: { revision: number; payload: Payload }[];
   deliveries: Delivery[];
   restarts: Restart[];
-  /** Copies to take the list of pending restarts off. */
-  clearRestarts: OwedRestarts['finished'];
+  metadataUpdates: MetadataUpdate[];
   deleteRevisions: RevisionDeletion[];
 }
 
@@ -37,12 +37,12 @@ export const NO_ACTIONS: Actions = {
   storeRevisions: [],
   deliveries: [],
   restarts: [],
-  clearRestarts: [],
+  metadataUpdates: [],
   deleteRevisions: [],
 };
 
-export function touchesTargets({ deliveries, restarts, clearRestarts }: Actions): boolean {
-  return deliveries.length + restarts.length + clearRestarts.length > 0;
+export function touchesTargets({ deliveries, restarts, metadataUpdates }: Actions): boolean {
+  return deliveries.length + restarts.length + metadataUpdates.length > 0;
 }
 
 export function hasActions(actions: Actions): boolean {
@@ -89,19 +89,15 @@ export function deliveriesOf({ rollout, batches = [] }: Step, changes: Changes, 
   );
 }
 
-/** A copy that is being written gets a new list with that write. */
-export function restartActions(
-  { restarts, finished }: OwedRestarts,
+/** A copy that is being written gets its metadata with that write. */
+export function dueUpdates(
+  updates: readonly MetadataUpdate[],
   deliveries: readonly Delivery[],
   { failures, now }: Permits,
-): Pick<Actions, 'restarts' | 'clearRestarts'> {
-  const written = new Set(
-    finished.length > 0 ? deliveries.flatMap(({ changes }) => changes.map(({ place }) => place.key)) : [],
+): MetadataUpdate[] {
+  if (updates.length === 0) return [];
+  const written = new Set(deliveries.flatMap(({ changes }) => changes.map(({ place }) => place.key)));
+  return updates.filter(
+    ({ place }) => !written.has(place.key) && isDue(failures.get(FAILURE_KEY.updateMetadata(place.key)), now),
   );
-  return {
-    restarts: restarts.filter(({ workload }) => isDue(failures.get(workload.key), now)),
-    clearRestarts: finished.filter(
-      ({ place }) => !written.has(place.key) && isDue(failures.get(FAILURE_KEY.clearRestarts(place.key)), now),
-    ),
-  };
 }

@@ -5,13 +5,14 @@ import {
   type Actions,
   deliveriesOf,
   dueNow,
+  dueUpdates,
   hasActions,
   isAllowed,
   NO_ACTIONS,
-  restartActions,
   touchesTargets,
 } from './actions.ts';
 import { FAILURE_KEY, type Failures, isDue, openFailures } from './failures.ts';
+import { metadataUpdates } from './metadata-updates.ts';
 import type { Observed } from './observed.ts';
 import { plan as planTargets } from './plan/plan.ts';
 import type { SourceContent } from './plan/source.ts';
@@ -25,7 +26,7 @@ import { restartWarning } from './rollout/consent.ts';
 import { keyIdOf, revisionsToRead, wantedContent, withCurrentKey } from './rollout/content.ts';
 import { prune, revisionsToStore, withRevisionInHistory } from './rollout/history.ts';
 import type { Inputs } from './rollout/inputs.ts';
-import { type OwedRestarts, owedRestarts } from './rollout/restarts.ts';
+import { owedRestarts } from './rollout/restarts.ts';
 import { sortChanges } from './rollout/revision-for.ts';
 import { stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
 import type { Rollout } from './rollout/state.ts';
@@ -91,19 +92,10 @@ function unsettledPlaces({ targets, leftovers }: Plan, intent: Intent): Place[] 
   return [...targets.filter((each) => isWrite(each) || isUnread(each)), ...removals].map(({ place }) => place);
 }
 
-function keysOfRestarts({ restarts, finished }: OwedRestarts): string[] {
-  return [
-    ...restarts.map(({ workload }) => workload.key),
-    ...finished.map(({ place }) => FAILURE_KEY.clearRestarts(place.key)),
-  ];
-}
-
 /** Before there has been any content there is no rollout, and nothing to do but clean up. */
 function withoutRollout(intent: Intent, all: Failures, content: SourceContent, plan: Plan, now: number): Decision {
-  const failures = openFailures(all, unsettledPlaces(plan, intent), [
-    keyOf(intent.source),
-    ...readKeys(intent, undefined),
-  ]);
+  const reads = [keyOf(intent.source), ...readKeys(intent, undefined)];
+  const failures = openFailures(all, unsettledPlaces(plan, intent), reads, now);
   const changes = dueNow(plan.leftovers.filter(isRemoval), { intent, failures, now });
   return {
     actions: { ...NO_ACTIONS, deliveries: changes.length > 0 ? [{ kind: 'current', revision: 0, changes }] : [] },
@@ -149,13 +141,15 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
   const changes = sortChanges(rollout, inputs);
   const deliveries = deliveriesOf(step, changes, inputs);
   const owed = owedRestarts(rollout, inputs);
+  const updates = metadataUpdates(inputs, new Set(owed.finished.map(({ key }) => key)));
   const stores = payload
     ? revisionsToStore(rollout, intent, observed, payload).map((revision) => ({ revision, payload }))
     : [];
   const actions: Actions = {
     storeRevisions: isDue(observed.failures.get(FAILURE_KEY.storeRevision), now) ? stores : [],
     deliveries,
-    ...restartActions(owed, deliveries, inputs),
+    restarts: owed.restarts.filter(({ workload }) => isDue(observed.failures.get(workload.key), now)),
+    metadataUpdates: dueUpdates(updates, deliveries, inputs),
     deleteRevisions: isDue(observed.failures.get(FAILURE_KEY.deleteRevision), now) ? deletions : [],
   };
 
@@ -171,13 +165,15 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
       ...readKeys(intent, rollout),
       ...(stores.length > 0 ? [FAILURE_KEY.storeRevision] : []),
       ...(deletions.length > 0 ? [FAILURE_KEY.deleteRevision] : []),
-      ...keysOfRestarts(owed),
+      ...owed.restarts.map(({ workload }) => workload.key),
+      ...updates.map(({ place }) => FAILURE_KEY.updateMetadata(place.key)),
       ...workloads.asked,
     ],
+    now,
   );
   const { unread } = workloads;
   const isUnfinished = hasActions(actions) || unread.namespaces.size + unread.workloads.size > 0;
-  const warning = warningOf(rollout, owed, failures) ?? refusal;
+  const warning = warningOf(rollout, owed.restarts, updates, failures) ?? refusal;
   return {
     actions,
     nextState: rollout,

@@ -24,6 +24,8 @@ export function declare(kind: Kind, object: CustomResource, policy: Policy): Dec
     kind,
     owner,
     object,
-    ...(meaning.valid ? { intent: meaning.intent, problems: [] } : { intent: undefined, problems: meaning.problems }),
+    ...(meaning.valid
+      ? { intent: { ...meaning.intent, generation: object.metadata.generation }, problems: [] }
+      : { intent: undefined, problems: meaning.problems }),
   };
 }

@@ -12,10 +12,15 @@ export interface Failure extends Explanation {
 /** By the key of a copy, a source or a workload, or by one of the keys below. */
 export type Failures = ReadonlyMap<string, Failure>;
 
+export const CONTESTED: Explanation = {
+  reason: 'Contested',
+  message: 'something else keeps changing it; look for another controller, or a mutating webhook',
+};
+
 export const FAILURE_KEY = {
   listWorkloads: (namespace: string): string => `list workloads in ${namespace}`,
   readWorkload: (workloadKey: string): string => `read ${workloadKey}`,
-  clearRestarts: (copyKey: string): string => `clear restarts on ${copyKey}`,
+  updateMetadata: (copyKey: string): string => `update the metadata of ${copyKey}`,
   readRevision: (revision: number): string => `read revision ${revision}`,
   storeRevision: 'store a revision',
   deleteRevision: 'delete a revision',
@@ -33,12 +38,21 @@ export function requestFailureAt(failures: Failures, { key, namespace }: Place):
   return own && listing ? (own.retryAt > listing.retryAt ? own : listing) : (own ?? listing);
 }
 
-/** The failures of these places and keys, which still need doing. The others are stale, and neither reported nor kept. */
-export function openFailures(failures: Failures, places: readonly Place[], otherKeys: Iterable<string>): Failures {
+/**
+ * The failures of these places and keys, which still need doing. The others are stale, and neither reported nor kept.
+ * A fight stays until its backoff is over: between our write and the other side's, all looks well for a moment.
+ */
+export function openFailures(
+  failures: Failures,
+  places: readonly Place[],
+  otherKeys: Iterable<string>,
+  now: number,
+): Failures {
   if (failures.size === 0) return failures;
   const open = new Set([
     ...places.flatMap(({ key, namespace }) => [key, FAILURE_KEY.listWorkloads(namespace)]),
     ...otherKeys,
   ]);
-  return new Map([...failures].filter(([key]) => open.has(key)));
+  const isFight = (failure: Failure): boolean => failure.reason === CONTESTED.reason && !isDue(failure, now);
+  return new Map([...failures].filter(([key, failure]) => open.has(key) || isFight(failure)));
 }

@@ -3,15 +3,16 @@ export { type Actions, type Delivery, hasActions, touchesTargets } from './actio
 export { type Content, contentOf, type Digests, type Entries } from './content/content.ts';
 export { Document } from './content/document.ts';
 export { Payload } from './content/payload.ts';
-export { redact } from './content/redact.ts';
 export { encodeRevision, holdsRevision, layoutOn, revisionAddress } from './content/revision.ts';
 export { type Decision, decide, workloadsToRead } from './decide.ts';
 export { type Declaration, declare } from './declaration.ts';
-export { FAILURE_KEY, type Failure, type Failures, isDue } from './failures.ts';
+export { CONTESTED, FAILURE_KEY, type Failure, type Failures, isDue } from './failures.ts';
+export type { MetadataUpdate } from './metadata-updates.ts';
 export { NO_WORKLOADS, type Observed, type ObservedWorkloads, type Reading } from './observed.ts';
+export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';
 export { ownerNamedBy } from './plan/claim.ts';
 export { planCleanUp, planRelease } from './plan/leftover.ts';
-export { marked, released, unmarked, withoutLastApplied, withoutPendingRestarts } from './plan/marks.ts';
+export { marked, released, unmarked, withAnnotations, withoutAnnotations } from './plan/marks.ts';
 export {
   isPresent,
   type Observation,

@@ -117,7 +117,11 @@ export class Reconciler {
     const { services, term } = this;
     const { settings, caches, metrics, clock } = services;
     const log = services.log.child({ owner: key });
-    const [backoffs, fights, done] = [new Backoffs(settings.retry, clock), new Fights(clock), new Set<string>()];
+    const [backoffs, fights, done] = [
+      new Backoffs(settings.retry, clock),
+      new Fights(settings.retry.maxMs, clock),
+      new Set<string>(),
+    ];
     const hanging = new HangingWrites(services.backgroundWorkers, backoffs, () => caches.onTouch?.(key));
     const requests = new Requests(backoffs, fights, settings.limits.concurrency, term, metrics.errors, log);
     const copies = new CopyChanger(services, owner, requests, hanging, log);

@@ -1,4 +1,4 @@
-import { type Content, type Explanation, redact } from '../core/index.ts';
+import { CONTESTED, type Explanation } from '../core/index.ts';
 import { messageOf } from '../shared/errors.ts';
 import { ApiError } from '../shared/kube/api-error.ts';
 import type { Logger } from '../shared/logging.ts';
@@ -7,15 +7,14 @@ import type { Metrics } from './report/metrics.ts';
 import type { Backoffs } from './retry/backoffs.ts';
 import type { Fights } from './retry/fights.ts';
 
-const CONTESTED = {
-  reason: 'Contested',
-  message: 'something else keeps changing it; look for another controller, or a mutating webhook',
-};
+/** It keeps a status with 50 failures small. */
+const LONGEST_MESSAGE = 400;
 
-export function explainError(error: unknown, content?: Content): Explanation {
+export function explainError(error: unknown): Explanation {
+  const message = messageOf(error);
   return {
     reason: error instanceof ApiError ? error.reason : 'RequestFailed',
-    message: redact(messageOf(error), content),
+    message: message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}...` : message,
   };
 }
 
@@ -41,24 +40,21 @@ export class Requests {
     this.log.warn({ object: key, reason: explanation.reason, error: explanation.message }, 'a request failed');
   }
 
-  /** Counts a write. One too many is not to be sent, and counts as a failure. */
-  isContested(key: string, revision?: number): boolean {
-    if (!this.fights.isContested(key)) return false;
+  /** For a change that was made, or that met another writer's. One too many counts as a failure, and so backs off. */
+  noteChange(key: string, kind: string, revision?: number): void {
+    const retryAt = this.fights.note(key, kind);
+    if (retryAt === undefined) return;
     this.fail(key, CONTESTED, revision);
-    return true;
+    this.backoffs.postpone(key, retryAt);
   }
 
-  /** Resolves to whether the request succeeded. `content` is what it sends, which a refusal may quote. */
-  async attempt(
-    key: string,
-    request: () => Promise<unknown>,
-    { revision, content }: { revision?: number | undefined; content?: Content } = {},
-  ): Promise<boolean> {
+  /** Resolves to whether the request succeeded. */
+  async attempt(key: string, request: () => Promise<unknown>, revision?: number): Promise<boolean> {
     try {
       await request();
     } catch (error) {
       if (error instanceof NotLeader) throw error;
-      this.fail(key, explainError(error, content), revision);
+      this.fail(key, explainError(error), revision);
       return false;
     }
     this.backoffs.clear(key);

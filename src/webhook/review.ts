@@ -63,6 +63,13 @@ export function forbid(message: string): Decision {
   return { allowed: false, reason: 'Forbidden', message };
 }
 
+const LONGEST_WARNING = 120;
+
+/** Cut to the length that the API server asks warnings to keep. */
+export function shortWarning(text: string): string {
+  return text.length > LONGEST_WARNING ? `${text.slice(0, LONGEST_WARNING - 3)}...` : text;
+}
+
 /** The body cannot be read as an AdmissionReview. With a uid, it can still be answered. */
 export class MalformedReview extends Error {
   constructor(

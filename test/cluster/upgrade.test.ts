@@ -6,10 +6,21 @@ import { parse } from 'yaml';
 import { kube, whileDown } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import { conditionOf } from '../support/invariants.ts';
-import { dataOf, PRODUCT_NAMESPACE } from '../support/objects.ts';
-import { caughtUp, readData, recordWrites, setData, setSpec, untilReady, untilStatus } from '../support/scenario.ts';
+import { copyIn, dataOf, P, PRODUCT_NAMESPACE, secret, share } from '../support/objects.ts';
+import {
+  caughtUp,
+  namespaces,
+  readData,
+  recordWrites,
+  setData,
+  setSpec,
+  unguarded,
+  untilGone,
+  untilReady,
+  untilStatus,
+} from '../support/scenario.ts';
 import { restartsOf, runPods } from '../support/workloads.ts';
-import { CANARY, SHORT, untilRolledOut } from './sync/guarded-rollout.ts';
+import { annotate, CANARY, SHORT, untilRolledOut } from './sync/guarded-rollout.ts';
 
 const fixture = (name) => parse(readFileSync(new URL(`../fixtures/format-1/${name}.yaml`, import.meta.url), 'utf8'));
 const KEY = fixture('revision-key');
@@ -49,7 +60,8 @@ async function load(captured) {
   status.observedSourceVersion = source.metadata.resourceVersion;
   for (const each of [status, ...status.conditions]) each.observedGeneration = created.metadata.generation;
   await kube.patch(created, { status }, '/status');
-  await kube.createAll(...scene.copies, ...scene.revisions, ...scene.deployments);
+  scene.copies = await kube.createAll(...scene.copies);
+  await kube.createAll(...scene.revisions, ...scene.deployments);
 
   for (const app of scene.deployments) {
     const copy = scene.copies.find(({ metadata }) => metadata.namespace === app.metadata.namespace);
@@ -72,6 +84,16 @@ const documented = (rollout) => ({
     pick(each, ['workload', 'copy', 'revision', 'gated', 'awaitsCopy', 'restartTime']),
   ),
 });
+
+async function expectOnlyNewMarker(before) {
+  const { namespace, name, annotations } = before.metadata;
+  const view = (copy) => ({
+    ...pick(copy, ['type', 'data']),
+    ...pick(copy.metadata, ['uid', 'labels', 'annotations']),
+  });
+  const marked = { ...annotations, [`${P}written-to`]: `${namespace}/${name}` };
+  expect(view(await kube.get(before))).to.deep.equal({ ...view(before), annotations: marked });
+}
 
 /** The key is immutable, and the syncer reads it only when it begins to lead. */
 async function replaceKey({ metadata: { namespace, name, labels }, ...rest }: any) {
@@ -146,7 +168,7 @@ describe('an upgrade from format 1', () => {
   after(() => ownKey && whileDown('syncer', () => replaceKey(ownKey)));
 
   // One test for all scenes, since every CR is deleted after each test and a restart of the syncer takes seconds.
-  it('disturbs nothing, and each rollout goes on from where it was', async () => {
+  it('only adds a marker to each copy, and each rollout goes on from where it was', async () => {
     const captured = Object.keys(SEQUELS).map((name) => ({ name, ...fixture(`scenes/${name}`) }));
     for (const kind of ['ConfigMap', 'Secret']) {
       const copies = captured.flatMap((scene) => scene.copies).filter((copy) => copy.kind === kind);
@@ -170,7 +192,13 @@ describe('an upgrade from format 1', () => {
 
     const expectUndisturbed = async () => {
       await caughtUp();
-      expect(writes().filter(isOfScenes)).to.deep.equal([]);
+      const copies = scenes.flatMap((scene) => scene.copies);
+      const oneWriteEach = copies.map(({ metadata: { namespace, name } }) => `update ${namespace}/${name} 200`);
+      const made = writes().filter(isOfScenes);
+      expect(made.map(({ verb, namespace, name, code }) => `${verb} ${namespace}/${name} ${code}`)).to.have.members(
+        oneWriteEach,
+      );
+      for (const before of copies) await expectOnlyNewMarker(before);
       for (const { name, resource } of scenes) {
         const live = await kube.get(resource);
         const [now, before] = [documented(live.status.rollout), documented(resource.status.rollout)];
@@ -211,5 +239,27 @@ describe('an upgrade from format 1', () => {
       expect(await Promise.all(deployments.map(restartsOf)), name).to.deep.equal(restarts);
       for (const app of deployments) await untilRolledOut(app);
     }
+  });
+
+  it('deletes its copies by policy as before: held, suspended, or before they have the new marker', async () => {
+    const [home, ...others] = await namespaces(5);
+    const [held, suspended, early, kept] = others;
+    const source = secret(home, 'token', { a: '1' });
+    const resources = [held, suspended, early].map((name) =>
+      share(source, [name], { deletionPolicy: 'delete' }, `for-${name}`),
+    );
+    await kube.createAll(source, ...resources);
+    for (const resource of resources) await untilReady(resource);
+    await annotate(copyIn(held, source), 'hold', 'indefinitely');
+    await setSpec(resources[1], { suspend: true });
+    await whileDown('syncer', async () => {
+      for (const name of [held, suspended, early])
+        await unguarded().patch(copyIn(name, source), { metadata: { annotations: { [`${P}written-to`]: null } } });
+      await kube.delete(resources[2]);
+    });
+    await caughtUp();
+    for (const resource of resources.slice(0, 2))
+      await setSpec(resource, { suspend: false, targets: [{ namespace: kept }] });
+    for (const name of [held, suspended, early]) await untilGone(copyIn(name, source));
   });
 });

@@ -4,7 +4,7 @@ import { Document } from '../../src/core/content/document.ts';
 import { encodeRevision } from '../../src/core/content/revision.ts';
 import { decide } from '../../src/core/decide.ts';
 import { FAILURE_KEY } from '../../src/core/failures.ts';
-import { released, withoutPendingRestarts } from '../../src/core/plan/marks.ts';
+import { released } from '../../src/core/plan/marks.ts';
 import { outcomeOf } from '../../src/core/plan/outcome.ts';
 import { revisionsToRead } from '../../src/core/rollout/content.ts';
 import { readRollout } from '../../src/core/rollout/stored.ts';
@@ -246,9 +246,9 @@ export class Simulation {
       }
     }
     for (const restart of actions.restarts) this.restart(restart);
-    for (const { place, observed } of actions.clearRestarts) {
-      const clear = () => cluster.put(place.namespace, withoutPendingRestarts(observed.metadata), observed.data);
-      this.write({ place }, FAILURE_KEY.clearRestarts(place.key), nextState.revision, clear);
+    for (const { place, observed, metadata } of actions.metadataUpdates) {
+      const update = () => cluster.put(place.namespace, metadata, observed.data);
+      this.write({ place }, FAILURE_KEY.updateMetadata(place.key), nextState.revision, update);
     }
     for (const { id, revision } of actions.deleteRevisions) {
       this.mayCrash();

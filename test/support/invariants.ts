@@ -4,6 +4,7 @@ export const conditionOf = (resource: any, type: string) =>
   resource.status?.conditions?.find((each) => each.type === type);
 
 const NOT_FAILURES = ['PendingRollout', 'Suspended', 'Halted', 'RolledBack', 'Held'];
+const SKIPS = ['ConflictPolicySkip', 'TargetMissing'];
 
 /** What must hold of every status that the syncer ever writes. */
 export function checkStatusInvariants(resource: any) {
@@ -43,7 +44,7 @@ export function checkStatusInvariants(resource: any) {
     expect(new Set(reasons.slice(firstPending)), 'failures come first').to.have.keys('PendingRollout');
 
   if (holds('Ready')) {
-    const excused = reasons.filter((reason) => reason === 'Held' || reason === 'ConflictPolicySkip').length;
+    const excused = reasons.filter((reason) => reason === 'Held' || SKIPS.includes(reason)).length;
     if (outOfSyncCount <= 50) expect(syncedCount + excused, 'Ready with targets behind').to.equal(targetCount);
     if (resource.spec.pinnedRevision === undefined)
       expect(holds('SourceFound'), 'Ready without a source').to.equal(true);
@@ -52,8 +53,7 @@ export function checkStatusInvariants(resource: any) {
     expect(conditionOf(resource, 'Progressing').reason, 'not Ready, and neither Degraded nor busy').to.not.equal(
       'Idle',
     );
-    for (const reason of reasons)
-      expect(reason, 'a failure without Degraded').to.be.oneOf([...NOT_FAILURES, 'ConflictPolicySkip']);
+    for (const reason of reasons) expect(reason, 'a failure without Degraded').to.be.oneOf([...NOT_FAILURES, ...SKIPS]);
   }
   expect('observedSourceVersion' in status, 'observedSourceVersion goes with SourceFound').to.equal(
     holds('SourceFound'),

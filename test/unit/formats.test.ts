@@ -6,7 +6,7 @@ import { Document } from '../../src/core/content/document.ts';
 import { project } from '../../src/core/content/payload.ts';
 import { decodeRevision, encodeRevision, revisionAddress } from '../../src/core/content/revision.ts';
 import { specHashes } from '../../src/core/hashes.ts';
-import { inheritedLabels, marked, marksFor, released } from '../../src/core/plan/marks.ts';
+import { inheritedFrom, marked, marksFor, released } from '../../src/core/plan/marks.ts';
 import { begin } from '../../src/core/rollout/begin.ts';
 import { writeRollout } from '../../src/core/rollout/stored.ts';
 import { restartMark } from '../../src/core/workloads/mark.ts';
@@ -35,8 +35,9 @@ const checksumOf = (resource, source) => payloadOf(resource, source).checksum;
 /** The metadata of a copy at revision 7. `joined` is someone else's object that it is merged into. */
 function metadataOf(resource, source, joined?) {
   const intent = intentOf(resource);
-  const marks = marksFor(intent, payloadOf(resource, source), inheritedLabels(intent, source.metadata?.labels), joined);
-  return asStored(marked(joined?.metadata ?? {}, marks, 7, NOW));
+  const marks = marksFor(intent, payloadOf(resource, source), inheritedFrom(source.metadata ?? {}, intent), joined);
+  const metadata = marked({ namespace: 'a', name: 'app', ...joined?.metadata }, marks, 7, NOW);
+  return asStored({ ...metadata, namespace: undefined, name: undefined });
 }
 
 const afterRelease = (resource, metadata) => asStored(released(metadata, intentOf(resource).owner));
@@ -379,7 +380,10 @@ describe('stored formats', () => {
         },
       },
     ]) {
-      it(`are unchanged on ${name}`, () => expect(metadataOf(resource, source, joined)).to.deep.equal(onCopy));
+      // The first release wrote all but this one.
+      const annotations = { ...onCopy.annotations, 'propagator.platform.dev/written-to': 'a/app' };
+      it(`are unchanged on ${name}`, () =>
+        expect(metadataOf(resource, source, joined)).to.deep.equal({ ...onCopy, annotations }));
       it(`are unchanged after the release of ${name}`, () =>
         expect(afterRelease(resource, metadataOf(resource, source, joined))).to.deep.equal(onReleased));
     }

@@ -16,7 +16,6 @@ import {
   type Rollout,
   revisionAddress,
   type Workload,
-  withoutPendingRestarts,
   workloadOf,
 } from '../../core/index.ts';
 import type { Intent } from '../../shared/api/intent.ts';
@@ -114,8 +113,7 @@ export class Rehearsal {
       }
     }
     for (const restart of actions.restarts) this.restart(restart);
-    for (const { place, observed } of actions.clearRestarts)
-      snapshot.see(place, { ...observed, metadata: withoutPendingRestarts(observed.metadata) });
+    for (const { place, observed, metadata } of actions.metadataUpdates) snapshot.see(place, { ...observed, metadata });
     for (const { id } of actions.deleteRevisions) this.done.add(id);
   }
 

@@ -15,6 +15,7 @@ function whyNotOnRevision(
   const verdict = verdictOnCopyOf(watched, inputs);
   const [isWritten, isEdited] = [hasContent(verdict, inputs), isAltered(verdict, inputs)];
   if (isWritten && isEdited && verdict?.action === 'hold') return 'its copy was held and edited';
+  if (isWritten && verdict?.action === 'conflict') return 'an admission webhook altered its copy';
   if (!workload || watched.step !== 'RollingOut') return undefined;
   if (isUndone(watched, workload, inputs)) return 'its restart was undone';
   if (isEdited)

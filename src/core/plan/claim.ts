@@ -2,7 +2,15 @@
 import { type Address, keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
-import { CHECKSUM, hasManagedLabel, OWNER, OWNER_UID, RELEASED_FROM, SOURCE } from '../../shared/api/markers.ts';
+import {
+  CHECKSUM,
+  hasManagedLabel,
+  heldUntil,
+  OWNER,
+  OWNER_UID,
+  RELEASED_FROM,
+  SOURCE,
+} from '../../shared/api/markers.ts';
 import type { Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
 import { includesAll, refersTo } from './marks.ts';
@@ -10,8 +18,10 @@ import { isEdited, type ObservedObject } from './observed.ts';
 import type { ClusterView, PlanInputs } from './view.ts';
 
 export type Claim =
-  /** `adoptable` is ours to take under any policy, though it is not a managed copy yet. */
-  { by: 'us' | 'adoptable' | 'nobody' } | { by: 'other'; owner: Reference };
+  | { by: 'us' | 'nobody' }
+  /** Ours to take under any policy: we released it, or the operator that the user comes from wrote it for this CR. */
+  | { by: 'released' | 'old-operator' }
+  | { by: 'other'; owner: Reference };
 
 /** Whether the operator that the user comes from wrote this object for the same CR. */
 function bearsSignature({ legacyMarkers }: Intent, { labels, annotations, ownerReferences = [] }: Metadata): boolean {
@@ -29,7 +39,7 @@ export function ownerNamedBy(
   return uid === undefined ? undefined : view.ownerWithUid(uid);
 }
 
-export function claimOn({ intent, view }: PlanInputs, observed: ObservedObject): Claim {
+export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObject): Claim {
   const { metadata } = observed;
   const { annotations = {} } = metadata;
   const us = keyOf(intent.owner);
@@ -38,8 +48,8 @@ export function claimOn({ intent, view }: PlanInputs, observed: ObservedObject):
   if (named) return keyOf(named) === us ? { by: 'us' } : { by: 'other', owner: named };
 
   if (RELEASED_FROM in annotations) {
-    const untouched = annotations[RELEASED_FROM] === us && !isEdited(observed);
-    return { by: untouched ? 'adoptable' : 'nobody' };
+    const losesNoEdit = heldUntil(metadata) > now || !isEdited(observed);
+    return { by: annotations[RELEASED_FROM] === us && losesNoEdit ? 'released' : 'nobody' };
   }
   // A damaged copy: it names no CR, and what is left does not point at another source.
   const source = annotations[SOURCE];
@@ -48,7 +58,7 @@ export function claimOn({ intent, view }: PlanInputs, observed: ObservedObject):
       ? hasManagedLabel(metadata) || CHECKSUM in annotations
       : source === `${intent.source.namespace}/${intent.source.name}`;
   if (isRemnant) return { by: 'us' };
-  return { by: bearsSignature(intent, metadata) ? 'adoptable' : 'nobody' };
+  return { by: bearsSignature(intent, metadata) ? 'old-operator' : 'nobody' };
 }
 
 export function foreignController(

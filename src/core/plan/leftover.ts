@@ -1,9 +1,10 @@
 // What becomes of a copy that is no longer wanted.
 import { isSame, keyOf, type Reference } from '../../shared/api/address.ts';
-import { ACCEPT_FROM, hasManagedLabel, JOINED, OWNER_UID } from '../../shared/api/markers.ts';
+import { ACCEPT_FROM, hasManagedLabel, JOINED, OWNER_UID, WRITTEN_TO } from '../../shared/api/markers.ts';
 import { mayWriteIn, pickedNames } from '../../shared/api/targets.ts';
 import { satisfiesType } from '../content/secret-types.ts';
-import { isPresent, type ObservedObject, ourKeysIn } from './observed.ts';
+import { isWhereWritten } from './marks.ts';
+import { addedKeysIn, isPresent, type ObservedObject, ourKeysIn } from './observed.ts';
 import { stuckTerminating } from './target.ts';
 import type { Cause, Explanation, Leftover, Place, Removal } from './verdict.ts';
 import type { ClusterView, PlanInputs } from './view.ts';
@@ -15,20 +16,6 @@ export function consentMissing({ intent }: PlanInputs, namespace: string): Expla
   };
 }
 
-/** How to take our data away without taking anything else. */
-function wayToRemove({ intent }: PlanInputs, place: Place, observed: ObservedObject): Removal['action'] {
-  const { metadata, digests, type, immutable } = observed;
-  // The webhook never saw an owner annotation without our label, and another uid means another author.
-  const surelyOurs =
-    hasManagedLabel(metadata) && (metadata.annotations?.[OWNER_UID] ?? intent.owner.uid) === intent.owner.uid;
-  if (!surelyOurs || isSame(place, intent.source)) return 'release';
-
-  const ourKeys = new Set(ourKeysIn(observed));
-  const isTheirs = (key: string): boolean => digests.has(key) && !ourKeys.has(key);
-  if (metadata.annotations?.[JOINED] === undefined && ![...digests.keys()].some(isTheirs)) return 'delete';
-  return immutable || !satisfiesType(type, isTheirs) ? 'release' : 'withdraw';
-}
-
 /** Whether the spec asks for this place, leaving consent aside. */
 function isAskedFor({ intent, view }: PlanInputs, { kind, namespace, name }: Place): boolean {
   const found = view.namespaces.get(namespace);
@@ -37,6 +24,29 @@ function isAskedFor({ intent, view }: PlanInputs, { kind, namespace, name }: Pla
     (intent.reach.named.some((entry) => entry.namespace === namespace && entry.name === name) ||
       (found !== undefined && pickedNames(intent, found, view.policy).includes(name)))
   );
+}
+
+/** Markers alone do not show that: a duplicate or a restore has them too. */
+function isWrittenByUs(inputs: PlanInputs, place: Place, { metadata }: ObservedObject): boolean {
+  const { uid } = inputs.intent.owner;
+  const { annotations = {} } = metadata;
+  // The webhook never saw an owner annotation without our label, and another uid means another author.
+  if (!hasManagedLabel(metadata) || (annotations[OWNER_UID] ?? uid) !== uid) return false;
+  // The first release did not record the place, and a copy of its making may go before that is made up for.
+  return WRITTEN_TO in annotations ? isWhereWritten(metadata) : isAskedFor(inputs, place);
+}
+
+/** How to take our data away without taking anything else. */
+function wayToRemove(inputs: PlanInputs, place: Place, observed: ObservedObject): Removal['action'] {
+  const { metadata, digests, type, immutable } = observed;
+  if (!isWrittenByUs(inputs, place, observed) || isSame(place, inputs.intent.source)) return 'release';
+
+  const ourKeys = new Set(ourKeysIn(observed));
+  const isTheirs = (key: string): boolean => digests.has(key) && !ourKeys.has(key);
+  const added = new Set(addedKeysIn(observed));
+  const isOursAlone = [...digests.keys()].every((key) => !isTheirs(key) || added.has(key));
+  if (metadata.annotations?.[JOINED] === undefined && isOursAlone) return 'delete';
+  return immutable || !satisfiesType(type, isTheirs) ? 'release' : 'withdraw';
 }
 
 /** Undefined when there is nothing to do or say. */

@@ -1,8 +1,8 @@
 // The metadata that we put on a copy, and how it joins what others have put there.
 import { keyOf, type Reference } from '../../shared/api/address.ts';
-import { matchesAnyGlob } from '../../shared/api/glob.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import * as marker from '../../shared/api/markers.ts';
+import { deploymentToolOf, inheritsAnnotation, inheritsLabel } from '../../shared/api/other-tools.ts';
 import type { Labels, Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { timestamp } from '../../shared/time.ts';
 import { checksumOf } from '../content/content.ts';
@@ -14,67 +14,80 @@ export interface Marks {
   /** Set with each write. Its value does not count towards being in sync. */
   timeAnnotation: string | undefined;
   ownerReference: OwnerReference | undefined;
+  /** Of the CR. It is written only to a copy that a webhook has altered. */
+  generation: string;
 }
 
-/** With one of these, Helm, Argo CD or Flux would take the copy for its own, and prune it. */
-const TRACKING_LABELS = [
-  'app.kubernetes.io/instance',
-  'app.kubernetes.io/managed-by',
-  'heritage',
-  'release',
-  'chart',
-  'helm.sh/*',
-  '*.helm.sh/*',
-  'argocd.argoproj.io/*',
-  '*.argocd.argoproj.io/*',
-  'fluxcd.io/*',
-  '*.fluxcd.io/*',
-  'applyset.kubernetes.io/*',
-];
-
-export function inheritedLabels({ metadata }: Intent, sourceLabels: Labels = {}): Labels {
-  return Object.fromEntries(
-    Object.entries(sourceLabels).filter(
-      ([key]) =>
-        matchesAnyGlob(metadata.inheritLabels, key) &&
-        !marker.hasOurPrefix(key) &&
-        !matchesAnyGlob(TRACKING_LABELS, key),
-    ),
-  );
+/** What a copy takes over of its source's metadata. */
+export interface Inherited {
+  labels: Labels;
+  annotations: Labels;
 }
 
-const listOf = (keys: Iterable<string>): string => [...keys].sort().join(',');
+export const NOTHING_INHERITED: Inherited = { labels: {}, annotations: {} };
+
+function without(entries: Labels = {}, isDropped: (key: string) => boolean): Labels {
+  return Object.fromEntries(Object.entries(entries).filter(([key]) => !isDropped(key)));
+}
+
+export function inheritedFrom({ labels, annotations }: Metadata, { metadata }: Intent): Inherited {
+  return {
+    labels: without(labels, (key) => !inheritsLabel(metadata.inheritLabels, key)),
+    annotations: without(annotations, (key) => !inheritsAnnotation(metadata.inheritAnnotations, key)),
+  };
+}
+
+/** The markers that say whose a copy is, and nothing about its content. */
+function ownerMarks({ owner, source, legacyMarkers }: Intent): Pick<Marks, 'labels' | 'annotations'> {
+  return {
+    labels: { ...legacyMarkers.labels, [marker.MANAGED]: 'true' },
+    annotations: {
+      ...legacyMarkers.signature,
+      ...legacyMarkers.annotations,
+      [marker.OWNER]: keyOf(owner),
+      [marker.OWNER_UID]: owner.uid,
+      [marker.SOURCE]: `${source.namespace}/${source.name}`,
+    },
+  };
+}
 
 /** `joined` is the object that we merge into, if we did not create it. It keeps its own type. */
 export function marksFor(
   intent: Intent,
   payload: Payload,
-  inherited: Labels,
+  inherited: Inherited,
   joined?: { type: string | undefined },
 ): Marks {
-  const { owner, source, metadata, legacyMarkers } = intent;
+  const { metadata, legacyMarkers } = intent;
   const checksum = joined ? checksumOf(joined.type, payload.digests) : payload.checksum;
-  const labels = { ...inherited, ...metadata.labels };
-  const [ourLabels, ourAnnotations] = [listOf(Object.keys(labels)), listOf(Object.keys(metadata.annotations))];
+  const labels = { ...inherited.labels, ...metadata.labels };
+  const annotations = { ...inherited.annotations, ...metadata.annotations };
+  const [ourLabels, ourAnnotations] = [labels, annotations].map((each) => marker.listOf(Object.keys(each)));
+  const ofOwner = ownerMarks(intent);
   return {
-    labels: { ...labels, ...legacyMarkers.labels, [marker.MANAGED]: 'true' },
+    labels: { ...labels, ...ofOwner.labels },
     annotations: {
-      ...metadata.annotations,
-      ...legacyMarkers.signature,
-      ...legacyMarkers.annotations,
+      ...annotations,
+      ...ofOwner.annotations,
       ...(legacyMarkers.checksumAnnotation && { [legacyMarkers.checksumAnnotation]: checksum }),
-      [marker.OWNER]: keyOf(owner),
-      [marker.OWNER_UID]: owner.uid,
-      [marker.SOURCE]: `${source.namespace}/${source.name}`,
       [marker.CHECKSUM]: checksum,
-      ...(intent.merge && { [marker.OUR_KEYS]: listOf(payload.entries.keys()) }),
+      ...(intent.merge && { [marker.OUR_KEYS]: marker.listOf(payload.entries.keys()) }),
       ...(joined && { [marker.JOINED]: 'true' }),
       ...(ourLabels && { [marker.OUR_LABELS]: ourLabels }),
       ...(ourAnnotations && { [marker.OUR_ANNOTATIONS]: ourAnnotations }),
     },
     timeAnnotation: legacyMarkers.timeAnnotation,
     ownerReference: legacyMarkers.ownerReference,
+    generation: String(intent.generation),
   };
+}
+
+export function withAnnotations<Bearer extends { annotations?: Labels }>(bearer: Bearer, more: Labels): Bearer {
+  return { ...bearer, annotations: { ...bearer.annotations, ...more } };
+}
+
+export function withoutAnnotations(metadata: Metadata, ...keys: string[]): Metadata {
+  return { ...metadata, annotations: without(metadata.annotations, (key) => keys.includes(key)) };
 }
 
 export function includesAll(actual: Labels | undefined, wanted: Labels): boolean {
@@ -84,8 +97,14 @@ export function includesAll(actual: Labels | undefined, wanted: Labels): boolean
   return true;
 }
 
-/** Markers whose presence follows the spec. A change of the spec, and not damage, makes them come and go. */
-const OPTIONAL_MARKERS = [marker.OUR_KEYS, marker.JOINED, marker.OUR_LABELS, marker.OUR_ANNOTATIONS];
+/** Markers that not every copy has. A change of the spec or the content, and not damage, makes them come and go. */
+const OPTIONAL_MARKERS = [
+  marker.OUR_KEYS,
+  marker.JOINED,
+  marker.WANTED_TYPE,
+  marker.OUR_LABELS,
+  marker.OUR_ANNOTATIONS,
+];
 
 function hasReference({ ownerReferences }: Metadata, wanted: OwnerReference | undefined): boolean {
   return (
@@ -120,10 +139,6 @@ export function lacksMarkers(metadata: Metadata, marks: Marks): boolean {
   );
 }
 
-function without(entries: Labels = {}, isDropped: (key: string) => boolean): Labels {
-  return Object.fromEntries(Object.entries(entries).filter(([key]) => !isDropped(key)));
-}
-
 /** Only what others put on the object. A hold goes too: we write only when it is over, or the copy is not ours. */
 export function unmarked(metadata: Metadata): Metadata {
   const isOurs = (list: string): ((key: string) => boolean) => {
@@ -142,8 +157,36 @@ export function refersTo(reference: OwnerReference, owner: OwnerReference | unde
   return reference.kind === owner?.kind && reference.name === owner.name && reference.apiVersion === owner.apiVersion;
 }
 
+function withReference({ ownerReferences = [] }: Metadata, ours: OwnerReference | undefined): OwnerReference[] {
+  return [...ownerReferences.filter((each) => !refersTo(each, ours)), ...(ours ? [ours] : [])];
+}
+
+/** Whether this is the very object that we wrote, and not a duplicate or a restore under another name. */
+export function isWhereWritten({ namespace, name, annotations }: Metadata): boolean {
+  return annotations?.[marker.WRITTEN_TO] === `${namespace}/${name}`;
+}
+
+/**
+ * The deployment tool that managed the object when we took it. That is settled once: labels that turn up on a copy
+ * later prove nothing, since anyone may add them.
+ */
+export function alsoManagedBy(metadata: Metadata, owner: string | undefined): string | undefined {
+  const { annotations = {} } = metadata;
+  const wasTaken = marker.WRITTEN_TO in annotations || annotations[marker.RELEASED_FROM] === owner;
+  return wasTaken ? annotations[marker.ALSO_MANAGED_BY] : deploymentToolOf(unmarked(metadata));
+}
+
+/** The markers that describe the object itself, and so differ from copy to copy. */
+export function placeMarkers(metadata: Metadata, owner: string | undefined): Labels {
+  const tool = alsoManagedBy(metadata, owner);
+  return {
+    [marker.WRITTEN_TO]: `${metadata.namespace}/${metadata.name}`,
+    ...(tool && { [marker.ALSO_MANAGED_BY]: tool }),
+  };
+}
+
 export function marked(metadata: Metadata, marks: Marks, revision: number, now: number): Metadata {
-  const { labels, annotations, ownerReferences = [], ...rest } = unmarked(metadata);
+  const { labels, annotations, ...rest } = unmarked(metadata);
   const { ownerReference, timeAnnotation } = marks;
   return {
     ...rest,
@@ -151,20 +194,21 @@ export function marked(metadata: Metadata, marks: Marks, revision: number, now: 
     annotations: {
       ...annotations,
       ...marks.annotations,
+      ...placeMarkers(metadata, marks.annotations[marker.OWNER]),
       [marker.REVISION]: String(revision),
       ...(timeAnnotation && { [timeAnnotation]: timestamp(now) }),
     },
-    ownerReferences: [
-      ...ownerReferences.filter((each) => !refersTo(each, ownerReference)),
-      ...(ownerReference ? [ownerReference] : []),
-    ],
+    ownerReferences: withReference(metadata, ownerReference),
   };
 }
 
-/** A released object keeps what `copyMetadata` gave it, since whatever uses it may select by that. */
+/**
+ * A released object keeps what `copyMetadata` gave it, since whatever uses it may select by that. It keeps a hold too,
+ * so that an override survives being restored before its CR.
+ */
 export function released(metadata: Metadata, formerOwner: Reference): Metadata {
   const isDropped = (key: string): boolean =>
-    (marker.isMarker(key) && !marker.outlivesRelease(key)) || key === marker.HOLD;
+    key === marker.HOLD ? !marker.hasManagedLabel(metadata) : marker.isMarker(key) && !marker.outlivesRelease(key);
   return {
     ...metadata,
     labels: without(metadata.labels, isDropped),
@@ -175,13 +219,12 @@ export function released(metadata: Metadata, formerOwner: Reference): Metadata {
   };
 }
 
-export function withoutPendingRestarts(metadata: Metadata): Metadata {
-  return { ...metadata, annotations: without(metadata.annotations, (key) => key === marker.PENDING_RESTARTS) };
-}
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-
-/** kubectl's annotation holds an object's data, and so would keep a key that is leaving it. */
-export function withoutLastApplied(metadata: Metadata): Metadata {
-  return { ...metadata, annotations: without(metadata.annotations, (key) => key === LAST_APPLIED) };
+/** Makes a released object a copy again, and leaves its hold and all that describes its content as they are. */
+export function adopted(metadata: Metadata, intent: Intent): Metadata {
+  const { labels, annotations } = ownerMarks(intent);
+  return {
+    ...withAnnotations(withoutAnnotations(metadata, marker.RELEASED_FROM), annotations),
+    labels: { ...metadata.labels, ...labels },
+    ownerReferences: withReference(metadata, intent.legacyMarkers.ownerReference),
+  };
 }

@@ -1,4 +1,4 @@
-import { CHECKSUM, listIn, OUR_KEYS, REVISION } from '../../shared/api/markers.ts';
+import { ADDED_KEYS, CHECKSUM, listIn, OUR_KEYS, REVISION, WANTED_TYPE } from '../../shared/api/markers.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
 import { type Content, checksumOf, contentOf, type Digests, digestsOf } from '../content/content.ts';
 
@@ -10,6 +10,8 @@ export interface ObservedObject {
   digests: Digests;
   /** Of the whole content, whatever the annotation claims. */
   checksum: string;
+  /** Set if the API server takes us for the owner of fields that Helm, Argo CD or Flux may want to apply. */
+  blocksApply?: boolean;
 }
 
 /** What is at an address. `deleted` is `absent` where someone else removed a managed copy. */
@@ -30,16 +32,26 @@ export function observeObject(object: DataObject, { type, entries }: Content = c
   };
 }
 
+/** The keys that an admission webhook added. They are left alone, and go with the copy. */
+export function addedKeysIn({ metadata }: ObservedObject): string[] {
+  return listIn(metadata.annotations, ADDED_KEYS) ?? [];
+}
+
 /** The keys that a managed or released object says are ours. */
-export function ourKeysIn({ metadata, digests }: ObservedObject): string[] {
-  return listIn(metadata.annotations, OUR_KEYS) ?? [...digests.keys()];
+export function ourKeysIn(observed: ObservedObject): string[] {
+  const added = new Set(addedKeysIn(observed));
+  return (
+    listIn(observed.metadata.annotations, OUR_KEYS) ?? [...observed.digests.keys()].filter((key) => !added.has(key))
+  );
 }
 
 /** What the checksum annotation would be, had nobody edited our keys. */
 function checksumOfOurKeys(observed: ObservedObject): string {
-  if (observed.metadata.annotations?.[OUR_KEYS] === undefined) return observed.checksum;
+  const { annotations = {} } = observed.metadata;
+  if (![OUR_KEYS, ADDED_KEYS, WANTED_TYPE].some((key) => key in annotations)) return observed.checksum;
   const ours = new Set(ourKeysIn(observed));
-  return checksumOf(observed.type, new Map([...observed.digests].filter(([key]) => ours.has(key))));
+  const digests = new Map([...observed.digests].filter(([key]) => ours.has(key)));
+  return checksumOf(annotations[WANTED_TYPE] ?? observed.type, digests);
 }
 
 export function isEdited(observed: ObservedObject): boolean {

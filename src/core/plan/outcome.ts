@@ -1,6 +1,7 @@
 import type { Reference } from '../../shared/api/address.ts';
 import { checksumOf, type Digests } from '../content/content.ts';
-import { marked, released, unmarked } from './marks.ts';
+import { admissionMarkers } from './admission.ts';
+import { marked, released, unmarked, withAnnotations } from './marks.ts';
 import { type Observation, ourKeysIn } from './observed.ts';
 import { type Change, isWrite } from './verdict.ts';
 
@@ -14,14 +15,13 @@ export function outcomeOf(change: Change, owner: Reference, revision: number, no
     const { action, place, observed, payload, marks, keep } = change;
     const kept = action === 'update' ? observed : undefined;
     const type = kept ? kept.type : payload.type;
-    const digests = keep?.length
-      ? new Map([...only(kept?.digests, (key) => keep.includes(key)), ...payload.digests])
-      : payload.digests;
-    const metadata = marked(
-      observed?.metadata ?? { namespace: place.namespace, name: place.name },
-      marks,
-      revision,
-      now,
+    const digests =
+      keep.length > 0
+        ? new Map([...only(kept?.digests, (key) => keep.includes(key)), ...payload.digests])
+        : payload.digests;
+    const metadata = withAnnotations(
+      marked(observed?.metadata ?? { namespace: place.namespace, name: place.name }, marks, revision, now),
+      admissionMarkers(change, digests),
     );
     const checksum =
       digests === payload.digests && type === payload.type ? payload.checksum : checksumOf(type, digests);

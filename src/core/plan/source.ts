@@ -1,14 +1,14 @@
 import { describe } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { isCopy, SHARE_WITH } from '../../shared/api/markers.ts';
+import { isCopy, SHARE_WITH, SOURCE } from '../../shared/api/markers.ts';
 import { quote } from '../../shared/api/names.ts';
 import { mayRead, needsConsent } from '../../shared/api/targets.ts';
-import type { Labels } from '../../shared/kube/objects.ts';
+import type { Metadata } from '../../shared/kube/objects.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Document } from '../content/document.ts';
 import { Payload } from '../content/payload.ts';
 import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
-import { inheritedLabels } from './marks.ts';
+import { type Inherited, inheritedFrom, NOTHING_INHERITED } from './marks.ts';
 import type { Explanation } from './verdict.ts';
 
 /** What a CR has to serve, or why it has nothing. */
@@ -19,14 +19,14 @@ export type SourceContent = {
   lookup: Explanation;
   /** The source's resourceVersion, if it was found. */
   version: string | undefined;
-  inherited: Labels;
+  inherited: Inherited;
 } & (
   | { payload: Payload; obstacle?: undefined; removesCopies?: undefined }
   | { payload?: undefined; obstacle: Explanation; removesCopies?: boolean }
 );
 
 export function unknownContent(obstacle: Explanation): SourceContent {
-  return { found: undefined, lookup: obstacle, version: undefined, inherited: {}, obstacle };
+  return { found: undefined, lookup: obstacle, version: undefined, inherited: NOTHING_INHERITED, obstacle };
 }
 
 export function sourceNotAllowed({ source }: Intent): SourceContent {
@@ -45,12 +45,24 @@ function sourceNotFound(intent: Intent, policy: Policy): Explanation {
   return { reason: 'SourceNotFound', message: `${describe(source)} does not exist${orWithheld}` };
 }
 
+function originalOf({ annotations }: Metadata): string {
+  const source = annotations?.[SOURCE] ?? '';
+  return /^[-a-z0-9]{1,63}\/[-.a-z0-9]{1,253}$/.test(source) ? `its original, ${source},` : 'the original';
+}
+
 export function assessSource(intent: Intent, document: Document | undefined, policy: Policy): SourceContent {
   if (!document || !mayRead(intent, document.metadata, policy)) {
     // Switching REQUIRE_CONSENT on must not delete anything.
     const removesCopies = intent.onSourceMissing === 'delete' && (!document || intent.authorization === 'consent');
     const obstacle = sourceNotFound(intent, policy);
-    return { found: false, lookup: obstacle, version: undefined, inherited: {}, obstacle, removesCopies };
+    return {
+      found: false,
+      lookup: obstacle,
+      version: undefined,
+      inherited: NOTHING_INHERITED,
+      obstacle,
+      removesCopies,
+    };
   }
   const { metadata, content } = document;
   const lookup = { reason: 'SourceFound', message: `${describe(intent.source)} exists` };
@@ -58,14 +70,15 @@ export function assessSource(intent: Intent, document: Document | undefined, pol
     found: true,
     lookup,
     version: metadata.resourceVersion,
-    inherited: inheritedLabels(intent, metadata.labels),
+    inherited: inheritedFrom(metadata, intent),
   };
   const refuse = (reason: string, why: string): SourceContent => ({
     ...found,
     obstacle: { reason, message: `${describe(intent.source)} ${why}` },
   });
 
-  if (isCopy(metadata)) return refuse('SourceIsCopy', 'is itself a managed copy; use the original as the source');
+  if (isCopy(metadata))
+    return refuse('SourceIsCopy', `is itself a managed copy; use ${originalOf(metadata)} as the source`);
   if (content.type === SERVICE_ACCOUNT_TOKEN) {
     return refuse('UnsupportedSource', 'is a service-account token, which is valid only beside its service account');
   }

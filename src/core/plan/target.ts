@@ -2,12 +2,12 @@
 import { describe } from '../../shared/api/address.ts';
 import { HOLD, heldUntil, JOINED } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
-import { mayRead, needsConsent, type Target } from '../../shared/api/targets.ts';
-import type { Labels } from '../../shared/kube/objects.ts';
+import { mayRead, mayTouchOthers, type Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
 import { type Claim, claimOn, foreignController, isMaintainedByKubernetes } from './claim.ts';
-import { bearsMarks, lacksMarkers, marksFor } from './marks.ts';
-import { isEdited, isPresent, type ObservedObject, ourKeysIn } from './observed.ts';
+import { compare } from './compare.ts';
+import type { Inherited } from './marks.ts';
+import { isPresent, type ObservedObject } from './observed.ts';
 import type { Explanation, Standstill, Verdict } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
 import type { Wanted } from './wanted.ts';
@@ -16,6 +16,11 @@ type Objection = Omit<Standstill, 'place'>;
 
 const conflict = (reason: string, message: string): Objection => ({ action: 'conflict', reason, message });
 const skip = (message: string): Objection => ({ action: 'skip', reason: 'ConflictPolicySkip', message });
+const MISSING: Objection = {
+  action: 'skip',
+  reason: 'TargetMissing',
+  message: 'it does not exist, and syncPolicy.create is false; it is filled when it appears',
+};
 const MAINTAINED = conflict('OwnedByOther', 'Kubernetes itself maintains an object of this name; choose another name');
 
 export function stuckTerminating({ metadata }: ObservedObject): Explanation {
@@ -25,15 +30,11 @@ export function stuckTerminating({ metadata }: ObservedObject): Explanation {
   };
 }
 
-/** Consent to receive covers only copies of our own making. */
-function mayTouchOthers({ intent, view }: PlanInputs, namespace: string): boolean {
-  return !needsConsent(intent, namespace, view.policy);
-}
-
 /** Whether we merged into this object, and may no longer: it is then in the way, like any unmanaged one. */
 export function isStranded(inputs: PlanInputs, namespace: string, observed: ObservedObject): boolean {
   return (
-    observed.metadata.annotations?.[JOINED] !== undefined && !(inputs.intent.merge && mayTouchOthers(inputs, namespace))
+    observed.metadata.annotations?.[JOINED] !== undefined &&
+    !(inputs.intent.merge && mayTouchOthers(inputs.intent, namespace, inputs.view.policy))
   );
 }
 
@@ -45,8 +46,8 @@ function objectToTaking(
   { by }: Claim,
 ): Objection | undefined {
   const { intent, view } = inputs;
-  if (by !== 'adoptable') {
-    if (!mayTouchOthers(inputs, place.namespace)) {
+  if (by === 'nobody') {
+    if (!mayTouchOthers(intent, place.namespace, view.policy)) {
       return skip(`an unmanaged ${place.kind} is in the way, and consent does not cover overwriting or merging`);
     }
     if (!intent.merge && intent.onConflict === 'skip')
@@ -56,52 +57,12 @@ function objectToTaking(
   const controller = foreignController(intent, observed.metadata);
   if (controller)
     return conflict('OwnedByOther', `it is controlled by ${quote(`${controller.kind} ${controller.name}`)}`);
-  for (const reader of view.readersOf(place.key)) {
+  // What the old operator wrote was a copy all along, whoever has named it as a source.
+  for (const reader of by === 'old-operator' ? [] : view.readersOf(place.key)) {
     if (mayRead(reader, observed.metadata, view.policy))
       return conflict('TargetIsSource', `it is the source of ${describe(reader.owner)}`);
   }
   return undefined;
-}
-
-function compare(
-  { intent }: PlanInputs,
-  place: Target,
-  observed: ObservedObject,
-  wanted: Wanted,
-  { by }: Claim,
-): Verdict {
-  const ours = by !== 'nobody';
-  const { payload } = wanted;
-  const { metadata, digests } = observed;
-  const joined = intent.merge && (!ours || metadata.annotations?.[JOINED] !== undefined);
-  const marks = joined ? marksFor(intent, payload, wanted.inherited, observed) : wanted.marks;
-
-  let keep: string[] | undefined;
-  let sameData = observed.checksum === payload.checksum;
-  if (intent.merge) {
-    const ourKeys = new Set(ours ? ourKeysIn(observed) : []);
-    const differs = (key: string): boolean => digests.get(key) !== payload.digests.get(key);
-    const others = [...digests.keys()].filter((key) => !ourKeys.has(key));
-    const clashes = others.filter((key) => payload.digests.has(key) && differs(key));
-    if (clashes.length > 0 && intent.onConflict === 'skip') {
-      return { place, ...skip(`it has another value for ${listSome(clashes.map(quote))}`) };
-    }
-    keep = others.filter((key) => !payload.digests.has(key));
-    sameData = ![...payload.digests.keys(), ...ourKeys].some(differs) && (joined || observed.type === payload.type);
-  }
-  if (sameData && bearsMarks(metadata, marks)) {
-    wanted.inSync.add(observed);
-    return { action: 'none', place, observed };
-  }
-
-  const frozen = !sameData && (observed.immutable || (!joined && observed.type !== payload.type));
-  // Between the deletion and the creation, others' keys would exist only in our memory.
-  if (frozen && (joined || keep?.length)) {
-    const message = `${observed.immutable ? 'it is immutable' : 'its type must change'}, and it is not ours alone to replace`;
-    return { place, ...conflict('TargetImmutable', message) };
-  }
-  const damaged = by === 'us' && (lacksMarkers(metadata, marks) || isEdited(observed));
-  return { action: frozen ? 'replace' : 'update', place, observed, payload, marks, keep, damaged };
 }
 
 function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict {
@@ -109,6 +70,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
   if (observed === undefined) return { action: 'read', place };
   if (!isPresent(observed)) {
     if (isMaintainedByKubernetes(place, undefined)) return { place, ...MAINTAINED };
+    if (!inputs.intent.creates) return { place, ...MISSING };
     const { payload, marks } = wanted;
     return {
       action: 'create',
@@ -116,7 +78,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
       observed: undefined,
       payload,
       marks,
-      keep: undefined,
+      keep: [],
       damaged: observed === 'deleted',
     };
   }
@@ -126,19 +88,17 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
   let claim = claimOn(inputs, observed);
   if (claim.by === 'other') return { place, ...conflict('OwnedByOther', `it belongs to ${describe(claim.owner)}`) };
   if (observed.metadata.deletionTimestamp) return { action: 'wait', place, ...stuckTerminating(observed) };
-  const until = claim.by === 'us' ? heldUntil(observed.metadata) : 0;
-  if (until > inputs.now) {
-    const message = `it is held ${Number.isFinite(until) ? `until ${new Date(until).toISOString()}` : 'indefinitely'} by ${HOLD}`;
-    return { action: 'hold', place, reason: 'Held', message, until, observed };
-  }
-
-  if (isStranded(inputs, place.namespace, observed)) claim = { by: 'nobody' };
+  const until = claim.by === 'us' || claim.by === 'released' ? heldUntil(observed.metadata) : 0;
+  const isHeld = until > inputs.now;
+  if (!isHeld && isStranded(inputs, place.namespace, observed)) claim = { by: 'nobody' };
   const objection = claim.by === 'us' ? undefined : objectToTaking(inputs, place, observed, claim);
   if (objection) return { place, ...objection };
-  return compare(inputs, place, observed, wanted, claim);
+  if (!isHeld) return compare(inputs, place, observed, wanted, claim);
+  const message = `it is held ${Number.isFinite(until) ? `until ${new Date(until).toISOString()}` : 'indefinitely'} by ${HOLD}`;
+  return { action: 'hold', place, reason: 'Held', message, until, observed };
 }
 
-export function judgeAgainst(inputs: PlanInputs, payload: Payload, inherited: Labels): (target: Target) => Verdict {
+export function judgeAgainst(inputs: PlanInputs, payload: Payload, inherited: Inherited): (target: Target) => Verdict {
   const wanted = inputs.view.cache.wantedFrom(inputs.intent, payload, inherited);
   return (target) => judgeTarget(inputs, target, wanted);
 }

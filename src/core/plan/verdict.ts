@@ -1,4 +1,6 @@
 import { type Address, type DataKind, keyOf } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { isCopy } from '../../shared/api/markers.ts';
 import type { Namespace, Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
 import type { Marks } from './marks.ts';
@@ -31,8 +33,8 @@ export interface Write {
   observed: ObservedObject | undefined;
   payload: Payload;
   marks: Marks;
-  /** In `merge` mode, the existing keys that are not ours to remove. Unset otherwise. */
-  keep: readonly string[] | undefined;
+  /** The existing keys that are not ours to remove. */
+  keep: readonly string[];
   /** Someone else changed or deleted our copy. */
   damaged: boolean;
 }
@@ -43,7 +45,7 @@ export interface Standstill extends Explanation {
   place: Target;
   /** When a hold ends. */
   until?: number;
-  /** The copy that is held. */
+  /** The copy, if it is held, or was altered on its way in. */
   observed?: ObservedObject;
 }
 
@@ -94,6 +96,11 @@ export function isUnread<Judged extends Verdict | Leftover>(
   verdict: Judged,
 ): verdict is Extract<Judged, { action: 'read' }> {
   return verdict.action === 'read';
+}
+
+/** Whether the target gets its copy for the first time: a new object, or one that has appeared for us to fill. */
+export function isFirstDelivery({ observed }: Write, { creates }: Intent): boolean {
+  return observed === undefined || (!creates && !isCopy(observed.metadata));
 }
 
 /** The keys whose value a write adds, changes or removes. */

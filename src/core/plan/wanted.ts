@@ -1,16 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Picks } from '../../shared/api/targets.ts';
-import type { Labels } from '../../shared/kube/objects.ts';
 import type { Payload } from '../content/payload.ts';
 import { type SpecHashes, specHashes } from '../hashes.ts';
-import { type Marks, marksFor } from './marks.ts';
+import { type Inherited, type Marks, marksFor } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
 
 /** One content for one spec, ready to be compared with many targets. */
 export interface Wanted {
   payload: Payload;
-  inherited: Labels;
+  inherited: Inherited;
   marks: Marks;
   /** Versions of copies that have been found in sync. With it, a pass for one damaged copy compares only that one. */
   inSync: WeakSet<ObservedObject>;
@@ -30,7 +29,7 @@ export class PlanCache {
   }
 
   /** Gives the same object for as long as the arguments are the same. */
-  wantedFrom(intent: Intent, payload: Payload, inherited: Labels): Wanted {
+  wantedFrom(intent: Intent, payload: Payload, inherited: Inherited): Wanted {
     const byIntent = this.wanted.get(payload) ?? new WeakMap<Intent, Wanted>();
     let wanted = byIntent.get(intent);
     if (!wanted || !isDeepStrictEqual(wanted.inherited, inherited)) {

@@ -54,7 +54,7 @@ export function hasContent(verdict: Verdict | undefined, { payload }: Pick<Input
   return !isWrite(verdict) || verdict.damaged || changedKeys(verdict).length === 0;
 }
 
-/** Whether somebody has changed the data that we wrote. Keys that a webhook adds do not count, except under a hold. */
+/** Whether somebody has changed the data that we wrote. Further keys count only under a hold. */
 export function isAltered(verdict: Verdict | undefined, { payload }: Pick<Inputs, 'payload'>): boolean {
   const copy = copyIn(verdict);
   if (!copy || !payload || verdict?.action === 'none') return false;

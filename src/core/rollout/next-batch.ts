@@ -3,7 +3,7 @@
 import type { CheckResult, GateFailure, Wait } from '../checks/check.ts';
 import { checkBatch } from '../checks/index.ts';
 import { isDue, requestFailureAt } from '../failures.ts';
-import { type Change, isWrite } from '../plan/verdict.ts';
+import { type Change, isFirstDelivery, isWrite } from '../plan/verdict.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { type Batch, intoBatches, isPaced, MOST_JUDGED, positionOf, waveName, waveNamed, waveOf } from './batches.ts';
 import { isInUse, restartNotAllowed, untriedUpdates } from './consent.ts';
@@ -55,8 +55,8 @@ function prepare(batch: Batch, rollout: Rollout, inputs: Inputs): PreparedBatch 
 }
 
 function lastDeliveredAfter({ changes }: Batch, { lastDelivered }: Rollout, inputs: Inputs): string | undefined {
-  const positions = changes.flatMap(({ action, place }) =>
-    action === 'create' ? positionOf(place.namespace, inputs) : [],
+  const positions = changes.flatMap((change) =>
+    isWrite(change) && isFirstDelivery(change, inputs.intent) ? positionOf(change.place.namespace, inputs) : [],
   );
   return lastDelivered === undefined ? undefined : positions.reduce((a, b) => (a > b ? a : b), lastDelivered);
 }

@@ -24,7 +24,7 @@ export interface OwedRestarts {
   /** Those to make now, unless they are backing off. */
   restarts: Restart[];
   /** Copies that still name workloads, all of which have been restarted. */
-  finished: { place: Place; observed: ObservedObject }[];
+  finished: Place[];
   /** Copies that name workloads which could not be looked at. */
   unlisted: Place[];
 }
@@ -95,7 +95,7 @@ export function owedRestarts(rollout: Rollout, inputs: Inputs): OwedRestarts {
     const workloads = inputs.workloads.in(place.namespace);
     const left = workloads && stillOwed(copy, workloads, rollout, inputs);
     if (!left) owed.unlisted.push(place);
-    else if (left.length === 0) owed.finished.push({ place, observed: copy });
+    else if (left.length === 0) owed.finished.push(place);
     for (const workload of left ?? []) owe(workload, revisionOn(copy), verdict);
   }
   return { ...owed, restarts: [...restarts.values()] };
@@ -107,7 +107,7 @@ export function isRestarting(rollout: Rollout, inputs: Inputs): boolean {
   const { failures } = inputs;
   return (
     restarts.some(({ workload }) => !failures.has(workload.key)) ||
-    finished.some(({ place }) => !failures.has(FAILURE_KEY.clearRestarts(place.key))) ||
+    finished.some(({ key }) => !failures.has(FAILURE_KEY.updateMetadata(key))) ||
     unlisted.some((place) => !requestFailureAt(failures, place))
   );
 }

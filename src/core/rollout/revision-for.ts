@@ -1,7 +1,15 @@
 // Which revision each target should have now, and so which changes go at once and which wait for a batch.
 
 import { revisionOn } from '../plan/observed.ts';
-import { type Change, isRemoval, isWrite, type Removal, type Verdict, type Write } from '../plan/verdict.ts';
+import {
+  type Change,
+  isFirstDelivery,
+  isRemoval,
+  isWrite,
+  type Removal,
+  type Verdict,
+  type Write,
+} from '../plan/verdict.ts';
 import { positionOf } from './batches.ts';
 import { copyIn, hasContent, type Inputs, verdictOnCopyOf } from './inputs.ts';
 import {
@@ -18,11 +26,15 @@ import {
 type Choice = 'current' | 'stable' | 'batch' | undefined;
 
 /** A copy that is damaged, or absent although it is not a first delivery that awaits its turn. */
-function cannotWait({ action, place, damaged }: Write, rollout: Rollout, inputs: Inputs): boolean {
+function cannotWait(write: Write, rollout: Rollout, inputs: Inputs): boolean {
+  const { place, observed, damaged } = write;
   if (damaged) return true;
-  if (action !== 'create') return false;
+  if (!isFirstDelivery(write, inputs.intent)) return false;
   if (rollout.lastDelivered === undefined) return true;
-  if ((inputs.view.namespaces.get(place.namespace)?.createdAt ?? 0) > rollout.startedAt) return true;
+  const appearedAt = observed
+    ? Date.parse(observed.metadata.creationTimestamp ?? '')
+    : (inputs.view.namespaces.get(place.namespace)?.createdAt ?? 0);
+  if (appearedAt > rollout.startedAt) return true;
   // One that failed in its batch is retried in another, or an outage would end in one great write.
   return !inputs.failures.has(place.key) && positionOf(place.namespace, inputs) <= rollout.lastDelivered;
 }
@@ -43,7 +55,7 @@ function revisionFor(
   const write = isWrite(verdict) ? verdict : undefined;
   // A deleted copy has lost its checksum. Under any other content, the gate would judge the wrong thing.
   const isReached = (): boolean => onTrial.has(verdict) || hasContent(verdict, inputs);
-  const isBroken = write !== undefined && (write.damaged || write.action === 'create');
+  const isBroken = write !== undefined && (write.damaged || isFirstDelivery(write, inputs.intent));
   switch (rollout.stage.name) {
     case 'Complete':
       return 'current';

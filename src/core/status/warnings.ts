@@ -1,10 +1,11 @@
 // Trouble that needs a person, though every copy may be in sync.
 import { describe } from '../../shared/api/address.ts';
 import { FAILURE_KEY, type Failures } from '../failures.ts';
+import type { MetadataUpdate } from '../metadata-updates.ts';
 import type { Explanation } from '../plan/verdict.ts';
 import { storeError } from '../rollout/blockers.ts';
 import type { Inputs } from '../rollout/inputs.ts';
-import { lookUp, type OwedRestarts } from '../rollout/restarts.ts';
+import { lookUp, type Restart } from '../rollout/restarts.ts';
 import type { Rollout } from '../rollout/state.ts';
 import { isRecovering } from '../rollout/watched.ts';
 import type { Workload } from '../workloads/workload.ts';
@@ -24,21 +25,22 @@ export function stuckPodWarning(rollout: Rollout, inputs: Inputs): Explanation |
 
 export function warningOf(
   rollout: Rollout,
-  { restarts, finished }: OwedRestarts,
+  restarts: readonly Restart[],
+  updates: readonly MetadataUpdate[],
   failures: Failures,
 ): Explanation | undefined {
   if (failures.size === 0) return undefined;
   const subjects: [key: string, subject: string][] = [
     ...restarts.map(({ workload: { key } }): [string, string] => [key, key]),
     ...rollout.watched.map(({ key }): [string, string] => [FAILURE_KEY.readWorkload(key), key]),
-    ...finished.map(({ place: { key } }): [string, string] => [
-      FAILURE_KEY.clearRestarts(key),
-      `the list of restarts on ${key} could not be removed`,
-    ]),
   ];
   for (const [key, subject] of subjects) {
     const failure = failures.get(key);
     if (failure) return { reason: 'WorkloadUnreachable', message: `${subject}: ${failure.message}` };
+  }
+  for (const { place } of updates) {
+    const failure = failures.get(FAILURE_KEY.updateMetadata(place.key));
+    if (failure) return { reason: 'MarkersNotUpdated', message: `${describe(place)}: ${failure.message}` };
   }
   const unpruned = failures.get(FAILURE_KEY.deleteRevision);
   return (

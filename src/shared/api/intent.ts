@@ -5,6 +5,8 @@ import type { Selector } from './selector.ts';
 /** What a CR asks for, in terms common to the three kinds. Nothing past the adapters asks which kind it was. */
 export interface Intent {
   owner: Owner;
+  /** Of the CR. Unset while it is being admitted. */
+  generation?: number | undefined;
   source: Address;
   reach: Reach;
   projection: Projection;

@@ -12,6 +12,10 @@ export const OWNER = `${PREFIX}owner`;
 /** Tells a CR's own copies from those of an earlier CR of the same name. */
 export const OWNER_UID = `${PREFIX}owner-uid`;
 export const SOURCE = `${PREFIX}source`;
+/** `namespace/name` of the object that we wrote. A duplicate of it still has this, and so is never deleted. */
+export const WRITTEN_TO = `${PREFIX}written-to`;
+/** Helm, Argo CD or Flux, if that managed the object when we took it. */
+export const ALSO_MANAGED_BY = `${PREFIX}also-managed-by`;
 export const CHECKSUM = `${PREFIX}checksum`;
 /** The revision that was last written here. It orders a rollout, and never decides what is in sync. */
 export const REVISION = `${PREFIX}revision`;
@@ -19,6 +23,13 @@ export const REVISION = `${PREFIX}revision`;
 export const OUR_KEYS = `${PREFIX}keys`;
 /** Present on an object that we merged into and did not create. */
 export const JOINED = `${PREFIX}joined`;
+/** The type that the checksum is for, on an adopted Secret that keeps another until its content changes. */
+export const WANTED_TYPE = `${PREFIX}wanted-type`;
+/** The keys that an admission webhook added to what we wrote. */
+export const ADDED_KEYS = `${PREFIX}added-keys`;
+/** Those of our keys that one changed or removed, and the generation of the CR at that write. */
+export const ALTERED_KEYS = `${PREFIX}altered-keys`;
+export const ALTERED_IN = `${PREFIX}altered-in-generation`;
 /** The labels and annotations that `copyMetadata` put here, so that they can be taken away again. */
 export const OUR_LABELS = `${PREFIX}labels`;
 export const OUR_ANNOTATIONS = `${PREFIX}annotations`;
@@ -54,7 +65,8 @@ export function isMarker(key: string): boolean {
 /** The markers that a release leaves, by which the same CR can later tell that nobody has edited the object, and go on. */
 export function outlivesRelease(key: string): boolean {
   return (
-    [CHECKSUM, OUR_KEYS, JOINED, PENDING_RESTARTS].includes(key) || key.startsWith(`${SHARED_RESOURCE_PREFIX}source-`)
+    [CHECKSUM, OUR_KEYS, JOINED, ALSO_MANAGED_BY, WANTED_TYPE, ADDED_KEYS, PENDING_RESTARTS].includes(key) ||
+    key.startsWith(`${SHARED_RESOURCE_PREFIX}source-`)
   );
 }
 
@@ -67,7 +79,12 @@ export function isCopy(metadata: Pick<Metadata, 'labels' | 'annotations'>): bool
   return hasManagedLabel(metadata) || metadata.annotations?.[OWNER] !== undefined;
 }
 
-/** Reads a comma-separated annotation. */
+/** Writes a comma-separated annotation. */
+export function listOf(keys: Iterable<string>): string {
+  return [...keys].sort().join(',');
+}
+
+/** Reads one. */
 export function listIn(annotations: Labels | undefined, key: string): string[] | undefined {
   return annotations?.[key]
     ?.split(',')
@@ -87,8 +104,10 @@ export function parseHold(value: string): number | undefined {
   return new Date(day).toISOString().startsWith(day) ? time : undefined;
 }
 
-/** When the hold on a copy ends, or 0. It counts only beside our label: the webhook never saw it otherwise. */
+/** When the hold on a copy ends, or 0. On a copy that has lost our label it does not count: the webhook never saw it. */
 export function heldUntil(metadata: Pick<Metadata, 'labels' | 'annotations'>): number {
   const hold = metadata.annotations?.[HOLD];
-  return (hold !== undefined && hasManagedLabel(metadata) && parseHold(hold)) || 0;
+  const counts =
+    hasManagedLabel(metadata) || (!isCopy(metadata) && metadata.annotations?.[RELEASED_FROM] !== undefined);
+  return (hold !== undefined && counts && parseHold(hold)) || 0;
 }

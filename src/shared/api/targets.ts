@@ -55,6 +55,11 @@ export function mayWriteIn(intent: Intent, namespace: Namespace, policy: Policy)
   return !needsConsent(intent, namespace.name, policy) || matchesAnyGlob(namespace.acceptFrom, intent.owner.namespace);
 }
 
+/** Consent to receive covers only copies of our own making. */
+export function mayTouchOthers(intent: Intent, namespace: string, policy: Policy): boolean {
+  return !needsConsent(intent, namespace, policy);
+}
+
 /** Consent to receive a copy does not cover restarts, which have an annotation of their own. */
 export function allowsRestarts(intent: Intent, namespace: Namespace, policy: Policy): boolean {
   return (

@@ -2,7 +2,8 @@ import type { IncomingMessage } from 'node:http';
 import { ApiError, hasCode, tolerate } from './api-error.ts';
 import type { Connection, Exchange } from './connection.ts';
 import type { KubeObject, Metadata } from './objects.ts';
-import { type Locator, pathOf, type Resource } from './resources.ts';
+import { quotesOthers, redact, withhold } from './redact.ts';
+import { type Locator, pathOf, RESOURCES, type Resource } from './resources.ts';
 import { type Limits, Throttle } from './throttle.ts';
 
 export type Query = Readonly<Record<string, string | undefined>>;
@@ -110,11 +111,11 @@ export class KubeClient {
     body: Body,
     options?: CallOptions,
   ): Promise<Item> {
-    return this.call('POST', pathOf(resource, { namespace }), body, options);
+    return this.write('POST', resource, { namespace }, body, options);
   }
 
   replace<Item = KubeObject>(resource: Resource, place: Locator, body: Body, options?: CallOptions): Promise<Item> {
-    return this.call('PUT', pathOf(resource, place), body, options);
+    return this.write('PUT', resource, place, body, options);
   }
 
   replaceStatus<Item extends KubeObject>(resource: Resource, object: Item): Promise<Item> {
@@ -129,19 +130,49 @@ export class KubeClient {
     options?: CallOptions,
   ): Promise<Item> {
     const contentType = `application/${type}-patch+${type === 'apply' ? 'yaml' : 'json'}`;
-    return this.call('PATCH', pathOf(resource, place), body, options, contentType);
+    return this.write('PATCH', resource, place, body, options, contentType);
   }
 
   /** Deletes exactly the version that was seen. Returns the object if a finalizer keeps it for now. */
   async delete(resource: Resource, seen: Metadata): Promise<KubeObject | undefined> {
     const preconditions = { uid: seen.uid, resourceVersion: seen.resourceVersion };
-    const reply = await this.call<KubeObject>('DELETE', pathOf(resource, seen), { preconditions });
+    const reply = await this.write<KubeObject>('DELETE', resource, seen, { preconditions });
     return reply.metadata.deletionTimestamp ? reply : undefined;
   }
 
   /** Opens a response that stays open, outside the throttle. */
   stream(exchange: Exchange): Promise<IncomingMessage> {
     return this.withRetries(exchange, () => this.open(exchange));
+  }
+
+  /** Every write of an object comes through here, so no caller ever holds a refusal that quotes a Secret. */
+  private async write<Reply>(
+    method: Exchange['method'],
+    resource: Resource,
+    place: Locator,
+    body: Body,
+    options?: CallOptions,
+    contentType?: string,
+  ): Promise<Reply> {
+    try {
+      return await this.call<Reply>(method, pathOf(resource, place), body, options, contentType);
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      const { code, reason, message } = error;
+      const isOnlyStale = (code === 404 || code === 409) && !quotesOthers(message);
+      const mayQuote = resource.kind === 'Secret' && !isOnlyStale;
+      throw new ApiError(code, reason, mayQuote ? await this.withoutValues(message, place, body) : redact(message, []));
+    }
+  }
+
+  /** The stored Secret is read for this, since the caller may never have had its values. */
+  private async withoutValues(message: string, place: Locator, body: Body): Promise<string> {
+    const sent = Array.isArray(body) ? parseReply(Buffer.concat(body as Buffer[]).toString()) : body;
+    try {
+      return redact(message, [sent, place.name && (await this.get(RESOURCES.Secret, place))]);
+    } catch {
+      return quotesOthers(message) ? withhold(message) : redact(message, [sent]);
+    }
   }
 
   private call<Reply>(

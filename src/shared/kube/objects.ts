@@ -1,8 +1,20 @@
 // Kubernetes objects as they are on the wire. client-node's own types describe them after its deserialiser.
 import type { V1OwnerReference } from '@kubernetes/client-node';
 
+/** kubectl keeps the whole object here, a Secret's values included. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 export type Labels = Readonly<Record<string, string>>;
 export type OwnerReference = Pick<V1OwnerReference, keyof V1OwnerReference>;
+
+export interface FieldSet {
+  [field: string]: FieldSet;
+}
+
+export interface ManagedFields {
+  manager?: string;
+  fieldsV1?: FieldSet;
+}
 
 export interface Metadata {
   name: string;
@@ -16,7 +28,7 @@ export interface Metadata {
   annotations?: Labels;
   finalizers?: string[];
   ownerReferences?: OwnerReference[];
-  managedFields?: { manager?: string }[] | undefined;
+  managedFields?: ManagedFields[] | undefined;
 }
 
 export interface KubeObject {

@@ -55,15 +55,15 @@ export class Applier {
     await this.reporter.storeFirst(resource, decision);
 
     for (const { revision, payload } of actions.storeRevisions) {
-      if (requests.isContested(FAILURE_KEY.storeRevision)) break;
       const store = (): Promise<void> => services.revisions.store(intent, revision, payload);
-      await requests.attempt(FAILURE_KEY.storeRevision, store, { content: payload });
+      if (await requests.attempt(FAILURE_KEY.storeRevision, store))
+        requests.noteChange(FAILURE_KEY.storeRevision, 'write');
     }
-    const deliveries = await this.deliver(resource, intent, decision, isTouched);
+    const startedAt = performance.now();
+    const isOutOfTime = (): boolean => performance.now() - startedAt > (isTouched() ? SHORTEST_SLICE_MS : SLICE_MS);
+    const deliveries = await this.deliver(resource, intent, decision, isTouched, isOutOfTime);
     const restarts = await this.restart(actions.restarts);
-    await requests.sideBySide(actions.clearRestarts, ({ place, observed }) =>
-      this.copies.clearRestarts(place, observed, current),
-    );
+    await this.copies.updateMetadata(actions.metadataUpdates, current, isOutOfTime);
     // A newer spec may pin what this one lets go.
     if (actions.deleteRevisions.length > 0 && (await resource.isCurrent())) {
       for (const { id, revision } of actions.deleteRevisions) {
@@ -105,9 +105,8 @@ export class Applier {
     intent: Intent,
     decision: Decision,
     isTouched: () => boolean,
+    isOutOfTime: () => boolean,
   ): Promise<Results['deliveries']> {
-    const startedAt = performance.now();
-    const isOutOfTime = (): boolean => performance.now() - startedAt > (isTouched() ? SHORTEST_SLICE_MS : SLICE_MS);
     // A batch of limited size, or one that the status has announced, is finished whatever the time.
     const isDivisible = !decision.storeFirst && !Number.isFinite(intent.strategy.batchSize);
     const shouldStop = (): boolean => resource.isOutdated() || (isDivisible && isOutOfTime());

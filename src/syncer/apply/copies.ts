@@ -1,9 +1,9 @@
 import {
   type Change,
-  type Content,
   FAILURE_KEY,
   isRemoval,
   isWrite,
+  type MetadataUpdate,
   type ObservedObject,
   type Place,
   type Removal,
@@ -27,7 +27,8 @@ interface Request {
   place: Place;
   observed: ObservedObject | undefined;
   failureKey: string;
-  content?: Content | undefined;
+  /** Only the same kind of request, made again and again, is a sign of a fight. */
+  kind: 'write' | 'removal';
   /** Resolves to false if the request should not be sent after all. */
   confirm?: () => Promise<boolean>;
   send: () => Promise<ObservedObject | undefined>;
@@ -63,18 +64,24 @@ export class CopyChanger {
     return made;
   }
 
-  async clearRestarts(place: Place, observed: ObservedObject, revision: number): Promise<void> {
-    const send = (): Promise<ObservedObject> => this.services.writer.clearRestarts(place, observed);
-    if (await this.send({ place, observed, failureKey: FAILURE_KEY.clearRestarts(place.key), send }, revision))
-      this.record('update', place, { cause: 'WorkloadsRestarted' });
+  updateMetadata(updates: readonly MetadataUpdate[], revision: number, shouldStop: () => boolean): Promise<void> {
+    const task = async (update: MetadataUpdate): Promise<void> => {
+      const { place, observed, cause } = update;
+      const send = (): Promise<ObservedObject> => this.services.writer.updateMetadata(update);
+      const failureKey = FAILURE_KEY.updateMetadata(place.key);
+      if (await this.send({ place, observed, failureKey, kind: 'write', send }, revision))
+        this.record('update', place, { cause });
+    };
+    return this.requests.sideBySide(updates, task, shouldStop);
   }
 
   private async make(change: Change, { written, current }: Revisions): Promise<boolean> {
     const { caches, writer } = this.services;
     const { action, place, observed } = change;
     const how: Omit<Request, 'place' | 'observed' | 'failureKey'> = isWrite(change)
-      ? { content: change.payload, send: () => writer.write(change, written) }
+      ? { kind: 'write', send: () => writer.write(change, written) }
       : {
+          kind: 'removal',
           confirm: async () =>
             !restsOnNamespace(change) || caches.namespaces.confirm(place.namespace, change.namespace),
           send: () => writer.remove(change, this.owner),
@@ -91,12 +98,11 @@ export class CopyChanger {
   }
 
   private async send(
-    { place, observed, failureKey, content, confirm, send }: Request,
+    { place, observed, failureKey, kind, confirm, send }: Request,
     revision: number,
   ): Promise<boolean> {
     const { ledger } = this.services.caches;
     const { requests } = this;
-    if (requests.isContested(failureKey, revision)) return false;
     const startedAt = performance.now();
     try {
       if (confirm && !(await confirm())) return false;
@@ -106,12 +112,16 @@ export class CopyChanger {
       // Whether the write landed may be unknown, so the object is read before anything else is done to it.
       ledger.distrust(place.key);
       const wasStale = hasCode(error, 409) || (observed !== undefined && hasCode(error, 404));
-      if (wasStale) return false;
-      requests.fail(failureKey, explainError(error, content), revision);
-      this.hanging.noteFailure(failureKey, performance.now() - startedAt);
+      if (wasStale) {
+        requests.noteChange(failureKey, kind, revision);
+      } else {
+        requests.fail(failureKey, explainError(error), revision);
+        this.hanging.noteFailure(failureKey, performance.now() - startedAt);
+      }
       return false;
     }
     requests.backoffs.clear(failureKey);
+    requests.noteChange(failureKey, kind, revision);
     return true;
   }
 

@@ -1,8 +1,11 @@
 // The requests that change a copy. Each names the version that it was planned on, so a stale writer does no harm.
 
 import {
+  admissionMarkers,
+  type Content,
   contentOf,
   type Entries,
+  type MetadataUpdate,
   marked,
   type ObservedObject,
   ourKeysIn,
@@ -12,28 +15,46 @@ import {
   released,
   unmarked,
   type Write,
-  withoutLastApplied,
-  withoutPendingRestarts,
+  withAdmissionNoted,
+  withAnnotations,
+  withoutAnnotations,
 } from '../../core/index.ts';
 import type { Reference } from '../../shared/api/address.ts';
 import { ApiError, tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
-import type { DataObject, KubeObject, Metadata } from '../../shared/kube/objects.ts';
+import { type DataObject, LAST_APPLIED, type Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Clock } from '../../shared/time.ts';
-import { withoutOwnTracking } from '../cache/field-tracking.ts';
+import { withFieldTracking } from '../cache/field-tracking.ts';
 
 function bodyOf({ kind }: Place, metadata: Metadata, immutable: boolean, payload: Payload): Buffer[] {
   const head = JSON.stringify({ apiVersion: 'v1', kind, metadata, immutable: immutable || undefined });
   return [Buffer.from(head.slice(0, -1)), payload.jsonTail];
 }
 
-function asWritten(reply: KubeObject, immutable: boolean, { type, digests, checksum }: Payload): ObservedObject {
-  return { metadata: withoutOwnTracking(reply.metadata), type, immutable, digests, checksum };
+function holding({ type, entries }: Content): Payload {
+  return new Payload(type, entries, new Map(), []);
 }
 
-function holding(type: string | undefined, entries: Entries): Payload {
-  return new Payload(type, entries, new Map(), []);
+/** Compares the text as it came, so that a thousand replies need no hashing. */
+function holdsExactly({ type, data = {}, binaryData = {} }: DataObject, payload: Payload): boolean {
+  if (type !== payload.type || Object.keys(data).length + Object.keys(binaryData).length !== payload.entries.size)
+    return false;
+  for (const [key, { value, binary }] of payload.entries) if ((binary ? binaryData : data)[key] !== value) return false;
+  return true;
+}
+
+interface Stored {
+  observed: ObservedObject;
+  content: Payload;
+}
+
+/** The reply to a write is the object as it was stored, after other admission webhooks have changed it. */
+function storedAs(reply: DataObject, sent: Payload): Stored {
+  const content = holdsExactly(reply, sent) ? sent : holding(contentOf(reply));
+  const { type, digests, checksum } = content;
+  const immutable = reply.immutable ?? false;
+  return { content, observed: { ...withFieldTracking(reply.metadata), type, immutable, digests, checksum } };
 }
 
 /** Each method returns the object as it left it, or undefined if it is gone. */
@@ -45,50 +66,47 @@ export class Writer {
 
   async write(write: Write, revision: number): Promise<ObservedObject | undefined> {
     const { action, place, observed, marks } = write;
-    const mark = (metadata: Metadata): Metadata => marked(metadata, marks, revision, this.clock());
-    if (!observed) return this.create(place, mark({ namespace: place.namespace, name: place.name }), write.payload);
+    const payload = observed ? await this.withKeptKeys(write, observed) : write.payload;
+    const before = observed?.metadata ?? { namespace: place.namespace, name: place.name };
+    // kubectl's annotation holds an object's data, and so would keep a key that is leaving it.
+    const losesKeys = [...(observed?.digests.keys() ?? [])].some((key) => !payload.entries.has(key));
+    const metadata = withAnnotations(
+      marked(losesKeys ? withoutAnnotations(before, LAST_APPLIED) : before, marks, revision, this.clock()),
+      admissionMarkers(write, payload.digests),
+    );
 
-    const payload = await this.withKeptKeys(write, observed);
-    const losesKeys = [...observed.digests.keys()].some((key) => !payload.entries.has(key));
-    const metadata = mark(losesKeys ? withoutLastApplied(observed.metadata) : observed.metadata);
-    return action === 'replace'
-      ? this.replace(place, observed, metadata, payload)
-      : this.update(place, metadata, observed.immutable, payload);
+    const stuck = observed && action === 'replace' && (await this.makeRoom(place, observed, metadata, payload));
+    if (stuck) return stuck;
+    const stored =
+      observed && action === 'update'
+        ? await this.update(place, metadata, observed.immutable, payload)
+        : await this.create(place, metadata, payload);
+    const noted = withAdmissionNoted(write, stored.observed);
+    return (noted ? await this.update(place, noted, stored.observed.immutable, stored.content) : stored).observed;
   }
 
   async remove({ action, place, observed }: Removal, owner: Reference): Promise<ObservedObject | undefined> {
     if (action === 'delete') return this.delete(place, observed);
-    const entries = await this.readEntries(place, observed);
     if (action === 'release')
-      return this.update(
-        place,
-        released(observed.metadata, owner),
-        observed.immutable,
-        holding(observed.type, entries),
-      );
+      return this.updateMetadata({ place, observed, metadata: released(observed.metadata, owner) });
     const ours = new Set(ourKeysIn(observed));
-    const theirs = new Map([...entries].filter(([key]) => !ours.has(key)));
-    return this.update(place, unmarked(observed.metadata), false, holding(observed.type, theirs));
+    const entries = new Map([...(await this.readEntries(place, observed))].filter(([key]) => !ours.has(key)));
+    const theirs = holding({ type: observed.type, entries });
+    return (await this.update(place, unmarked(observed.metadata), false, theirs)).observed;
   }
 
-  /** Changes nothing but the one annotation, so it may be done to a held copy too. */
-  async clearRestarts(place: Place, observed: ObservedObject): Promise<ObservedObject> {
-    const entries = await this.readEntries(place, observed);
-    return this.update(
-      place,
-      withoutPendingRestarts(observed.metadata),
-      observed.immutable,
-      holding(observed.type, entries),
-    );
+  async updateMetadata({ place, observed, metadata }: Omit<MetadataUpdate, 'cause'>): Promise<ObservedObject> {
+    const content = holding({ type: observed.type, entries: await this.readEntries(place, observed) });
+    return (await this.update(place, metadata, observed.immutable, content)).observed;
   }
 
-  /** In `merge` mode the object keeps its other keys and, if we joined it, its own type. */
+  /** An update leaves the object others' keys, and its type. */
   private async withKeptKeys({ action, place, payload, keep }: Write, observed: ObservedObject): Promise<Payload> {
     const { type } = observed;
-    if (action === 'replace' || (!keep?.length && type === payload.type)) return payload;
+    if (action === 'replace' || (keep.length === 0 && type === payload.type)) return payload;
     const kept = new Set(keep);
     const theirs = [...(await this.readEntries(place, observed))].filter(([key]) => kept.has(key));
-    return holding(type, new Map([...theirs, ...payload.entries]));
+    return holding({ type, entries: new Map([...theirs, ...payload.entries]) });
   }
 
   private async readEntries(place: Place, { metadata }: ObservedObject): Promise<Entries> {
@@ -98,44 +116,31 @@ export class Writer {
     return contentOf(live).entries;
   }
 
-  private async create(place: Place, metadata: Metadata, payload: Payload, dryRun?: 'All'): Promise<ObservedObject> {
-    const body = bodyOf(place, metadata, false, payload);
-    return asWritten(
-      await this.client.create(RESOURCES[place.kind], place.namespace, body, { metadataOnly: true, query: { dryRun } }),
-      false,
-      payload,
-    );
+  private async create(place: Place, wanted: Metadata, payload: Payload, dryRun?: 'All'): Promise<Stored> {
+    const { namespace, name, labels, annotations, ownerReferences } = wanted;
+    const body = bodyOf(place, { namespace, name, labels, annotations, ownerReferences }, false, payload);
+    return storedAs(await this.client.create(RESOURCES[place.kind], namespace, body, { query: { dryRun } }), payload);
   }
 
-  private async update(
-    place: Place,
-    metadata: Metadata,
-    immutable: boolean,
-    payload: Payload,
-  ): Promise<ObservedObject> {
+  private async update(place: Place, metadata: Metadata, immutable: boolean, payload: Payload): Promise<Stored> {
     const body = bodyOf(place, metadata, immutable, payload);
-    return asWritten(
-      await this.client.replace(RESOURCES[place.kind], place, body, { metadataOnly: true }),
-      immutable,
-      payload,
-    );
+    return storedAs(await this.client.replace(RESOURCES[place.kind], place, body), payload);
   }
 
   private async delete(place: Place, observed: ObservedObject): Promise<ObservedObject | undefined> {
     const stuck = await this.client.delete(RESOURCES[place.kind], observed.metadata);
-    return stuck && { ...observed, metadata: withoutOwnTracking(stuck.metadata) };
+    return stuck && { ...observed, ...withFieldTracking(stuck.metadata) };
   }
 
-  private async replace(
+  /** Deletes the object, once its replacement is known to be valid. Returns it if a finalizer keeps it. */
+  private async makeRoom(
     place: Place,
     observed: ObservedObject,
-    wanted: Metadata,
+    metadata: Metadata,
     payload: Payload,
-  ): Promise<ObservedObject> {
-    const { namespace, name, labels, annotations, ownerReferences } = wanted;
-    const metadata = { namespace, name, labels, annotations, ownerReferences };
+  ): Promise<ObservedObject | undefined> {
     // Validation and admission come before storage, so "already exists" means that all else would pass.
     await this.create(place, metadata, payload, 'All').catch(tolerate(409));
-    return (await this.delete(place, observed)) ?? this.create(place, metadata, payload);
+    return this.delete(place, observed);
   }
 }

@@ -1,15 +1,37 @@
+// What we do about managedFields, the API server's record of who set each field.
+import type { ObservedObject } from '../../core/index.ts';
+import { ALSO_MANAGED_BY, isMarker, MANAGED } from '../../shared/api/markers.ts';
 import { FIELD_MANAGER } from '../../shared/kube/connection.ts';
-import type { Metadata } from '../../shared/kube/objects.ts';
+import type { FieldSet, ManagedFields, Metadata } from '../../shared/kube/objects.ts';
 
 /** In an update, this asks the API server to drop an object's managedFields, which it then stops keeping. */
 const RESET = [{}];
 
+/** An entry must own something, and an empty list of entries would be ignored. */
+const ONLY_OUR_LABEL: FieldSet = { 'f:metadata': { 'f:labels': { [`f:${MANAGED}`]: {} } } };
+
+function ownsMoreThanMarkers({ fieldsV1 = {} }: ManagedFields): boolean {
+  const { 'f:labels': labels = {}, 'f:annotations': annotations = {} } = fieldsV1['f:metadata'] ?? {};
+  const keys = [...Object.keys(labels), ...Object.keys(annotations)].filter((key) => key !== '.');
+  return 'f:data' in fieldsV1 || 'f:binaryData' in fieldsV1 || keys.some((key) => !isMarker(key.slice('f:'.length)));
+}
+
 /**
- * The metadata to keep, and to send with the next update. Tracking who set each of our markers is a large part of
- * what an update costs the API server, so we end it where nobody else has a field; a server-side apply starts it again.
- * Otherwise managedFields are left out, which leaves them as they are.
+ * The metadata to keep, and to send with the next update. Leaving managedFields out leaves them as they are.
+ *
+ * Tracking who set each of our markers is a large part of what an update costs the API server, so we end it where
+ * nobody else has a field; a server-side apply starts it again.
+ *
+ * Helm 4 applies server-side, and fails on a field that we have changed. No write can avoid taking such a field, but
+ * the next one can give it up.
  */
-export function withoutOwnTracking(metadata: Metadata): Metadata {
-  const isOnlyOurs = metadata.managedFields?.every(({ manager }) => manager === FIELD_MANAGER);
-  return { ...metadata, managedFields: isOnlyOurs ? RESET : undefined };
+export function withFieldTracking(metadata: Metadata): Pick<ObservedObject, 'metadata' | 'blocksApply'> {
+  const { managedFields } = metadata;
+  const isOurs = ({ manager }: ManagedFields): boolean => manager === FIELD_MANAGER;
+  if (metadata.annotations?.[ALSO_MANAGED_BY] === undefined)
+    return { metadata: { ...metadata, managedFields: managedFields?.every(isOurs) ? RESET : undefined } };
+
+  const blocksApply = managedFields?.some((entry) => isOurs(entry) && ownsMoreThanMarkers(entry)) ?? false;
+  const givenUp = managedFields?.map((entry) => (isOurs(entry) ? { ...entry, fieldsV1: ONLY_OUR_LABEL } : entry));
+  return { metadata: { ...metadata, managedFields: blocksApply ? givenUp : undefined }, blocksApply };
 }

@@ -12,19 +12,24 @@ import {
   placeOf,
 } from '../../core/index.ts';
 import { type Address, DATA_KINDS, type DataKind } from '../../shared/api/address.ts';
-import { MANAGED } from '../../shared/api/markers.ts';
+import { ALSO_MANAGED_BY, MANAGED } from '../../shared/api/markers.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { DataObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Watch } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
-import { withoutOwnTracking } from './field-tracking.ts';
+import { withFieldTracking } from './field-tracking.ts';
 import type { Ledger, Slot } from './ledger.ts';
 
 /** The data of sources and revisions is kept up to this size. What falls out is read again when it is needed. */
 const DOCUMENT_BYTES = 16 * 1024 * 1024;
 /** From this many unread objects of one name, one list finds out faster than GETs which of them exist. */
 const WORTH_A_LIST = 16;
+/**
+ * `helm uninstall --wait` polls until it finds its object gone, and a hook's is deleted and made again. Either would
+ * fail on a copy that is back at once, so the news of such a deletion is passed on this much later.
+ */
+const LEFT_DELETED_MS = 5000;
 
 function sizeOf({ content }: Document): number {
   return [...content.entries].reduce((sum, [key, { value }]) => sum + key.length + value.length + 100, 1000);
@@ -65,7 +70,11 @@ export class ObjectCache {
               items.map(({ metadata }) => metadata),
             ),
           changed: ({ metadata }) => ledger.event(kind, metadata, true),
-          deleted: ({ metadata }) => ledger.event(kind, metadata, false),
+          deleted: ({ metadata }) => {
+            const tell = (): void => ledger.event(kind, metadata, false);
+            if (metadata.annotations?.[ALSO_MANAGED_BY] === undefined) tell();
+            else setTimeout(tell, LEFT_DELETED_MS).unref();
+          },
         });
         this.watches.push(watch);
         if (namespace === undefined) this.clusterWide.set(kind, watch);
@@ -148,11 +157,10 @@ export class ObjectCache {
       this.ledger.read(slot, undefined);
       return undefined;
     }
-    object.metadata = withoutOwnTracking(object.metadata);
     const content = contentOf(object);
-    const observed = this.share(object, content);
+    const observed = { ...this.share(object, content), ...withFieldTracking(object.metadata) };
     this.ledger.read(slot, observed);
-    return { document: new Document(object.metadata, content), observed };
+    return { document: new Document(observed.metadata, content), observed };
   }
 
   private share(object: DataObject, content: Content): ObservedObject {

@@ -34,7 +34,7 @@ export class WorkloadReader implements ObservedWorkloads {
       );
     };
     await requests.sideBySide([...namespaces], (namespace) =>
-      requests.attempt(FAILURE_KEY.listWorkloads(namespace), () => list(namespace), { revision }),
+      requests.attempt(FAILURE_KEY.listWorkloads(namespace), () => list(namespace), revision),
     );
     const notListed = [...workloads].filter(([, { namespace }]) => !this.listed.has(namespace));
     await requests.sideBySide(notListed, ([key, reference]) =>

@@ -43,7 +43,7 @@ export class Reporter {
 
   constructor(
     private readonly services: Pick<Services, 'events' | 'metrics' | 'clock'>,
-    private readonly fights: Pick<Fights, 'isRepetitive'>,
+    private readonly fights: Pick<Fights, 'isContested'>,
     private readonly log: Logger,
   ) {}
 
@@ -67,7 +67,7 @@ export class Reporter {
   ): Promise<void> {
     for (const { delivery, made } of results.deliveries) {
       if (made.length > 0) this.wroteAt = this.services.clock();
-      const news = made.filter(({ place }) => !this.fights.isRepetitive(place.key));
+      const news = made.filter(({ place }) => !this.fights.isContested(place.key));
       if (news.length > 0) this.post(resource, noticeOfDelivery(delivery, news));
     }
     if (results.restarts.length > 0) this.post(resource, noticeOfRestarts(results.restarts));

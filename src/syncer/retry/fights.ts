@@ -1,34 +1,54 @@
 import type { Clock } from '../../shared/time.ts';
 
-/** So many writes of one content to one place within the window mean that something keeps undoing them. */
-const MOST_REWRITES = 50;
-/** Beyond this many, they are no longer worth an event each. */
-const NOTABLE_REWRITES = 3;
-const WINDOW_MS = 10_000;
+/** So many changes in a row to one object follow each other at once. A person who edits it a few times sees no delay. */
+const FREE_CHANGES = 4;
+const FIRST_WAIT_MS = 1000;
+/** An object that needs no change for this long, once one is allowed again, starts afresh. */
+const CALM_MS = 30_000;
 
-/** Notices when another writer keeps undoing a CR's writes, so that the fight does not flood the API server. */
+interface Streak {
+  kind: string;
+  length: number;
+  endsAt: number;
+}
+
+/**
+ * Notices when another writer keeps undoing a CR's changes to an object. Nothing else calls for the same change again
+ * and again, since the count starts over with each new content or spec. It is kept for each object, so a fight over a
+ * thousand copies is noticed as soon as a fight over one.
+ */
 export class Fights {
-  private readonly rewrites = new Map<string, number>();
-  private windowEnd = 0;
+  private readonly streaks = new Map<string, Streak>();
+  private sweepAt = 0;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly longestWaitMs: number,
+    private readonly clock: Clock,
+  ) {}
 
-  /** Counts an attempt to write, and says whether it is one too many. */
-  isContested(key: string): boolean {
-    if (this.clock() > this.windowEnd) {
-      this.rewrites.clear();
-      this.windowEnd = this.clock() + WINDOW_MS;
-    }
-    const count = (this.rewrites.get(key) ?? 0) + 1;
-    this.rewrites.set(key, count);
-    return count > MOST_REWRITES;
+  /** Counts a change of some kind. If there is a fight, returns when the next may be made. */
+  note(key: string, kind: string): number | undefined {
+    const now = this.clock();
+    this.sweep(now);
+    const before = this.streaks.get(key);
+    const length = before?.kind === kind && before.endsAt > now ? before.length + 1 : 1;
+    const waitMs =
+      length > FREE_CHANGES ? Math.min(FIRST_WAIT_MS * 2 ** (length - FREE_CHANGES - 1), this.longestWaitMs) : 0;
+    this.streaks.set(key, { kind, length, endsAt: now + waitMs + CALM_MS });
+    return waitMs > 0 ? now + waitMs : undefined;
   }
 
-  isRepetitive(key: string): boolean {
-    return (this.rewrites.get(key) ?? 0) > NOTABLE_REWRITES;
+  isContested(key: string): boolean {
+    return (this.streaks.get(key)?.length ?? 0) > FREE_CHANGES;
   }
 
   reset(): void {
-    this.rewrites.clear();
+    this.streaks.clear();
+  }
+
+  private sweep(now: number): void {
+    if (now < this.sweepAt) return;
+    this.sweepAt = now + CALM_MS;
+    for (const [key, { endsAt }] of this.streaks) if (endsAt <= now) this.streaks.delete(key);
   }
 }

@@ -1,6 +1,8 @@
-import { describe } from '../../shared/api/address.ts';
+import { describe, type Reference } from '../../shared/api/address.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
 import {
+  ADDED_KEYS,
+  ALSO_MANAGED_BY,
   HOLD,
   hasManagedLabel,
   heldUntil,
@@ -15,7 +17,7 @@ import {
 import { INSTALLATION } from '../../shared/installation.ts';
 import type { Clock } from '../../shared/time.ts';
 import type { Authorizer } from '../access.ts';
-import { ALLOW, forbid, type Request, type ReviewedObject, type Rule } from '../review.ts';
+import { ALLOW, type Decision, forbid, type Request, type ReviewedObject, type Rule, shortWarning } from '../review.ts';
 import { whyHoldIsRefused } from './hold.ts';
 
 export interface CopyGuardContext {
@@ -33,6 +35,8 @@ const KUBERNETES_CLEANERS = [
   'system:kube-controller-manager',
 ];
 
+const refuse = (message: string): Decision => forbid(`${message} (PROTECT_COPIES)`);
+
 type Entries = Readonly<Record<string, string | null>> | undefined;
 
 function differ(before: Entries, after: Entries, matters: (key: string) => boolean): boolean {
@@ -45,49 +49,69 @@ function ownersOf({ metadata }: ReviewedObject): string[] {
   return (metadata.ownerReferences ?? []).map((owner) => JSON.stringify(owner, ['apiVersion', 'kind', 'name', 'uid']));
 }
 
+function hasMarkers({ metadata: { labels = {}, annotations = {} } }: ReviewedObject): boolean {
+  return [...Object.keys(labels), ...Object.keys(annotations)].some(isMarker);
+}
+
+function changesMarkers({ metadata: old }: ReviewedObject, { metadata: next }: ReviewedObject): boolean {
+  return differ(old.labels, next.labels, isMarker) || differ(old.annotations, next.annotations, isMarker);
+}
+
 /** What an update does that only the syncer may, as the end of the sentence "you cannot ...". */
 function forbiddenChange(before: ReviewedObject, after: ReviewedObject, now: number): string | undefined {
-  const [old, next] = [before.metadata, after.metadata];
-  if (differ(old.labels, next.labels, isMarker) || differ(old.annotations, next.annotations, isMarker)) {
-    return "change Propagator's labels and annotations on it";
-  }
+  if (changesMarkers(before, after)) return "change Propagator's labels and annotations on it";
   if (Boolean(before.immutable) !== Boolean(after.immutable)) return 'change whether it is immutable';
   const owners = new Set(ownersOf(before));
   if (ownersOf(after).some((owner) => !owners.has(owner))) return 'add or redirect an ownerReference on it';
 
-  const ourKeys = listIn(old.annotations, OUR_KEYS);
-  const isOurs = (key: string): boolean => ourKeys?.includes(key) ?? true;
+  const [ourKeys, addedKeys] = [OUR_KEYS, ADDED_KEYS].map((list) => listIn(before.metadata.annotations, list));
+  const isOurs = (key: string): boolean => ourKeys?.includes(key) ?? !addedKeys?.includes(key);
   const editsData = differ(before.data, after.data, isOurs) || differ(before.binaryData, after.binaryData, isOurs);
-  return editsData && heldUntil(next) <= now
+  return editsData && heldUntil(after.metadata) <= now
     ? `change its data. Edit the source, or ask for the annotation ${HOLD}`
     : undefined;
 }
 
-async function whyRefused(
-  { kind, namespace = '', object, oldObject }: Request,
-  context: CopyGuardContext,
-): Promise<string | undefined> {
+/**
+ * A deployment tool's upgrade or uninstall must not fail on our account, and nothing tells its requests from others'.
+ * It patches only its own fields or replaces the whole object, so it never has to change just some of the markers.
+ */
+function admitForTool({ object, oldObject }: Request, owner: Reference): Decision | undefined {
+  if (oldObject?.metadata.annotations?.[ALSO_MANAGED_BY] === undefined) return undefined;
+  if (object && hasMarkers(object) && changesMarkers(oldObject, object)) return undefined;
+  const outcome = object
+    ? 'also writes this object, and may undo this change'
+    : 'also writes this object, and may bring it back';
+  return { allowed: true, warnings: [shortWarning(`Propagator ${outcome}, for ${describe(owner)}`)] };
+}
+
+async function judge(request: Request, context: CopyGuardContext): Promise<Decision> {
+  const { kind, namespace = '', object, oldObject } = request;
   // Anyone may create an object with markers, as a restore from a backup does. Markers never attract data.
-  if (!oldObject) return undefined;
+  if (!oldObject) return ALLOW;
   const { annotations, name = '' } = oldObject.metadata;
   const copy = describe({ kind: kind.kind, namespace, name });
   if (!hasManagedLabel(oldObject.metadata)) {
     // Otherwise someone who may only update an object could have the syncer delete it.
     return object && hasManagedLabel(object.metadata)
-      ? `${copy} is not a managed copy, and only Propagator may give it the label ${MANAGED}`
-      : undefined;
+      ? refuse(`${copy} is not a managed copy, and only Propagator may give it the label ${MANAGED}`)
+      : ALLOW;
   }
   // No CR would ever release a copy that names none.
   const owner = parseOwner(annotations?.[OWNER])?.owner;
-  if (!owner) return undefined;
+  if (!owner) return ALLOW;
 
-  let forbidden: string | undefined;
-  if (object) forbidden = forbiddenChange(oldObject, object, context.clock());
-  else if (annotations?.[JOINED] === undefined && !(await context.isTerminating(namespace))) {
-    forbidden = `delete it. Change or delete the ${owner.kind} instead`;
-  }
+  if (!object && annotations?.[JOINED] !== undefined) return admitForTool(request, owner) ?? ALLOW;
+  if (!object && (await context.isTerminating(namespace))) return ALLOW;
+  const forbidden = object
+    ? forbiddenChange(oldObject, object, context.clock())
+    : `delete it. Change or delete the ${owner.kind} instead`;
+  if (!forbidden) return ALLOW;
   const source = annotations?.[SOURCE]?.slice(0, 320) ?? 'its source';
-  return forbidden && `${copy} is a copy of ${source}, managed by ${describe(owner)}, so you cannot ${forbidden}`;
+  return (
+    admitForTool(request, owner) ??
+    refuse(`${copy} is a copy of ${source}, managed by ${describe(owner)}, so you cannot ${forbidden}`)
+  );
 }
 
 /** The validating webhook for managed copies. It binds cluster admins too: the syncer would undo their edit anyway. */
@@ -95,9 +119,9 @@ export function copyGuardRule(context: CopyGuardContext): Rule {
   const exempt = [...KUBERNETES_CLEANERS, `system:serviceaccount:${context.productNamespace}:${INSTALLATION.syncer}`];
   return async (request) => {
     if (exempt.includes(request.userInfo.username)) return ALLOW;
-    const refusal = context.protectCopies ? await whyRefused(request, context) : undefined;
-    if (refusal) return forbid(`${refusal} (PROTECT_COPIES)`);
+    const decision = context.protectCopies ? await judge(request, context) : ALLOW;
+    if (!decision.allowed) return decision;
     const holdRefusal = await whyHoldIsRefused(request, context.authorize);
-    return holdRefusal ? forbid(holdRefusal) : ALLOW;
+    return holdRefusal ? forbid(holdRefusal) : decision;
   };
 }

@@ -1,13 +1,21 @@
 // Things that are allowed and probably not meant. kubectl shows them; each should fit 120 characters.
 
-import { matchesGlob } from '../../shared/api/glob.ts';
+import { isGlob, matchesGlob } from '../../shared/api/glob.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
-import { isAllowed, mayWriteIn, type Namespaces, resolveTargets, type Target } from '../../shared/api/targets.ts';
+import { inheritsAnnotation, inheritsLabel } from '../../shared/api/other-tools.ts';
+import {
+  isAllowed,
+  mayWriteIn,
+  type Namespaces,
+  picksNamespaces,
+  resolveTargets,
+  type Target,
+} from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
+import { shortWarning } from '../review.ts';
 import { wideOpenFields } from './guards.ts';
 import type { SpecChange } from './spec-change.ts';
 
-const MOST_LENGTH = 120;
 const MOST_WARNINGS = 10;
 
 function* findWarnings(
@@ -33,7 +41,15 @@ function* findWarnings(
   for (const path of wideOpenFields(intent))
     yield `${path}: is wide open; it does not narrow the namespaces, now or in future`;
 
-  const { selector, globs, named } = intent.reach;
+  const { inheritLabels, inheritAnnotations } = intent.metadata;
+  for (const key of inheritLabels.filter((each) => !isGlob(each) && !inheritsLabel([each], each)))
+    yield `spec.copyMetadata.inheritLabels: never inherited, since it tracks ownership: ${key}`;
+  for (const key of inheritAnnotations.filter((each) => !isGlob(each) && !inheritsAnnotation([each], each)))
+    yield `spec.copyMetadata.inheritAnnotations: never inherited, since it is a tool's own: ${key}`;
+
+  const { selector, globs, named, excluded } = intent.reach;
+  if (excluded.length > 0 && !picksNamespaces(intent))
+    yield 'spec.excludeNamespaces: has no effect; it applies only to a selector and to globs';
   if (
     selector &&
     resolveTargets({ ...intent, reach: { ...intent.reach, globs: [], named: [] } }, namespaces, policy).size === 0
@@ -53,7 +69,7 @@ function* findWarnings(
 export function warningsAbout(...facts: Parameters<typeof findWarnings>): string[] {
   const warnings: string[] = [];
   for (const warning of findWarnings(...facts)) {
-    warnings.push(warning.length > MOST_LENGTH ? `${warning.slice(0, MOST_LENGTH - 3)}...` : warning);
+    warnings.push(shortWarning(warning));
     if (warnings.length === MOST_WARNINGS) break;
   }
   return warnings;

@@ -2,15 +2,14 @@
 import { filterKeys, type Metadata, type Thing } from './thing.ts';
 import { fits, type Wish } from './wish.ts';
 
-const TRACKING_NAMES = ['app.kubernetes.io/instance', 'app.kubernetes.io/managed-by', 'heritage', 'release', 'chart'];
-const TRACKING_DOMAINS = /(^|\.)(helm\.sh|argocd\.argoproj\.io|fluxcd\.io|applyset\.kubernetes\.io)\//;
-
-const isTracking = (key: string) => TRACKING_NAMES.includes(key) || TRACKING_DOMAINS.test(key);
+const TRACKING = /^(heritage|release|app\.kubernetes\.io\/(instance|managed-by)|argocd\.argoproj\.io\/instance)$/;
+const OF_A_TOOL = /^chart$|(^|\.)(helm\.sh|argocd\.argoproj\.io|fluxcd\.io)\//;
 
 /** What the CR wants on every copy of this source. */
 export function wantedMetadata({ copyMetadata }: Wish, source: Thing): Metadata {
   const { labels, annotations = {}, inheritLabels = [] } = copyMetadata;
-  const isInherited = (key: string) => !isTracking(key) && inheritLabels.some((glob) => fits(glob, key));
+  const isInherited = (key: string) =>
+    !TRACKING.test(key) && inheritLabels.some((glob) => (OF_A_TOOL.test(key) ? glob === key : fits(glob, key)));
   return { labels: { ...filterKeys(source.labels, isInherited), ...labels }, annotations };
 }
 

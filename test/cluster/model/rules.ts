@@ -53,7 +53,7 @@ export function unmarked({ data, type, immutable, labels, annotations, shareWith
 
 /**
  * A mirror's ownerReference goes too, or the garbage collector would take what has been let go. The labels and
- * annotations that we set stay, and from then on count as others'.
+ * annotations that we set stay, and from then on count as others'. So does a hold that the webhook has checked.
  */
 export function release(thing: Thing): Ruling {
   const lost = thing.lost === 'checksum' ? thing.lost : undefined;
@@ -63,7 +63,7 @@ export function release(thing: Thing): Ruling {
     owner: undefined,
     source: undefined,
     controller: undefined,
-    hold: undefined,
+    hold: thing.lost === 'managed' ? undefined : thing.hold,
     ourLabels: undefined,
     ourAnnotations: undefined,
     lost,
@@ -111,9 +111,19 @@ function ruleOnTarget(view: View, thing: Thing | undefined): Ruling {
   }
   // Without the label, nobody has checked that whoever set the hold had the right to.
   if (thing?.owner === wish.address && thing.lost !== 'managed' && isHeld(thing)) return stay(HELD);
-  const ruling = deliver(view, { ...supply, metadata: wantedMetadata(wish, source!) }, thing);
+  const ruling = adoptHeld(view, thing) ?? deliver(view, { ...supply, metadata: wantedMetadata(wish, source!) }, thing);
   if (!wish.suspended) return ruling;
   return ruling.reports.length > 0 ? stay(...ruling.reports) : stay(REPORTED);
+}
+
+/** What the CR released under a hold becomes its copy again as it is, edited or not. */
+function adoptHeld({ wish, isSource }: View, thing: Thing | undefined): Ruling | undefined {
+  if (!thing || thing.owner || thing.releasedFrom !== wish.address || !isHeld(thing)) return undefined;
+  if (isSource || (thing.controller && thing.controller !== wish.controller)) return stay(REPORTED);
+  if (wish.suspended) return stay(HELD);
+  const { namespace, name } = partsOf(wish.source);
+  const owned = { owner: wish.address, source: `${namespace}/${name}`, controller: wish.controller };
+  return become({ ...thing, ...owned, releasedFrom: undefined });
 }
 
 function deliver(view: View, content: Content, thing: Thing | undefined): Ruling {

@@ -4,7 +4,6 @@ import fc from 'fast-check';
 import { contentOf, fieldsOf } from '../../../src/core/content/content.ts';
 import { Document } from '../../../src/core/content/document.ts';
 import { Payload, project } from '../../../src/core/content/payload.ts';
-import { redact } from '../../../src/core/content/redact.ts';
 import { decodeRevision, encodeRevision } from '../../../src/core/content/revision.ts';
 import { observeObject } from '../../../src/core/plan/observed.ts';
 import { intentOf, SEED } from './fixtures.ts';
@@ -132,15 +131,5 @@ describe('a stored revision', () => {
         metadata: { name: 'revision', annotations: { 'propagator.platform.dev/revision-layout': '{' } },
       }),
     ).to.equal('missing');
-  });
-});
-
-describe('redact', () => {
-  it("blanks a Secret's values in each form that a message may quote them", () => {
-    const value = 'hunter2\n"two"';
-    const content = contentOf(objectOf({ type: 'Opaque', data: { a: btoa(value) } }));
-    expect(redact(`${value} ${btoa(value)} ${JSON.stringify(value)} ${'f'.repeat(64)}`, content)).to.equal(
-      '[redacted] [redacted] "[redacted]" [redacted]',
-    );
   });
 });

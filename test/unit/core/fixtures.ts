@@ -60,7 +60,10 @@ export class Scene {
   apply({ place, observed, payload, marks, keep = [] }: any, revision = 1) {
     const kept = keep.map((key) => [key, this.objects.get(place.namespace).data[key]]);
     const data = Object.fromEntries([...kept, ...[...payload.entries].map(([key, { value }]) => [key, value])]);
-    this.put(place.namespace, { metadata: marked(observed?.metadata ?? {}, marks, revision, 0), data });
+    this.put(place.namespace, {
+      metadata: marked(observed?.metadata ?? { namespace: place.namespace, name: 'app' }, marks, revision, 0),
+      data,
+    });
   }
 
   inputs(intent, now = 0) {

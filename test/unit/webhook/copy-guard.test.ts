@@ -45,6 +45,9 @@ describe('the copy guard', () => {
     'the list of our keys narrowed': [copy(), marked('keys', '', EDIT), 'labels and annotations'],
     'merged, a key of theirs': [marked('keys', 'b'), marked('keys', 'b', EDIT)],
     'merged, a key of ours': [marked('keys', 'b,a'), marked('keys', 'b,a', EDIT), 'change its data'],
+    'a key that a webhook added': [marked('added-keys', 'a'), marked('added-keys', 'a', EDIT)],
+    "Helm's too, one marker removed": [marked('also-managed-by', 'Helm'), copy(), 'labels and annotations'],
+    "a claim to be Helm's too": [copy(), marked('also-managed-by', 'Helm', EDIT), 'labels and annotations'],
     'an ownerReference removed': [copy(), ownedBy()],
     'blockOwnerDeletion changed': [copy(), ownedBy({ ...OWNER, blockOwnerDeletion: false })],
     'an ownerReference added': [copy(), ownedBy(OWNER, { ...OWNER, uid: '2' }), 'ownerReference'],
@@ -88,6 +91,20 @@ describe('the copy guard', () => {
       const decision = await decide(before, after, context);
       if (refusal) expect(decision.message).to.include(refusal);
       else expect(decision).to.deep.equal({ allowed: true });
+    });
+  }
+});
+
+describe('the copy guard, for an object that Helm manages too', () => {
+  const helms = (rest?) => marked('also-managed-by', 'Helm', rest);
+  for (const [condition, after, outcome] of [
+    ['an edit', helms(EDIT), 'undo this change'],
+    ['a replacement as a whole', { metadata: { name: 'db' }, ...EDIT }, 'undo this change'],
+    ['a deletion', null, 'bring it back'],
+  ] as any) {
+    it(`${condition}, allowed with a warning`, async () => {
+      const warnings = [`Propagator also writes this object, and may ${outcome}, for SecretMirror home/db`];
+      expect(await decide(helms(), after)).to.deep.equal({ allowed: true, warnings });
     });
   }
 });

@@ -1,0 +1,54 @@
+// Writes that leave a copy's data and revision alone. They restart nothing, so they wait for no batch, gate or hold.
+import { keyOf } from '../shared/api/address.ts';
+import { hasManagedLabel, OWNER, PENDING_RESTARTS, RELEASED_FROM, WRITTEN_TO } from '../shared/api/markers.ts';
+import type { Metadata } from '../shared/kube/objects.ts';
+import { adopted, isWhereWritten, placeMarkers, withAnnotations, withoutAnnotations } from './plan/marks.ts';
+import { isPresent, type ObservedObject } from './plan/observed.ts';
+import type { Place, Verdict } from './plan/verdict.ts';
+import type { Inputs } from './rollout/inputs.ts';
+
+export interface MetadataUpdate {
+  place: Place;
+  observed: ObservedObject;
+  metadata: Metadata;
+  cause: 'HeldCopyAdopted' | 'MarkersAdded' | 'WorkloadsRestarted' | 'FieldsHandedBack';
+}
+
+function causeOf(
+  { action }: Verdict,
+  { metadata, blocksApply }: ObservedObject,
+  hasRestarted: boolean,
+  { intent }: Inputs,
+  owner: string,
+): MetadataUpdate['cause'] | undefined {
+  const { annotations = {} } = metadata;
+  if (metadata.deletionTimestamp) return undefined;
+  if (annotations[OWNER] !== owner)
+    return action === 'hold' && RELEASED_FROM in annotations && !intent.suspended ? 'HeldCopyAdopted' : undefined;
+  // Even under `suspend`, or a copy from the first release would be released where the policy says to delete it.
+  if (hasManagedLabel(metadata) && !(WRITTEN_TO in annotations)) return 'MarkersAdded';
+  if (intent.suspended) return undefined;
+  if (hasRestarted) return 'WorkloadsRestarted';
+  if (!hasManagedLabel(metadata)) return undefined;
+  if (!isWhereWritten(metadata)) return 'MarkersAdded';
+  return blocksApply ? 'FieldsHandedBack' : undefined;
+}
+
+/** At most one for each target. `restarted` has the keys of the copies whose pending restarts have all been made. */
+export function metadataUpdates(inputs: Inputs, restarted: ReadonlySet<string>): MetadataUpdate[] {
+  const { intent, plan, view } = inputs;
+  const owner = keyOf(intent.owner);
+  const updates: MetadataUpdate[] = [];
+  for (const verdict of plan.targets) {
+    const { place } = verdict;
+    const observed = place.unreachable ? undefined : view.objectAt(place.key);
+    if (!isPresent(observed)) continue;
+    const cause = causeOf(verdict, observed, restarted.has(place.key), inputs, owner);
+    if (!cause) continue;
+    let metadata = withAnnotations(observed.metadata, placeMarkers(observed.metadata, owner));
+    if (cause === 'HeldCopyAdopted') metadata = adopted(metadata, intent);
+    if (restarted.has(place.key)) metadata = withoutAnnotations(metadata, PENDING_RESTARTS);
+    updates.push({ place, observed, metadata, cause });
+  }
+  return updates;
+}
