@@ -6,13 +6,13 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { type Backoff, backoffMs, type Clock, sleep } from '../../shared/time.ts';
 import { bundlesOf, CONFIGURATIONS, publish, readConfigurations } from './configurations.ts';
-import type { SourceContent } from './supply.ts';
+import type { CertificateSupply } from './supply.ts';
 import { watchOne } from './watch-one.ts';
 import { expiryOf, type KeyPair, readCertificates, trustAnchor } from './x509.ts';
 
 export interface KeeperContext {
   client: KubeClient;
-  supply: SourceContent;
+  supply: CertificateSupply;
   /** The name that the API server expects in the certificate. */
   host: string;
   /** The longest time between two looks. */

@@ -3,14 +3,14 @@ import { unwatchFile, watchFile } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import type { Clock } from '../../shared/time.ts';
 import type { MountedFiles } from '../settings.ts';
-import type { Offer, SourceContent } from './supply.ts';
+import type { CertificateSupply, Offer } from './supply.ts';
 import { certificateOf, isValidAt, readCertificates } from './x509.ts';
 
 /** The kubelet swaps a symbolic link, which polling sees and inotify on the file does not. */
 const POLL_MS = 1000;
 
 /** A pair from cert-manager, or the user's own. */
-export class MountedSupply implements SourceContent {
+export class MountedSupply implements CertificateSupply {
   constructor(
     private readonly files: MountedFiles,
     private readonly clock: Clock,

@@ -8,7 +8,7 @@ import type { Logger } from '../../shared/logging.ts';
 import type { Clock } from '../../shared/time.ts';
 import type { Lifetimes } from '../settings.ts';
 import { type Certificates, renew } from './renewal.ts';
-import type { Offer, SourceContent } from './supply.ts';
+import type { CertificateSupply, Offer } from './supply.ts';
 import { watchOne } from './watch-one.ts';
 import { readCertificates } from './x509.ts';
 
@@ -39,7 +39,7 @@ function encode({ authority, leaf }: Certificates): DataObject['data'] {
 }
 
 /** Our own CA and leaf, shared through one Secret. Its resourceVersion picks the winner among replicas that race. */
-export class SelfManagedSupply implements SourceContent {
+export class SelfManagedSupply implements CertificateSupply {
   private readonly place: { namespace: string; name: string };
   private lastAuthorities = '';
 

@@ -9,7 +9,7 @@ export interface Offer {
 }
 
 /** Where the webhook's certificate comes from. */
-export interface SourceContent {
+export interface CertificateSupply {
   /** Rejects when there is no good pair to be had just now. */
   offer(): Promise<Offer>;
   /** Calls back whenever the offer may have changed, other than by the passing of time. */
