@@ -14,15 +14,14 @@ clientConfig:
 {{/* Takes (list $ name annotations). */}}
 {{- define "propagator.admission.metadata" -}}
 {{- $ := first . }}
-{{- $annotations := last . }}
+{{- /* Without this AKS adds a namespaceSelector, and a namespace with the right label would skip the author check. */}}
+{{- $annotations := merge (dict "admissions.enforcer/disabled" "true") (last .) }}
 {{- if eq $.Values.certificates.mode "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/propagator-webhook" $.Release.Namespace) }}
 {{- end -}}
 name: {{ index . 1 }}
 labels: {{- include "propagator.labels" (list $ "webhook") | nindent 2 }}
-{{- with $annotations }}
-annotations: {{- toYaml . | nindent 2 }}
-{{- end }}
+annotations: {{- toYaml $annotations | nindent 2 }}
 {{- end }}
 
 {{- define "propagator.admission.specChanges" -}}
