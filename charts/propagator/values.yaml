@@ -133,6 +133,10 @@ rbac:
   # Let the built-in view role read the three kinds, and edit and admin write them.
   aggregate: false
 
+uninstallHook:
+  # A post-delete Job that removes the finalizers from every CR. Without it, see docs/uninstall.md.
+  enabled: true
+
 networkPolicy:
   enabled: false
   # Who may call the webhook, who may scrape, and where the API server is. An empty list of peers means any address.

@@ -67,6 +67,17 @@ describe('the chart', () => {
     ]);
   });
 
+  it('leaves out the uninstall hook, and nothing else, when that is switched off', () => {
+    const { objects } = render();
+    const others = objects.filter(({ metadata }) => !metadata.annotations?.['helm.sh/hook']);
+    expect(others.length).to.be.below(objects.length);
+    expect(render({ uninstallHook: { enabled: false } }).objects).to.deep.equal(others);
+  });
+
+  it('keeps the uninstall hook for reused values that do not mention it', () => {
+    expect(render({ uninstallHook: null }).one('Job', 'propagator-uninstall')).to.exist;
+  });
+
   it('adds commonLabels everywhere, without letting them override its own', () => {
     const { objects } = render({ ...EVERYTHING, commonLabels: { team: 'core', 'app.kubernetes.io/name': 'other' } });
     for (const { kind, metadata } of objects.filter((object) => object.kind !== 'CustomResourceDefinition')) {

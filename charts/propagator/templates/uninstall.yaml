@@ -13,6 +13,8 @@ helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 {{- end }}
 
+{{- /* `helm upgrade --reuse-values` can bring values that lack this key. */}}
+{{- if dig "enabled" true (.Values.uninstallHook | default dict) }}
 {{- $self := list . "uninstall" }}
 {{- $hook := include "propagator.uninstall.hook" . | fromYaml -}}
 apiVersion: v1
@@ -49,3 +51,4 @@ spec:
           {{- with .Values.syncer.extraEnv }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
+{{- end }}
