@@ -12,6 +12,7 @@ import { admissionHandlers } from './admission.ts';
 import { CertificateKeeper } from './certificates/keeper.ts';
 import { MountedSupply } from './certificates/mounted.ts';
 import { SelfManagedSupply } from './certificates/self-managed.ts';
+import { NarrowingMonitor } from './narrowing/monitor.ts';
 import { copyGuardRule } from './rules/copy-guard.ts';
 import { defaultsRule } from './rules/defaults.ts';
 import { specRule } from './rules/spec.ts';
@@ -69,6 +70,7 @@ export async function runWebhook(env: Environment): Promise<never> {
   const forever = new AbortController().signal;
   void namespaces.watch.run(forever, log);
   void keeper.run(forever);
+  void new NarrowingMonitor({ client, productNamespace, log, registry }).run(forever);
 
   await Promise.race([namespaces.watch.listed, aborted(terminated)]);
   if (!terminated.aborted) {

@@ -8,6 +8,7 @@ tests:
       - { series: 'propagator_leader{instance="b"}', values: 0+0x90 }
       - { series: 'propagator_watch_age_seconds{resource="secrets"}', values: 44+0x90 }
       - { series: 'propagator_certificate_expiry_timestamp_seconds{certificate="serving"}', values: 2592000+0x90 }
+      - { series: 'propagator_webhook_narrowed{configuration="propagator-specs"}', values: 0+0x90 }
       - { series: 'propagator_ready{cr_name="synced"}', values: 1+0x90 }
       - { series: 'propagator_rollout_phase{cr_name="synced", phase="Halted"}', values: 0+0x90 }
       - { series: 'propagator_ready{cr_name="paused"}', values: 0+0x90 }
@@ -45,3 +46,15 @@ tests:
           - { labels: '{alertname="PropagatorNotReady", cr_name="stuck"}', value: 1 }
           - { labels: '{alertname="PropagatorRolloutFailed", cr_name="halted"}', value: 1 }
           - { labels: '{alertname="PropagatorRolloutFailed", cr_name="undone"}', value: 1 }
+
+  - name: a narrowed configuration raises one alert for all replicas, and a passing difference none
+    interval: 1m
+    input_series:
+      - { series: 'propagator_webhook_narrowed{configuration="propagator-specs", instance="a"}', values: 1+0x20 }
+      - { series: 'propagator_webhook_narrowed{configuration="propagator-specs", instance="b"}', values: 1+0x20 }
+      - { series: 'propagator_webhook_narrowed{configuration="propagator-copies", instance="a"}', values: 0+0x16 1+0x3 }
+    promql_expr_test:
+      - expr: count by (configuration) (ALERTS{alertname="PropagatorWebhookNarrowed", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{configuration="propagator-specs"}', value: 1 }

@@ -18,6 +18,15 @@ groups:
           summary: No webhook is serving, so changes to CRs are rejected and copies are unguarded.
           description: Check the pods of the Deployment propagator-webhook.
 
+      # The wait lets an upgrade finish, during which the old pods see the new chart's configurations.
+      - alert: PropagatorWebhookNarrowed
+        expr: max by (configuration) (propagator_webhook_narrowed) == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.configuration }} has been narrowed or removed, so some requests skip Propagator's checks."
+          description: The webhook's log says what differs from the chart. Undo that, and stop whatever changed it.
+
       - alert: PropagatorRolloutFailed
         expr: max by (kind, cr_namespace, cr_name, phase) (propagator_rollout_phase{phase=~"Halted|RolledBack"}) == 1
         for: 1m

@@ -6,7 +6,12 @@ import { RESOURCES, type Resource } from '../../shared/kube/resources.ts';
 import type { Offer } from './supply.ts';
 import { readCertificates, toPem } from './x509.ts';
 
-export const CONFIGURATIONS: readonly { resource: Resource; name: string }[] = [
+export type ConfigurationName =
+  | typeof INSTALLATION.defaultsConfiguration
+  | typeof INSTALLATION.specsConfiguration
+  | typeof INSTALLATION.copiesConfiguration;
+
+export const CONFIGURATIONS: readonly { resource: Resource; name: ConfigurationName }[] = [
   { resource: RESOURCES.MutatingWebhookConfiguration, name: INSTALLATION.defaultsConfiguration },
   { resource: RESOURCES.ValidatingWebhookConfiguration, name: INSTALLATION.specsConfiguration },
   { resource: RESOURCES.ValidatingWebhookConfiguration, name: INSTALLATION.copiesConfiguration },

@@ -1,0 +1,48 @@
+// What the chart asks the API server to send to the webhook. A render test holds the two together.
+import { KINDS } from '../../shared/api/kinds/index.ts';
+import { MANAGED } from '../../shared/api/markers.ts';
+import { INSTALLATION } from '../../shared/installation.ts';
+import type { Labels } from '../../shared/kube/objects.ts';
+import { RESOURCES, type Resource } from '../../shared/kube/resources.ts';
+import type { ConfigurationName } from '../certificates/configurations.ts';
+
+export interface ExpectedWebhook {
+  name: string;
+  failsClosed: boolean;
+  resources: readonly Resource[];
+  operations: readonly string[];
+  /** The `matchLabels` of its `objectSelector`. */
+  objectLabels: Labels;
+  /** The expression of its one match condition. */
+  condition: string;
+}
+
+const SPEC_CHANGES: Omit<ExpectedWebhook, 'name'> = {
+  failsClosed: true,
+  resources: KINDS,
+  operations: ['CREATE', 'UPDATE'],
+  objectLabels: {},
+  condition: 'oldObject == null || object.?spec != oldObject.?spec',
+};
+
+/** The one webhook of each configuration. */
+export function expectedWebhooks(productNamespace: string): Record<ConfigurationName, ExpectedWebhook> {
+  const trusted = [
+    `system:serviceaccount:${productNamespace}:${INSTALLATION.syncer}`,
+    'system:serviceaccount:kube-system:generic-garbage-collector',
+    'system:serviceaccount:kube-system:namespace-controller',
+    'system:kube-controller-manager',
+  ];
+  return {
+    [INSTALLATION.defaultsConfiguration]: { name: 'defaults.propagator.platform.dev', ...SPEC_CHANGES },
+    [INSTALLATION.specsConfiguration]: { name: 'specs.propagator.platform.dev', ...SPEC_CHANGES },
+    [INSTALLATION.copiesConfiguration]: {
+      name: 'copies.propagator.platform.dev',
+      failsClosed: false,
+      resources: [RESOURCES.Secret, RESOURCES.ConfigMap],
+      operations: ['CREATE', 'UPDATE', 'DELETE'],
+      objectLabels: { [MANAGED]: 'true' },
+      condition: `!(request.userInfo.username in [${trusted.map((user) => `'${user}'`).join(', ')}])`,
+    },
+  };
+}
