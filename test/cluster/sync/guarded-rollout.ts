@@ -105,7 +105,7 @@ export async function guardedRollout({
     setPause: (pauseSeconds) => setSpec(resource, { strategy: { waves: [{ ...CANARY, pauseSeconds }] } }),
     pushBadValue: async () => {
       await setData(source, { v: 'bad' });
-      await untilAwaiting();
+      await untilCondition(resource, 'Progressing', 'AwaitingWorkloads');
       await eventually(async () => expect((await kube.get(apps[size - 1])).status.unavailableReplicas).to.equal(1));
     },
   };

@@ -34,7 +34,7 @@ export const commonFields = {
     Type.String({
       maxLength: 1024,
       description:
-        'Free text, with no effect but a new generation. Set it to a hash of the source, and helm --wait and Flux wait for that change, and fail with it.',
+        'Free text, with no effect but a new generation. Set it to a hash of the source, and Helm 4 (with --wait) and Flux wait for that change, and fail with it.',
     }),
   ),
 };
