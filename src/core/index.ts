@@ -42,6 +42,14 @@ export {
 } from './plan/verdict.ts';
 export type { ClusterView } from './plan/view.ts';
 export { PlanCache } from './plan/wanted.ts';
+export { readReplication } from './replicators/annotations.ts';
+export {
+  includesNamespace,
+  type NamePattern,
+  type NamespaceSet,
+  type Replication,
+  type Replicator,
+} from './replicators/replication.ts';
 export { type ObservedContent, revisionsToRead, wantedContent } from './rollout/content.ts';
 export { namespaceOfWatched } from './rollout/inputs.ts';
 export type { Restart } from './rollout/restarts.ts';
