@@ -1,31 +1,52 @@
 import type { Format } from '../options.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { toned } from '../terminal/text.ts';
-import type { Manifest } from './draft.ts';
+import type { Manifest } from './manifest.ts';
 
 export interface Migration {
   tools: string[];
   manifests: Manifest[];
+  /** Those that overwrite only to take the existing copies over. */
+  overwritingOnce: Manifest[];
   warnings: string[];
 }
 
-function steps(tools: string): string[] {
+function stopOverwriting({ metadata: { namespace, name } }: Manifest): string {
+  return `kubectl -n ${namespace} patch sharedresource ${name} --type merge -p '{"spec":{"conflictPolicy":"skip"}}'`;
+}
+
+function steps({ tools, overwritingOnce }: Migration): string[] {
+  const stopping = [
+    'At once, set conflictPolicy to skip on these CRs, in FILE too. Until then they overwrite objects that',
+    'appear in their way, which the old controller might have left alone.',
+    ...overwritingOnce.map((manifest) => `  ${stopOverwriting(manifest)}`),
+  ];
+  const all = [
+    [
+      'Scale the old controller to zero and wait until its pods are gone. Leave its annotations alone:',
+      'while it runs, it may delete or empty copies when their source loses them.',
+    ],
+    ['Preview with "propagator plan -f FILE", then apply. Copies are updated in place.', '  kubectl apply -f FILE'],
+    [
+      'Wait until each CR is Ready. If the cluster refuses a write, "propagator status -A" says why.',
+      '  kubectl wait --for=condition=Ready --timeout=10m -f FILE',
+    ],
+    ...(overwritingOnce.length > 0 ? [stopping] : []),
+    ['Uninstall the old controller, and only then remove its annotations.'],
+  ];
   return [
-    `These CRs take over from ${tools}. In this order, no copy is ever missing:`,
-    '  1. Scale the old controller to zero and wait until its pods are gone. Leave its annotations alone:',
-    '     while it runs, it deletes or empties copies when their source loses them.',
-    '  2. Preview with "propagator plan -f FILE", then "kubectl apply -f FILE". Copies are updated in place.',
-    '  3. Wait until "propagator status -A" shows each CR as Synced.',
-    '  4. Uninstall the old controller, and only then remove its annotations.',
-    '  5. Where conflictPolicy is overwrite, change it to skip, unless that CR should go on overwriting.',
-    'Unlike the old controller, they delete no copy until you set deletionPolicy or onSourceMissing to delete.',
+    `These CRs take over from ${tools.join(', ')}. In this order, no copy is ever missing:`,
+    ...all.flatMap((lines, step) => lines.map((line, index) => `  ${index === 0 ? `${step + 1}.` : '  '} ${line}`)),
+    'Unlike the old controller, they delete no copy until you set deletionPolicy or onSourceMissing to delete,',
+    'and fill no new object that asks for a copy by annotation.',
   ];
 }
 
 /** Warnings go to standard error and, since the output is usually saved to a file, into that too. */
-export function printMigration(terminal: Terminal, { tools, manifests, warnings }: Migration, format: Format): void {
+export function printMigration(terminal: Terminal, migration: Migration, format: Format): void {
+  const { manifests, warnings } = migration;
   for (const warning of warnings) terminal.warn(warning);
-  const instructions = manifests.length > 0 ? steps(tools.join(', ')) : [];
+  const instructions = manifests.length > 0 ? steps(migration) : [];
   if (manifests.length === 0) terminal.note('Found nothing to migrate.');
   if (format === 'json') {
     for (const line of instructions) terminal.note(line);

@@ -1,45 +1,10 @@
 import { expect } from 'chai';
-import { parseAllDocuments } from 'yaml';
 import { kube } from '../../support/cluster.ts';
 import { configMap, copyIn, namespace, P, secret } from '../../support/objects.ts';
-import { namespaces, readData, setData, team, unique, untilData, untilReady } from '../../support/scenario.ts';
-import { apply, CR_RESOURCES, propagator, reader, userWho } from './command.ts';
-
-const prefixed =
-  (prefix) =>
-  (annotations, rest = {}) => ({
-    metadata: {
-      annotations: Object.fromEntries(Object.entries(annotations).map(([key, value]) => [prefix + key, value])),
-      ...rest,
-    },
-  });
-const reflector = prefixed('reflector.v1.k8s.emberstack.com/');
-const replicator = prefixed('replicator.v1.mittwald.de/');
-const kubed = prefixed('kubed.appscode.com/');
-
-/** Runs the command as someone who cannot write, applies what it prints, and waits until all of that is Ready. */
-async function migrate(home) {
-  const { code, stdout, stderr } = await propagator(`migrate -n ${home}`, { env: await reader() });
-  expect(code, stderr).to.equal(0);
-  const resources = parseAllDocuments(stdout).map((document) => document.toJS());
-  await apply(stdout);
-  await Promise.all(resources.map((each) => untilReady(each)));
-  return { stdout, stderr, specs: Object.fromEntries(resources.map(({ metadata, spec }) => [metadata.name, spec])) };
-}
-
-/** An object that has kept its uid was never gone. */
-async function expectTakenOverInPlace(copies) {
-  for (const copy of copies) {
-    const { metadata, data, type } = await kube.get(copy);
-    const where = `${metadata.namespace}/${metadata.name}`;
-    expect({ uid: metadata.uid, data, type }, where).to.deep.equal({
-      uid: copy.metadata.uid,
-      data: copy.data,
-      type: copy.type,
-    });
-    expect(metadata.labels, where).to.include({ ...copy.metadata.labels, [`${P}managed`]: 'true' });
-  }
-}
+import { kubed, reflector, replicator } from '../../support/replicators.ts';
+import { namespaces, readData, setData, team, unique, untilData } from '../../support/scenario.ts';
+import { CR_RESOURCES, propagator, userWho } from './command.ts';
+import { expectTakenOverInPlace, migrate } from './migration.ts';
 
 describe('propagator migrate', () => {
   it('takes over the copies of all three tools in place, and keeps them in step', async () => {
@@ -92,8 +57,12 @@ describe('propagator migrate', () => {
       { namespace: `${stem}-*` },
       { namespace: 'kube-*' },
       { namespace: excluded },
-      { namespace: puller, name: 'my-tls' },
     ]);
+    expect(specs['tls-pulled']).to.deep.include({
+      targets: [{ namespace: puller, name: 'my-tls' }],
+      syncPolicy: { mode: 'merge', create: false },
+    });
+    expect(specs.registry.copyMetadata).to.deep.equal({ inheritLabels: ['*'], inheritAnnotations: ['*'] });
     expect(specs['tls-configmap']).to.deep.include({
       targets: [{ namespace: one }, { namespace: two }],
       namespaceSelector: { matchLabels: labels, matchExpressions: [{ key: 'off', operator: 'DoesNotExist' }] },
@@ -132,7 +101,10 @@ describe('propagator migrate', () => {
       secret(retyped, 'db', values, asking),
       secret(extended, 'db', { ...values, own: 'x' }, { type, ...asking }),
     );
-    const untouched = await kube.createAll(secret(occupied, 'db', { mine: 'x' }), secret(outsider, 'db', {}, asking));
+    const untouched = await kube.createAll(
+      secret(occupied, 'db', { mine: 'x' }),
+      secret(outsider, 'my-db', {}, asking),
+    );
     await kube.create({
       apiVersion: 'v1',
       kind: 'ServiceAccount',
@@ -141,15 +113,16 @@ describe('propagator migrate', () => {
 
     const { stderr, specs } = await migrate(home);
     await expectTakenOverInPlace(copies);
-    expect(specs.db.targets).to.deep.equal([{ namespace: plain }]);
+    expect(specs.db.targets).to.deep.equal([{ namespace: `${stem}-?` }]);
+    expect(specs.db.excludeNamespaces).to.have.members([retyped, extended, occupied]);
     expect(specs['db-merged'].targets).to.deep.equal([{ namespace: retyped }, { namespace: extended }]);
     await setData(source, { username: 'next' });
     await untilData(copies[2], { username: 'next', own: 'x' });
     for (const object of untouched) expect(await kube.get(object)).to.deep.equal(object);
     expect(await readData(untouched[1])).to.deep.equal({});
     expect(stderr).to.include(`Secret ${occupied}/db: is no copy of Secret ${home}/db`);
-    expect(stderr).to.match(new RegExp(`Secret ${outsider}/db: .* does not allow it`));
-    expect(stderr).to.include(`ServiceAccount ${home}/robot: has annotations of kubernetes-replicator`);
+    expect(stderr).to.match(new RegExp(`Secret ${outsider}/my-db: .* does not allow it`));
+    expect(stderr).to.match(new RegExp(`ServiceAccount ${home}/robot: .*replicate-to" has no equivalent`));
   });
 
   it('prints nothing for someone who cannot see every copy', async () => {
