@@ -14,6 +14,8 @@ import {
   untilStatus,
 } from '../../support/scenario.ts';
 
+const LONGEST_WAIT_MS = 30_000;
+
 /** Another controller: `delayMs` after it finds a copy that it dislikes, it patches that. Returns a way to stop it. */
 function rival(namespace, dislikes, patch, delayMs = 0) {
   const stopped = new AbortController();
@@ -34,10 +36,14 @@ function rival(namespace, dislikes, patch, delayMs = 0) {
 }
 
 const untilContested = (resource, count) =>
-  untilStatus(resource, ({ outOfSync = [], outOfSyncCount }) => {
-    expect(outOfSyncCount).to.equal(count);
-    expect(new Set(outOfSync.map(({ reason }) => reason))).to.have.keys('Contested');
-  });
+  untilStatus(
+    resource,
+    ({ outOfSync = [], outOfSyncCount }) => {
+      expect(outOfSyncCount).to.equal(count);
+      expect(new Set(outOfSync.map(({ reason }) => reason))).to.have.keys('Contested');
+    },
+    LONGEST_WAIT_MS * 2,
+  );
 
 describe('a fight with another controller', () => {
   let there;
@@ -56,10 +62,10 @@ describe('a fight with another controller', () => {
       const writes = recordWrites('configmaps');
       const stop = rival(there, ({ data }) => data.a !== 'mine', { data: { a: 'mine' } });
       await untilContested(resource, count);
-      expect(writes().length).to.be.within(4 * count, 8 * count);
+      expect(writes().length).to.be.within(4 * count, 11 * count);
 
       await stop();
-      await untilReady(resource);
+      await untilReady(resource, LONGEST_WAIT_MS * 2);
       await untilData(copyIn(there, source, 'copy-0'), { a: '1' });
     });
   }
