@@ -5,12 +5,13 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { compareText } from '../../shared/api/names.ts';
 import { messageOf, UsageError } from '../../shared/errors.ts';
+import { type Decoded, decodeText } from '../../shared/text.ts';
 import type { FileOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
 
 export const MOST_BYTES = 16 * 1024 * 1024;
 
-export type InputFile = { name: string } & ({ text: string; refusal?: undefined } | { refusal: string });
+export type InputFile = { name: string } & Decoded;
 
 const REASONS: Record<string, string> = { ENOENT: 'there is no such file or folder', EACCES: 'permission denied' };
 
@@ -20,33 +21,16 @@ function cannotRead(path: string): (error: NodeJS.ErrnoException) => never {
   };
 }
 
-/** Without a byte-order mark, UTF-16 shows in the zero beside the first character, which is ASCII. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
-}
-
-function decode(name: string, bytes: Buffer): InputFile {
-  try {
-    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
-    // Joining files leaves their byte-order marks at the start of lines.
-    if (!text.includes('\0')) return { name, text: text.replaceAll(/\r\n?/g, '\n').replaceAll(/^\uFEFF/gm, '') };
-  } catch {
-    // The decoder's only complaint is the one below.
-  }
-  return { name, refusal: 'is not UTF-8 or UTF-16 text; save it as UTF-8' };
-}
-
 /** Stops at the limit, so that an endless stream is refused too. */
 async function read(name: string, stream: Readable): Promise<InputFile> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > MOST_BYTES) return { name, refusal: 'is larger than 16 MiB; split it' };
+    if (size > MOST_BYTES) return { name, refusal: 'is larger than 16 MiB; split it', line: 1 };
     chunks.push(chunk);
   }
-  return decode(name, Buffer.concat(chunks));
+  return { name, ...decodeText(Buffer.concat(chunks)) };
 }
 
 async function* inFolder(folder: string, recursive: boolean, shell: Shell): AsyncIterable<string> {

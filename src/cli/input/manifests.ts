@@ -98,7 +98,7 @@ function parseManifests(file: string, text: string, input: Input): void {
 export async function readInput(options: FileOptions, shell: Shell): Promise<Input> {
   const input: Input = { manifests: [], problems: [] };
   for await (const file of readFiles(options, shell)) {
-    if (file.refusal !== undefined) input.problems.push({ file: file.name, line: 1, message: file.refusal });
+    if (file.refusal !== undefined) input.problems.push({ file: file.name, line: file.line, message: file.refusal });
     else if (file.text.trim() === '') shell.terminal.warn(`${file.name} is empty`);
     else parseManifests(file.name, file.text, input);
   }

@@ -43,7 +43,8 @@ describe('validate', () => {
     'a byte-order mark': [(text) => `\uFEFF${text}`, 10],
     'joined files with byte-order marks': [(text) => `\uFEFFkind: Pod\n---\n\uFEFF${text}`, 12],
     'UTF-16 LE': [(text) => utf16(`\uFEFF${text}`), 10],
-    'UTF-16 BE without a mark': [(text) => utf16(text).swap16(), 10],
+    'UTF-16 BE with CRLF': [(text) => utf16(`\uFEFF${text.replaceAll('\n', '\r\n')}`).swap16(), 10],
+    'a replacement character that is meant': [(text) => `${text}# \uFFFD\n`, 10],
     'empty documents and other kinds': [(text) => `---\n---\n# none\n---\nkind: Pod\nkind: Pod\n---\n${text}---\n`, 17],
     'a List': [(text) => stringify({ kind: 'List', items: [{ kind: 'Pod' }, parse(text)] }), 15],
     'JSON with tabs': [(text) => json(text, '\t'), 18],
@@ -57,6 +58,24 @@ describe('validate', () => {
     it(`${form}, passes a good CR and finds the line of a bad one`, async () => {
       expect(await check(save(GOOD))).to.deep.include({ code: 0, checked: 1, problems: [] });
       expect(await check(save(BAD))).to.deep.include({ code: 1, places: [[line, BAD_PATH]] });
+    });
+  }
+
+  const unreadable: Record<string, [bytes: Buffer, line: number, cause: string]> = {
+    'Latin-1': [Buffer.from(`${GOOD}# café\n`, 'latin1'), 11, 'Windows-1252'],
+    'UTF-8 that is cut inside a character': [Buffer.from(`${GOOD}# é`).subarray(0, -1), 11, 'cut short'],
+    'UTF-16 that is cut inside a character': [utf16(`\uFEFF${GOOD}#`).subarray(0, -1), 11, 'cut short'],
+    'UTF-16 with half a surrogate pair': [utf16(`\uFEFF# \uD83D\n${GOOD}`), 1, 'not UTF-8 or UTF-16'],
+    'UTF-16 LE without a mark': [utf16(GOOD), 1, 'without a byte-order mark'],
+    'UTF-16 BE without a mark': [utf16(GOOD).swap16(), 1, 'without a byte-order mark'],
+    'UTF-16 appended to UTF-8': [Buffer.concat([Buffer.from(GOOD), utf16(GOOD)]), 11, 'zero bytes'],
+    'UTF-32': [Buffer.from(Uint32Array.from(`\uFEFF${GOOD}`, (each) => each.charCodeAt(0)).buffer), 1, 'UTF-32'],
+  };
+  for (const [form, [bytes, line, cause]] of Object.entries(unreadable)) {
+    it(`${form}, is refused with the line and the cause`, async () => {
+      const { code, places, problems } = await check(bytes);
+      expect({ code, places }).to.deep.equal({ code: 1, places: [[line, undefined]] });
+      expect(problems[0].message).to.include(cause).and.include('save it as UTF-8');
     });
   }
 
