@@ -4,6 +4,7 @@ import type { Kind } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
 import { FORMATS, type Format, quote } from '../../shared/api/names.ts';
 import { isRecord, type Problem } from '../../shared/api/schema.ts';
+import { checkSchema, isTooLarge } from '../../shared/api/schema-check.ts';
 import { apiVersionOf } from '../../shared/kube/resources.ts';
 import type { Manifest } from './manifests.ts';
 
@@ -13,12 +14,35 @@ function resembles(written: unknown, proper: string): boolean {
   return typeof written === 'string' && distance(written.slice(0, 100).toLowerCase(), proper.toLowerCase()) <= 2;
 }
 
-/** The kind of CR that a manifest is meant to be. A typo in its type must not get it passed over as another kind. */
-export function intendedKind({ value: { apiVersion, kind } }: Manifest): Kind | undefined {
-  const group = typeof apiVersion === 'string' && apiVersion.includes('/') ? apiVersion.split('/')[0] : undefined;
-  const isOurGroup =
-    group === undefined || KINDS.some((each) => resembles(group, each.group) || each.group.endsWith(`.${group}`));
-  return KINDS.find((each) => (kind ? isOurGroup && resembles(kind, each.kind) : group === each.group));
+/** Anyone's examples use this domain, so it says nothing about whose a group is. */
+const PLACEHOLDER_DOMAIN = 'example.com';
+
+/** One of our groups with a typo, or with parts added or lost. A group without a dot cannot be any CRD's. */
+function isNearOurGroups(group: string): boolean {
+  const isNear = ({ group: ours }: Kind): boolean => {
+    const domain = ours.slice(ours.indexOf('.') + 1);
+    const home = domain === PLACEHOLDER_DOMAIN ? ours : domain;
+    return resembles(group, ours) || ours.endsWith(`.${group}`) || group.endsWith(`.${home}`);
+  };
+  return !group.includes('.') || group.includes('propagator') || KINDS.some(isNear);
+}
+
+function namesSourceAs({ schema, sourceField }: Kind, spec: unknown): boolean {
+  const source = isRecord(spec) ? spec[sourceField] : undefined;
+  if (source === undefined || isTooLarge(source)) return false;
+  const { problems } = checkSchema(schema, { [sourceField]: source });
+  return !problems.some(({ path }) => `${path}.`.startsWith(`spec.${sourceField}.`));
+}
+
+/**
+ * The kind of CR that a manifest is meant to be. A mistake in its type must not get it passed over as another kind.
+ * Other projects have kinds of the same names, so under a group that is unlike ours the spec decides.
+ */
+export function intendedKind({ value: { apiVersion, kind, spec } }: Manifest): Kind | undefined {
+  const [group = ''] = typeof apiVersion === 'string' && apiVersion.includes('/') ? apiVersion.split('/') : [];
+  if (!kind) return KINDS.find((each) => each.group === group);
+  const named = KINDS.find((each) => resembles(kind, each.kind));
+  return named && (isNearOurGroups(group.toLowerCase()) || namesSourceAs(named, spec)) ? named : undefined;
 }
 
 function* textProblems(value: unknown, path: string, format: Format | undefined): Iterable<Problem> {

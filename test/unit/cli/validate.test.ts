@@ -104,10 +104,38 @@ describe('validate', () => {
     });
   }
 
-  it("another project's kind of the same name, is passed over", async () => {
-    const foreign = 'apiVersion: sharedresource.openshift.io/v1alpha1\nkind: SharedResource\n';
-    expect(await check(foreign)).to.include({ code: 0, checked: 0, passedOver: 1 });
-  });
+  const under = (group, kind, spec?) =>
+    stringify({ apiVersion: `${group}/v1alpha1`, kind, metadata: { name: 'db', namespace: 'vault' }, spec });
+  const misplaced: [group: string, kind: string, right: string, spec?: object][] = [
+    ['configpropagator.platform.example.com', 'ConfigPropagation', 'platform.example.com'],
+    ['sharedresource.platform.dev', 'SharedResource', 'platform.platform.dev'],
+    ['propagator.platform.dev', 'SecretMirror', 'secret.bebit.com'],
+    ['Mirror.Bebit.com', 'SecretMirror', 'secret.bebit.com'],
+    ['propagator.io', 'SharedResource', 'platform.platform.dev'],
+    ['apps', 'ConfigPropagation', 'platform.example.com'],
+    ['acme.io', 'SharedResource', 'platform.platform.dev', { ...parse(GOOD).spec, deletionPolcy: 'delete' }],
+    ['acme.io', 'ConfigPropagation', 'platform.example.com', { sourceRef: { namespace: 'vault', name: 'db' } }],
+    ['acme.io', 'SecretMirror', 'secret.bebit.com', { fromNamespace: 'other' }],
+  ];
+  for (const [group, kind, right, spec] of misplaced) {
+    it(`a ${kind} under ${group}, is an error that names the right group`, async () => {
+      const { code, problems } = await check(under(group, kind, spec));
+      expect(code).to.equal(1);
+      expect(problems.find(({ path }) => path === 'apiVersion').message).to.equal(`must be ${right}/v1alpha1`);
+    });
+  }
+
+  const foreign: [group: string, kind: string, spec?: object][] = [
+    ['sharedresource.openshift.io', 'SharedResource'],
+    ['storage.example.com', 'SharedResource', { source: { url: 'nfs://files' } }],
+    ['mirrors.acme.io', 'SecretMirror', { source: { namespace: 'other', name: 'db' } }],
+    ['queues.platform.dev', 'Queue', parse(GOOD).spec],
+  ];
+  for (const [group, kind, spec] of foreign) {
+    it(`another project's ${kind} under ${group}, is passed over`, async () => {
+      expect(await check(under(group, kind, spec))).to.include({ code: 0, checked: 0, passedOver: 1 });
+    });
+  }
 
   it('guard variables, apply as in the webhook', async () => {
     const wide = GOOD.replace('jobs', '"*"');
