@@ -9,7 +9,7 @@ import type { KubeObject } from '../../shared/kube/objects.ts';
 import type { Resource } from '../../shared/kube/resources.ts';
 import { withoutManagedFields } from '../../shared/kube/watch.ts';
 import type { ClusterOptions } from '../options.ts';
-import { userKubeconfig } from './kubeconfig.ts';
+import { userContext } from './kubeconfig.ts';
 
 const LIMITS = { concurrency: 16, perSecond: 0, burst: 1 };
 
@@ -20,11 +20,11 @@ export class Cluster {
   readonly namespace: string;
 
   constructor(options: ClusterOptions, env: Environment) {
-    const config = userKubeconfig(options, env);
-    this.namespace = options.namespace || config.getContextObject(config.currentContext)?.namespace || 'default';
+    const context = userContext(options, env);
+    this.namespace = options.namespace || context.namespace || 'default';
     if (!FORMATS.namespace.test(this.namespace))
       throw new UsageError(`${quote(this.namespace)} is not ${FORMATS.namespace.expectation}`);
-    this.client = new KubeClient(new Connection(() => userKubeconfig(options, env)), { limits: LIMITS });
+    this.client = new KubeClient(new Connection(() => context), { limits: LIMITS });
   }
 
   async list<Item extends KubeObject = KubeObject>(resource: Resource, scope?: Scope): Promise<Item[]> {

@@ -1,10 +1,6 @@
 // YAML and JSON as kubectl reads them.
-import { type Document, type ErrorCode, parseAllDocuments, Schema, type YAMLError } from 'yaml';
-
-/** kubectl follows YAML 1.1 in `yes`, `off` and `010`, though not in its dates and base-60 numbers. */
-const OLD_SCALARS = new Schema({ schema: 'yaml-1.1' }).tags.filter(
-  ({ tag, format }) => /:(bool|int)$/.test(tag) && format !== 'TIME',
-);
+import type { Document, ErrorCode, YAMLError } from 'yaml';
+import { parseDocuments } from '../../shared/yaml.ts';
 
 /** A parsed document. Its ranges count from `offset` in the text. */
 export interface Parsed {
@@ -44,17 +40,7 @@ export function* parseText(text: string): Iterable<Parsed> {
   let offset = 0;
   for (const end of jsonStreamEnds(text) ?? [text.length]) {
     const source = text.slice(offset, end);
-    const documents = parseAllDocuments(source, {
-      schema: 'core',
-      customTags: (tags) => [...OLD_SCALARS, ...tags],
-      merge: true,
-      // The library's own check takes quadratic time, and would also judge the kinds that we pass over.
-      uniqueKeys: false,
-      prettyErrors: false,
-      // Its warnings quote the text.
-      logLevel: 'silent',
-    });
-    for (const document of documents) yield { document, offset, source };
+    for (const document of parseDocuments(source)) yield { document, offset, source };
     offset = end;
   }
 }

@@ -1,9 +1,10 @@
-import { type IncomingMessage, type OutgoingHttpHeaders, request as plainRequest } from 'node:http';
-import { Agent, type RequestOptions as NodeOptions, request as tlsRequest } from 'node:https';
-import { createSecureContext } from 'node:tls';
+import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request as plainRequest } from 'node:http';
+import { type RequestOptions as NodeOptions, request as tlsRequest } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
-import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { UsageError } from '../errors.ts';
+import { agentFor } from './access/agent.ts';
+import type { KubeContext } from './access/context.ts';
+import { credentialsOf } from './access/credentials.ts';
+import type { PluginCredential } from './access/exec.ts';
 import type { LoadKubeconfig } from './kubeconfig.ts';
 
 type RequestOptions = Omit<NodeOptions, 'headers'> & { headers?: OutgoingHttpHeaders };
@@ -22,37 +23,30 @@ export interface Exchange {
 
 /** The API server takes it from the User-Agent. */
 export const FIELD_MANAGER = 'propagator';
-/** As often as client-node rereads a token file. */
+/** As often as client-go rereads a token file. */
 const CREDENTIALS_TTL_MS = 60_000;
 
-/** Given certificates and not a context, an agent would copy them into a pool's name for every request. */
-function keepingAlive({ options }: Agent): Agent {
-  const { rejectUnauthorized, servername } = options;
-  return new Agent({
-    secureContext: createSecureContext(options),
-    servername,
-    keepAlive: true,
-    ...(rejectUnauthorized === false && { rejectUnauthorized }),
-  });
-}
-
 /**
- * Keep-alive HTTP to the API server. client-node supplies the credentials and the agent; its own calls are not
- * used, because they make a TLS handshake for every request and drop the fields that they do not know.
+ * Keep-alive HTTP to the API server. client-node's own calls are not used, because they make a TLS handshake for
+ * every request and drop the fields that they do not know.
  */
 export class Connection {
-  private config: KubeConfig;
+  private context: KubeContext;
   private options: Promise<RequestOptions> | undefined;
   private optionsExpireAt = 0;
+  /** The options that the latest 401 was an answer to, if they were still in use. */
+  private refused: Promise<RequestOptions> | undefined;
+  private fromPlugin: PluginCredential | undefined;
   private pool: { identity: string; agent: Agent } | undefined;
 
   constructor(private readonly load: LoadKubeconfig) {
-    this.config = load();
+    this.context = load();
   }
 
   /** Resolves when the response's headers have arrived. */
   async open({ method, path, headers, body = [], silenceMs, signal }: Exchange): Promise<IncomingMessage> {
-    const base = await this.currentOptions();
+    const options = this.currentOptions();
+    const base = await options;
     const length = body.reduce((sum, part) => sum + part.length, 0);
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
@@ -66,6 +60,7 @@ export class Connection {
       });
       request.on('response', (incoming) => {
         response = incoming;
+        if (incoming.statusCode === 401 && options === this.options) this.refused = options;
         resolve(incoming);
       });
       request.on('error', reject);
@@ -79,10 +74,12 @@ export class Connection {
     });
   }
 
-  /** After a 401: the token may have rotated, and client-node would not look for up to a minute. */
+  /** After a 401: the token may have rotated. Requests that were refused together cause one reload, and one prompt. */
   reloadCredentials(): void {
-    this.config = this.load();
+    if (this.refused !== this.options) return;
+    this.context = this.load();
     this.options = undefined;
+    this.fromPlugin = undefined;
   }
 
   close(): void {
@@ -95,7 +92,8 @@ export class Connection {
 
   private currentOptions(): Promise<RequestOptions> {
     if (!this.options || performance.now() > this.optionsExpireAt) {
-      this.optionsExpireAt = performance.now() + CREDENTIALS_TTL_MS;
+      // A person may take long over a plugin's prompt, and must not get a second one meanwhile.
+      this.optionsExpireAt = Number.POSITIVE_INFINITY;
       this.options = this.authenticate().catch((error: unknown) => {
         this.options = undefined;
         throw error;
@@ -105,30 +103,26 @@ export class Connection {
   }
 
   private async authenticate(): Promise<RequestOptions> {
-    const server = this.config.getCurrentCluster()?.server;
-    if (!server) throw new UsageError('the kubeconfig has no current cluster');
-    const applied: RequestOptions = {};
-    await this.config.applyToHTTPSOptions(applied);
+    const { context } = this;
+    const { headers, certificates, fromPlugin } = await credentialsOf(context, this.fromPlugin);
+    this.fromPlugin = fromPlugin;
 
     // The pool outlives a change of token, and ends with a change of certificates.
-    const identity = JSON.stringify([server, applied.ca, applied.cert]);
+    const identity = JSON.stringify([context.server, context.cluster, certificates.ca, certificates.cert]);
     if (this.pool?.identity !== identity) {
+      const agent = await agentFor(context, certificates);
       this.dropIdleSockets();
-      const given = applied.agent as Agent;
-      // The agent for a proxy is used as it comes.
-      const agent = given.constructor === Agent ? keepingAlive(given) : given;
       this.pool = { identity, agent };
     }
-    const url = new URL(server);
-    const { protocol, hostname, port } = urlToHttpOptions(url);
-    const headers = { ...applied.headers, 'User-Agent': FIELD_MANAGER };
+    const lifetime = (fromPlugin?.expiresAt ?? Number.POSITIVE_INFINITY) - Date.now();
+    this.optionsExpireAt = performance.now() + Math.min(CREDENTIALS_TTL_MS, lifetime);
+    const { protocol, hostname, port } = urlToHttpOptions(context.server);
     return {
       protocol,
       hostname,
       port,
-      path: url.pathname.replace(/\/$/, ''),
-      auth: applied.auth,
-      headers,
+      path: context.server.pathname.replace(/\/+$/, ''),
+      headers: { ...headers, 'User-Agent': FIELD_MANAGER },
       agent: this.pool.agent,
     };
   }

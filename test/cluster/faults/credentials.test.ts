@@ -24,8 +24,8 @@ describe("the syncer's credentials", () => {
   it('a token that is rotated and revoked: the first 401 makes it read the new one', async () => {
     const tokenFile = join(cluster.dir, unique('token'));
     const first = await issueToken(tokenFile);
-    // The way that client-node reads a pod's projected token.
-    const { proxy } = await proxiedSyncer({}, { 'auth-provider': { name: 'tokenFile', config: { tokenFile } } });
+    // A pod's projected token is read in the same way.
+    const { proxy } = await proxiedSyncer({}, { tokenFile });
     const fan = await fanOut(3);
     const { acquireTime } = await readLease();
 
