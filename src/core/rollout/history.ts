@@ -1,9 +1,10 @@
 // Which revisions are stored, and which are deleted again.
+import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { StoredRevision } from '../../shared/api/status.ts';
 import { timestamp } from '../../shared/time.ts';
 import { Document } from '../content/document.ts';
-import type { Payload } from '../content/payload.ts';
+import { Payload } from '../content/payload.ts';
 import { holdsRevision } from '../content/revision.ts';
 import { FAILURE_KEY } from '../failures.ts';
 import type { Observed } from '../observed.ts';
@@ -50,9 +51,17 @@ export function withRevisionInHistory(rollout: Rollout, intent: Intent, observed
   const isRefused = observed.revisions.get(revision) === 'missing' && observed.failures.has(FAILURE_KEY.storeRevision);
   const others = history.filter((stored) => stored.revision !== revision);
   if (isRefused) return { ...rollout, history: others };
-  return others.length < history.length
-    ? rollout
-    : { ...rollout, history: [...others, { revision, time: timestamp(now) }] };
+  const source = keyOf(intent.source);
+  if (others.length === history.length)
+    return { ...rollout, history: [...others, { revision, time: timestamp(now), source }] };
+  // A new source with the same content keeps the revision, which is stored again. An entry without a source stays
+  // as it is, so that an upgrade writes no status.
+  const hasMoved = (stored: StoredRevision): boolean =>
+    (stored.source ?? source) !== source &&
+    (stored.revision === revision || storedRevision(stored.revision, intent, observed) instanceof Payload);
+  return history.some(hasMoved)
+    ? { ...rollout, history: history.map((stored) => (hasMoved(stored) ? { ...stored, source } : stored)) }
+    : rollout;
 }
 
 /** A revision stays on the list until its Secret is gone. */

@@ -51,6 +51,7 @@ const StoredRevision = Type.Object({
   revision: whole('Its number.'),
   time: time('When it was stored.'),
   completed: Type.Optional(Type.Boolean({ description: 'Whether a rollout of it has completed.' })),
+  source: Type.Optional(words('Kind/namespace/name of the source that it came from, the only one it is served for.')),
 });
 export type StoredRevision = Static<typeof StoredRevision>;
 

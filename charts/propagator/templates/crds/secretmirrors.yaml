@@ -207,6 +207,9 @@ spec:
                           completed:
                             type: boolean
                             description: Whether a rollout of it has completed.
+                          source:
+                            type: string
+                            description: Kind/namespace/name of the source that it came from, the only one it is served for.
                     restarts:
                       type: array
                       description: The workloads that the health gate watches, and those that an earlier attempt left unproven.
