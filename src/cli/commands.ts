@@ -6,7 +6,7 @@ import type { HoldOptions } from './hold.ts';
 import type { ClusterOptions } from './options.ts';
 import type { PlanOptions } from './plan/main.ts';
 import type { FollowOptions } from './rollout/follow.ts';
-import type { UndoOptions } from './rollout/steer.ts';
+import type { UndoOptions } from './rollout/undo.ts';
 import type { Action } from './shell.ts';
 import type { StatusOptions } from './status/main.ts';
 import type { ValidateOptions } from './validate.ts';
@@ -33,18 +33,20 @@ function addRollout(program: Command, run: Run): void {
     .action((words: string[], options: ClusterOptions) =>
       run(async (shell) => (await import('./rollout/history.ts')).listRevisions(shell, words, options)),
     );
-  const steering = (name: 'pause' | 'resume' | 'undo' | 'unpin', description: string): Command =>
+  const steering = (name: 'pause' | 'resume' | 'unpin', description: string): Command =>
     onCluster(rollout, name, description)
       .argument(...CR)
-      .action((words: string[], options: UndoOptions) =>
+      .action((words: string[], options: ClusterOptions) =>
         run(async (shell) => (await import('./rollout/steer.ts'))[name](shell, words, options)),
       );
   steering('pause', 'stop all writes to copies');
   steering('resume', 'go on after a pause');
-  steering('undo', 'serve a stored revision instead of the source').option(
-    '--to-revision <number>',
-    'the revision; the default is the previous one',
-  );
+  onCluster(rollout, 'undo', 'serve a stored revision instead of the source')
+    .argument(...CR)
+    .option('--to-revision <number>', 'the revision; the default is the previous one')
+    .action((words: string[], options: UndoOptions) =>
+      run(async (shell) => (await import('./rollout/undo.ts')).undo(shell, words, options)),
+    );
   steering('unpin', 'serve the source again after an undo');
 }
 

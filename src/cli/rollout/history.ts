@@ -7,6 +7,7 @@ import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
 import { controlsOf } from '../status/summary.ts';
+import { foreignSourceOf } from './servable.ts';
 
 export const NO_HISTORY = 'has no stored revisions; spec.revisionHistoryLimit sets how many are kept';
 
@@ -27,6 +28,7 @@ function revisionsOf(object: CustomResource): { revision: number; time: string; 
     roles: [
       ...Object.keys(roles).filter((role) => roles[role] === revision),
       ...(completed || revision === current ? [] : ['incomplete']),
+      ...(foreignSourceOf(object, revision) ? ['other source'] : []),
     ],
   }));
 }

@@ -1,0 +1,33 @@
+// Whether a stored revision can be served, from the CR's status alone: users have no rights on the revisions' Secrets.
+import type { CustomResource } from '../../shared/api/kind.ts';
+import { SHARE_WITH } from '../../shared/api/markers.ts';
+import { conditionOf, controlsOf, describeKey, isObserved } from '../status/summary.ts';
+
+/** With these, the syncer serves nothing, whatever is pinned. */
+const NOTHING_SERVED = ['InvalidSpec', 'NamespaceNotAllowed', 'SourceUnreadable'];
+
+/** The source that a revision came from, if the status records one and it is not the CR's source now. */
+export function foreignSourceOf({ status }: CustomResource, revision: number): string | undefined {
+  const origin = status?.rollout?.history?.find((each) => each.revision === revision)?.source;
+  return status?.source && origin !== status.source ? origin : undefined;
+}
+
+/** Unset if the status shows no obstacle, or describes an earlier spec. */
+export function whyUnservable(object: CustomResource, revision: number): string | undefined {
+  if (!isObserved(object)) return undefined;
+  const origin = foreignSourceOf(object, revision);
+  if (origin) return `it came from another source, ${describeKey(origin)}`;
+
+  const [ready, found] = [conditionOf(object, 'Ready'), conditionOf(object, 'SourceFound')];
+  // History may stand in for a missing source, but not for one that must consent. Only the message tells whether it
+  // must, since that also depends on the syncer's REQUIRE_CONSENT.
+  if (found?.status === 'False' && found.message.includes(SHARE_WITH)) return found.message;
+  if (found?.status === 'Unknown' && NOTHING_SERVED.includes(found.reason)) return found.message;
+  if (ready?.reason !== 'RevisionMissing') return undefined;
+
+  // This reason is about the pinned revision or the stable one, and the message begins with which.
+  const { pinnedRevision } = controlsOf(object);
+  const missing = ready.message.startsWith('revision ') ? pinnedRevision : object.status?.rollout?.stableRevision;
+  if (missing !== revision) return undefined;
+  return ready.message.includes('another source') ? 'it came from another source' : 'its Secret is lost or damaged';
+}
