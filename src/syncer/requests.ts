@@ -41,11 +41,12 @@ export class Requests {
   }
 
   /** For a change that was made, or that met another writer's. One too many counts as a failure, and so backs off. */
-  noteChange(key: string, kind: string, revision?: number): void {
+  noteChange(key: string, kind: string, revision?: number): 'calm' | 'contested' {
     const retryAt = this.fights.note(key, kind);
-    if (retryAt === undefined) return;
+    if (retryAt === undefined) return 'calm';
     this.fail(key, CONTESTED, revision);
     this.backoffs.postpone(key, retryAt);
+    return 'contested';
   }
 
   /** Resolves to whether the request succeeded. */

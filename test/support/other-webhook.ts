@@ -19,13 +19,14 @@ async function issueBoth() {
   return { authority, leaf: await issueLeaf(authority, 'localhost', Date.now(), DAY_MS) };
 }
 
-/** New `data` for the object, a text to refuse it with, or nothing to let it pass. */
-type Answer = { data: object } | { refusal: string } | undefined;
+/** New `data` or `metadata` for the object, a text to refuse it with, or nothing to let it pass. */
+type Answer = { data: object } | { metadata: object } | { refusal: string } | undefined;
 
 function responseTo({ uid }, answer: Answer) {
   if (!answer) return { uid, allowed: true };
   if ('refusal' in answer) return { uid, allowed: false, status: { code: 403, message: answer.refusal } };
-  const patch = Buffer.from(JSON.stringify([{ op: 'add', path: '/data', value: answer.data }])).toString('base64');
+  const operations = Object.entries(answer).map(([field, value]) => ({ op: 'add', path: `/${field}`, value }));
+  const patch = Buffer.from(JSON.stringify(operations)).toString('base64');
   return { uid, allowed: true, patchType: 'JSONPatch', patch };
 }
 
@@ -73,3 +74,11 @@ export async function otherWebhook(where: string, answer: (request: any) => Answ
   });
   await untilProbeGets(403);
 }
+
+/** Has a webhook set this label on whatever is written in the namespace. */
+export const forceLabel = (where: string, label: string, value: string) =>
+  otherWebhook(
+    where,
+    ({ object }) =>
+      object && { metadata: { ...object.metadata, labels: { ...object.metadata.labels, [label]: value } } },
+  );

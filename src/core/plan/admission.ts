@@ -1,12 +1,12 @@
 // What other admission webhooks make of a write. The copy records it, or every restart of the syncer would write again.
-import { ADDED_KEYS, ALTERED_IN, ALTERED_KEYS, listOf } from '../../shared/api/markers.ts';
+import { ADDED_KEYS, ALTERED_IN, ALTERED_KEYS, listOf, UNALTERED_CHECKSUM } from '../../shared/api/markers.ts';
 import type { Labels, Metadata } from '../../shared/kube/objects.ts';
-import type { Digests } from '../content/content.ts';
+import { checksumOf, type Digests } from '../content/content.ts';
 import { withAnnotations, withoutAnnotations } from './marks.ts';
 import { addedKeysIn, type ObservedObject } from './observed.ts';
 import type { Write } from './verdict.ts';
 
-const MARKERS = [ADDED_KEYS, ALTERED_KEYS, ALTERED_IN];
+const MARKERS = [ADDED_KEYS, ALTERED_KEYS, UNALTERED_CHECKSUM, ALTERED_IN];
 
 /** The markers for a write that leaves these keys in the copy. With no webhook at work there are none. */
 export function admissionMarkers({ payload, observed, keep, marks }: Write, stored: Digests): Labels {
@@ -14,10 +14,16 @@ export function admissionMarkers({ payload, observed, keep, marks }: Write, stor
   const addedBefore = new Set(observed && addedKeysIn(observed));
   const theirs = new Set(keep.filter((key) => !addedBefore.has(key)));
   const added = [...stored.keys()].filter((key) => !payload.digests.has(key) && !theirs.has(key));
-  const altered = [...payload.digests].flatMap(([key, digest]) => (stored.get(key) === digest ? [] : key));
+  const unaltered = new Map([...payload.digests].filter(([key, digest]) => stored.get(key) === digest));
+  const altered = [...payload.digests.keys()].filter((key) => !unaltered.has(key));
   return {
     ...(added.length > 0 && { [ADDED_KEYS]: listOf(added) }),
-    ...(altered.length > 0 && { [ALTERED_KEYS]: listOf(altered), [ALTERED_IN]: marks.generation }),
+    ...(altered.length > 0 && {
+      [ALTERED_KEYS]: listOf(altered),
+      // Not of the altered keys: a webhook may change those anew when these markers are written.
+      [UNALTERED_CHECKSUM]: checksumOf(undefined, unaltered),
+      [ALTERED_IN]: marks.generation,
+    }),
   };
 }
 

@@ -1,6 +1,6 @@
 // Compares an object that the CR may write with the wanted content, and says how to bring it there.
 import { keyOf } from '../../shared/api/address.ts';
-import { ALTERED_IN, ALTERED_KEYS, CHECKSUM, JOINED, listIn, WANTED_TYPE } from '../../shared/api/markers.ts';
+import { ALTERED_IN, CHECKSUM, JOINED, WANTED_TYPE } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { deploymentToolOf } from '../../shared/api/other-tools.ts';
 import { mayTouchOthers, type Target } from '../../shared/api/targets.ts';
@@ -8,7 +8,7 @@ import type { Payload } from '../content/payload.ts';
 import { satisfiesType } from '../content/secret-types.ts';
 import type { Claim } from './claim.ts';
 import { alsoManagedBy, bearsMarks, lacksMarkers, marksFor, withAnnotations } from './marks.ts';
-import { addedKeysIn, isEdited, type ObservedObject, ourKeysIn } from './observed.ts';
+import { addedKeysIn, alteredKeysIn, isEdited, type ObservedObject, ourKeysIn } from './observed.ts';
 import type { Verdict } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
 import type { Wanted } from './wanted.ts';
@@ -81,29 +81,30 @@ export function compare(
   const hasRightType = joined || hasOldType || observed.type === payload.type;
   const differing = observed.checksum === payload.checksum ? [] : differingKeys(observed, payload, keep);
 
-  const altered = listIn(annotations, ALTERED_KEYS);
+  const altered = alteredKeysIn(observed);
   if (hasRightType && bearsMarks(metadata, marks)) {
-    if (differing.length === 0 && !altered) {
+    if (differing.length === 0 && altered.length === 0) {
       wanted.inSync.add(observed);
       return { action: 'none', place, observed };
     }
     // Writing it again would only have the same result. A new generation is how a user asks for another try.
-    const isAsAdmitted = differing.length > 0 && differing.every((key) => altered?.includes(key));
+    const isAsAdmitted = differing.length > 0 && differing.every((key) => altered.includes(key));
     if (isAsAdmitted && annotations[ALTERED_IN] === marks.generation) {
-      const remedy = 'exempt the copy from that webhook, and then change spec.changeId';
+      const remedy = 'exempt the copy from that webhook, change spec.changeId, and restart what uses the copy';
       const message = `an admission webhook changed or removed ${listSome(differing.map(quote))}; ${remedy}`;
       return { action: 'conflict', place, observed, reason: 'AlteredByAdmission', message };
     }
   }
 
   const frozen = !hasRightType || (observed.immutable && differing.length > 0);
-  // Between the deletion and the creation, others' keys would exist only in our memory. And Helm could not change back.
-  if (frozen && (joined || keep.some((key) => !added.has(key)) || alsoManagedBy(metadata, keyOf(intent.owner)))) {
-    const message = `${observed.immutable ? 'it is immutable' : 'its type must change'}, and it is not ours alone to replace`;
+  // Between the deletion and the creation, others' keys would exist only in our memory.
+  const isShared = joined || keep.some((key) => !added.has(key));
+  // A deployment tool could not change the type back, so its next apply would fail.
+  const isTypeTheirs = !hasRightType && alsoManagedBy(metadata, keyOf(intent.owner)) !== undefined;
+  if ((frozen && isShared) || isTypeTheirs) {
+    const message = `${hasRightType ? 'it is immutable' : 'its type must change'}, and it is not ours alone to replace`;
     return { action: 'conflict', place, reason: 'TargetImmutable', message };
   }
-  // An altered copy never matches its checksum. While it has an older content, that is no reason to skip its batch.
-  const awaitsContent = altered !== undefined && annotations[CHECKSUM] !== marks.annotations[CHECKSUM];
-  const damaged = claim.by === 'us' && (lacksMarkers(metadata, marks) || (isEdited(observed) && !awaitsContent));
+  const damaged = claim.by === 'us' && (lacksMarkers(metadata, marks) || isEdited(observed));
   return { action: frozen ? 'replace' : 'update', place, observed, payload, marks, keep: frozen ? [] : keep, damaged };
 }

@@ -1,4 +1,13 @@
-import { ADDED_KEYS, CHECKSUM, listIn, OUR_KEYS, REVISION, WANTED_TYPE } from '../../shared/api/markers.ts';
+import {
+  ADDED_KEYS,
+  ALTERED_KEYS,
+  CHECKSUM,
+  listIn,
+  OUR_KEYS,
+  REVISION,
+  UNALTERED_CHECKSUM,
+  WANTED_TYPE,
+} from '../../shared/api/markers.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
 import { type Content, checksumOf, contentOf, type Digests, digestsOf } from '../content/content.ts';
 
@@ -45,17 +54,21 @@ export function ourKeysIn(observed: ObservedObject): string[] {
   );
 }
 
-/** What the checksum annotation would be, had nobody edited our keys. */
-function checksumOfOurKeys(observed: ObservedObject): string {
-  const { annotations = {} } = observed.metadata;
-  if (![OUR_KEYS, ADDED_KEYS, WANTED_TYPE].some((key) => key in annotations)) return observed.checksum;
-  const ours = new Set(ourKeysIn(observed));
-  const digests = new Map([...observed.digests].filter(([key]) => ours.has(key)));
-  return checksumOf(annotations[WANTED_TYPE] ?? observed.type, digests);
+/** Those of our keys that an admission webhook changed or removed. */
+export function alteredKeysIn({ metadata }: ObservedObject): string[] {
+  return listIn(metadata.annotations, ALTERED_KEYS) ?? [];
 }
 
+/** Whether somebody has changed our keys since they were stored. */
 export function isEdited(observed: ObservedObject): boolean {
-  return observed.metadata.annotations?.[CHECKSUM] !== checksumOfOurKeys(observed);
+  const { annotations = {} } = observed.metadata;
+  if (![OUR_KEYS, ADDED_KEYS, ALTERED_KEYS, WANTED_TYPE].some((key) => key in annotations))
+    return annotations[CHECKSUM] !== observed.checksum;
+  const [ours, altered] = [new Set(ourKeysIn(observed)), new Set(alteredKeysIn(observed))];
+  const digests = new Map([...observed.digests].filter(([key]) => ours.has(key) && !altered.has(key)));
+  return altered.size > 0
+    ? annotations[UNALTERED_CHECKSUM] !== checksumOf(undefined, digests)
+    : annotations[CHECKSUM] !== checksumOf(annotations[WANTED_TYPE] ?? observed.type, digests);
 }
 
 /** The revision that was last written here, or 0. */

@@ -1,12 +1,12 @@
 // The verdict on one target.
 import { describe } from '../../shared/api/address.ts';
-import { HOLD, heldUntil, JOINED } from '../../shared/api/markers.ts';
+import { ALSO_MANAGED_BY, HOLD, heldUntil, JOINED } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { mayRead, mayTouchOthers, type Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
 import { type Claim, claimOn, foreignController, isMaintainedByKubernetes } from './claim.ts';
 import { compare } from './compare.ts';
-import type { Inherited } from './marks.ts';
+import { type Inherited, withAnnotations } from './marks.ts';
 import { isPresent, type ObservedObject } from './observed.ts';
 import type { Explanation, Standstill, Verdict } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
@@ -71,7 +71,10 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
   if (!isPresent(observed)) {
     if (isMaintainedByKubernetes(place, undefined)) return { place, ...MAINTAINED };
     if (!inputs.intent.creates) return { place, ...MISSING };
-    const { payload, marks } = wanted;
+    // The tool still counts the object as its own, and its next upgrade must not be denied.
+    const tool = inputs.view.formerToolAt?.(place.key);
+    const { payload } = wanted;
+    const marks = tool ? withAnnotations(wanted.marks, { [ALSO_MANAGED_BY]: tool }) : wanted.marks;
     return {
       action: 'create',
       place,

@@ -12,6 +12,8 @@ export interface ClusterView {
   cache: PlanCache;
   /** Undefined for what has not been read. */
   objectAt(key: string): Observation | undefined;
+  /** The deployment tool that also managed the copy which was deleted here. Only a watch can tell. */
+  formerToolAt?(key: string): string | undefined;
   /** The key of the CR with this uid. */
   ownerWithUid(uid: string): string | undefined;
   /** The objects whose markers name this CR. */

@@ -2,9 +2,10 @@
 // restarted in a later pass, and then taken off the copy.
 import { CHECKSUM, listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/markers.ts';
 import { FAILURE_KEY, requestFailureAt } from '../failures.ts';
+import { markHash } from '../hashes.ts';
 import { type ObservedObject, revisionOn } from '../plan/observed.ts';
 import { changedKeys, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
-import { restartMark } from '../workloads/mark.ts';
+import { restartMark, secondMark } from '../workloads/mark.ts';
 import { usesAny } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { copyIn, hasContent, type Inputs, mayRestartIn, namespaceOfWatched, verdictOnCopyOf } from './inputs.ts';
@@ -42,9 +43,17 @@ function idOf({ uid }: Workload, revision: number, { attempt }: Rollout): string
   return `restart ${uid} for revision ${revision} in attempt ${attempt}`;
 }
 
+type RestartFor = Pick<WatchedWorkload, 'revision' | 'formerMark'>;
+
+/** It differs from the mark that the workload had before, or nothing would restart. */
+function markFor({ revision, formerMark }: RestartFor, { intent }: Inputs): string {
+  const mark = restartMark(intent, revision);
+  return formerMark !== undefined && formerMark === markHash(mark) ? secondMark(mark) : mark;
+}
+
 /** The mark alone would not do: an operator may have taken it off again before we look. */
-export function isRestarted(workload: Workload, revision: number, rollout: Rollout, inputs: Inputs): boolean {
-  return workload.mark === restartMark(inputs.intent, revision) || inputs.done.has(idOf(workload, revision, rollout));
+export function isRestarted(workload: Workload, request: RestartFor, rollout: Rollout, inputs: Inputs): boolean {
+  return workload.mark === markFor(request, inputs) || inputs.done.has(idOf(workload, request.revision, rollout));
 }
 
 /** Anyone can create an object with our markers, so a workload that one names counts only if it uses that object. */
@@ -54,7 +63,7 @@ function stillOwed(copy: ObservedObject, workloads: readonly Workload[], rollout
     (each) =>
       pending.has(shortUid(each)) &&
       usesAny(each.uses, copy.metadata.name) &&
-      !isRestarted(each, revisionOn(copy), rollout, inputs),
+      !isRestarted(each, { revision: revisionOn(copy) }, rollout, inputs),
   );
 }
 
@@ -75,8 +84,9 @@ export function lookUp({ key, uid }: WatchedWorkload, { workloads }: Inputs): Wo
 export function owedRestarts(rollout: Rollout, inputs: Inputs): OwedRestarts {
   const restarts = new Map<string, Restart>();
   const owed: OwedRestarts = { restarts: [], finished: [], unlisted: [] };
-  const owe = (workload: Workload, revision: number, verdict: Verdict): void => {
-    const [id, mark] = [idOf(workload, revision, rollout), restartMark(inputs.intent, revision)];
+  const owe = (workload: Workload, request: RestartFor, verdict: Verdict): void => {
+    const { revision } = request;
+    const [id, mark] = [idOf(workload, revision, rollout), markFor(request, inputs)];
     restarts.set(workload.key, { id, workload, revision, mark, verdict });
   };
   if (!inputs.intent.strategy.restartWorkloads) return owed;
@@ -86,7 +96,7 @@ export function owedRestarts(rollout: Rollout, inputs: Inputs): OwedRestarts {
     const verdict = verdictOnCopyOf(watched, inputs);
     const workload = verdict && mayRestartNow(verdict, watched.revision, rollout, inputs) && lookUp(watched, inputs);
     if (!verdict || typeof workload !== 'object' || !usesAny(workload.uses, watched.copy)) continue;
-    if (!isRestarted(workload, watched.revision, rollout, inputs)) owe(workload, watched.revision, verdict);
+    if (!isRestarted(workload, watched, rollout, inputs)) owe(workload, watched, verdict);
   }
   for (const verdict of inputs.plan.targets) {
     const [copy, { place }] = [copyIn(verdict), verdict];
@@ -96,7 +106,7 @@ export function owedRestarts(rollout: Rollout, inputs: Inputs): OwedRestarts {
     const left = workloads && stillOwed(copy, workloads, rollout, inputs);
     if (!left) owed.unlisted.push(place);
     else if (left.length === 0) owed.finished.push(place);
-    for (const workload of left ?? []) owe(workload, revisionOn(copy), verdict);
+    for (const workload of left ?? []) owe(workload, { revision: revisionOn(copy) }, verdict);
   }
   return { ...owed, restarts: [...restarts.values()] };
 }

@@ -13,7 +13,9 @@ import { entryFor, withEntries } from './watched.ts';
 export function earlyCopies(inputs: Inputs): Verdict[] {
   const { targets } = inputs.plan;
   const isBehind = (verdict: Verdict): boolean =>
-    (isWrite(verdict) || isUnread(verdict) || verdict.action === 'hold') && !hasContent(verdict, inputs);
+    verdict.action === 'hold'
+      ? !hasContent(verdict, inputs) || isAltered(verdict, inputs)
+      : (isWrite(verdict) || isUnread(verdict)) && !hasContent(verdict, inputs);
   return targets.some(isBehind) ? targets.filter((verdict) => hasContent(verdict, inputs)) : [];
 }
 

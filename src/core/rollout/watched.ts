@@ -6,7 +6,7 @@
 
 import { requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
-import { isEdited, revisionOn } from '../plan/observed.ts';
+import { alteredKeysIn, isEdited, revisionOn } from '../plan/observed.ts';
 import { isUnread, isWrite, type Verdict } from '../plan/verdict.ts';
 import { isMarkOf, predates } from '../workloads/mark.ts';
 import { usesAny } from '../workloads/usage.ts';
@@ -187,10 +187,10 @@ function withCopySeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload
   return isUnknown || hasItsRevision(watched, inputs) ? watched : { ...watched, provesNothing: true };
 }
 
-/** Pods that start on an edited copy keep what they read, also after the copy is repaired. */
+/** Pods that start on an edited or altered copy keep what they read, also after the copy is repaired. */
 function withEditSeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload {
   const copy = watched.step === 'RollingOut' ? copyIn(verdictOnCopyOf(watched, inputs)) : undefined;
-  return copy && isEdited(copy) ? { ...watched, provesNothing: true } : watched;
+  return copy && (isEdited(copy) || alteredKeysIn(copy).length > 0) ? { ...watched, provesNothing: true } : watched;
 }
 
 /** Puts a workload from an earlier attempt on trial again, with the full timeout. */
@@ -206,6 +206,9 @@ function judgedAgain(watched: WatchedWorkload, rollout: Rollout, inputs: Inputs)
   // Removing a canary that never passed does not clear the content that it had. Other content starts afresh.
   if (workload === 'missing' || whyGone(watched, inputs))
     return isForThisContent && !isPassing(watched) ? [rollingOut] : [];
+  // Its pods may have read something else than this revision, so only another restart can put that to the test.
+  if (isForThisContent && watched.provesNothing && watched.revision !== NOT_RESTARTED)
+    return [awaitingRestart(workload, watched.copy, watched.revision, rollout.attempt)];
   // An undone restart failed the attempt that made it. This one makes it again.
   const needsRestart = watched.step === 'AwaitingRestart' || isUndone(watched, workload, inputs);
   return [needsRestart ? { ...entry, step: 'AwaitingRestart' } : rollingOut];
@@ -218,7 +221,7 @@ function withRestartSeen(watched: WatchedWorkload, rollout: Rollout, inputs: Inp
   if (watched.step === 'AwaitingCopy') return [{ ...watched, gated }];
   const workload = verdictOnCopyOf(watched, inputs) ? lookUp(watched, inputs) : 'missing';
   if (workload === 'missing') return gated ? [watched] : [];
-  if (!workload || !isRestarted(workload, watched.revision, rollout, inputs)) return [{ ...watched, gated }];
+  if (!workload || !isRestarted(workload, watched, rollout, inputs)) return [{ ...watched, gated }];
   return gated ? [{ ...watched, step: 'RollingOut', restartedAt: inputs.now }] : [];
 }
 

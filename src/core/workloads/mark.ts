@@ -14,6 +14,11 @@ export function restartMark(intent: Intent, revision: number): string {
   return `${signatureOf(intent.owner)}${filter}) revision ${revision}`;
 }
 
+/** For a workload that must restart although it has the mark for this revision already. */
+export function secondMark(mark: string): string {
+  return mark.replace(') revision ', ', again) revision ');
+}
+
 /** Whether the mark is from this CR, or from an earlier one of its name. */
 export function isMarkOf(mark: string | undefined, owner: Owner): boolean {
   return mark?.startsWith(`${keyOf(owner)} (`) ?? false;

@@ -27,8 +27,9 @@ export const JOINED = `${PREFIX}joined`;
 export const WANTED_TYPE = `${PREFIX}wanted-type`;
 /** The keys that an admission webhook added to what we wrote. */
 export const ADDED_KEYS = `${PREFIX}added-keys`;
-/** Those of our keys that one changed or removed, and the generation of the CR at that write. */
+/** Those of our keys that one changed or removed, a checksum of the others, and the CR's generation at that write. */
 export const ALTERED_KEYS = `${PREFIX}altered-keys`;
+export const UNALTERED_CHECKSUM = `${PREFIX}unaltered-checksum`;
 export const ALTERED_IN = `${PREFIX}altered-in-generation`;
 /** The labels and annotations that `copyMetadata` put here, so that they can be taken away again. */
 export const OUR_LABELS = `${PREFIX}labels`;

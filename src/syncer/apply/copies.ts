@@ -120,8 +120,8 @@ export class CopyChanger {
       }
       return false;
     }
-    requests.backoffs.clear(failureKey);
-    requests.noteChange(failureKey, kind, revision);
+    // The attempts of a fight add up, so that a rollout can complete without that copy.
+    if (requests.noteChange(failureKey, kind, revision) === 'calm') requests.backoffs.clear(failureKey);
     return true;
   }
 

@@ -45,6 +45,7 @@ export class Caches {
       cache: new PlanCache(),
       namespaces: this.namespaces.all,
       objectAt: (key) => this.ledger.objectAt(key),
+      formerToolAt: (key) => this.ledger.formerToolAt(key),
       copiesOf: (ownerKey) => this.ledger.copiesOf(ownerKey),
       readersOf: (key) => this.resources.readersOf(key),
     };

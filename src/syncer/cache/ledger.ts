@@ -7,6 +7,7 @@ import {
   placeOf,
 } from '../../core/index.ts';
 import type { DataKind } from '../../shared/api/address.ts';
+import { ALSO_MANAGED_BY } from '../../shared/api/markers.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
 import { Multimap } from './multimap.ts';
 
@@ -19,6 +20,8 @@ export interface Slot {
   readonly owner: string | undefined;
   /** Whether a managed copy was here until someone else deleted it. */
   readonly lost: boolean;
+  /** The deployment tool that managed that copy too. */
+  readonly lostTool?: string | undefined;
   /** Unset when this version has not been read. */
   readonly observation: Observation | undefined;
 }
@@ -67,6 +70,10 @@ export class Ledger {
     return this.slots.get(key)?.observation;
   }
 
+  formerToolAt(key: string): string | undefined {
+    return this.slots.get(key)?.lostTool;
+  }
+
   copiesOf(ownerKey: string): Iterable<Place> {
     return this.byOwner.get(ownerKey);
   }
@@ -109,7 +116,7 @@ export class Ledger {
     this.put(
       exists
         ? { place, version, exists, owner, lost: false, observation: undefined }
-        : emptied(place, version, wasCopy(before)),
+        : { ...emptied(place, version, wasCopy(before)), lostTool: metadata.annotations?.[ALSO_MANAGED_BY] },
     );
     if (!wasKnownGone) this.listener.changed(place.key, [before?.owner, owner]);
     this.tidy(place.key);
@@ -132,7 +139,9 @@ export class Ledger {
   read(asked: Slot, observed: ObservedObject | undefined): void {
     if (this.slots.get(asked.place.key) !== asked) return;
     const after = this.put(
-      observed ? this.holding(asked.place, observed) : emptied(asked.place, asked.version, wasCopy(asked)),
+      observed
+        ? this.holding(asked.place, observed)
+        : { ...emptied(asked.place, asked.version, wasCopy(asked)), lostTool: asked.lostTool },
     );
     // The event for this version will now be taken for an echo, so others hear of it here.
     const isNews =

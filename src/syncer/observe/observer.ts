@@ -1,4 +1,5 @@
 // The first step of a pass: everything that it reads.
+import { isDeepStrictEqual } from 'node:util';
 import {
   FAILURE_KEY,
   isUnderWay,
@@ -9,6 +10,7 @@ import {
   type Rollout,
   revisionAddress,
   revisionsToRead,
+  type SourceContent,
   unreadPlaces,
   type Workload,
   wantedContent,
@@ -31,7 +33,7 @@ export interface Observations extends Observed {
 /** Reads for one CR, and remembers between passes what need not be read again. */
 export class Observer {
   private generation: number | undefined;
-  private checksum: string | undefined;
+  private wanted: unknown;
   /** The version of the source that the spec was last confirmed for. */
   private confirmed: { version: string | undefined } | undefined;
   /** The workloads of namespaces that allow no restarts. Listing them in every pass, for a warning, would cost too much. */
@@ -70,12 +72,12 @@ export class Observer {
     } as const;
     for (const { revision, address } of revisions)
       contents.revisions.set(revision, await this.read(address, FAILURE_KEY.readRevision(revision)));
-    const { payload, version } = wantedContent(intent, contents, state);
-    await this.noticeSource(resource, version, payload?.checksum);
+    const content = wantedContent(intent, contents, state);
+    await this.noticeSource(resource, content);
 
     const targets = resolveTargets(intent, namespaces, policy, cache.picks);
     caches.interests.replace(resource.declaration.key, new Set([...targets.keys(), ...revisionKeys]));
-    const unread = unreadPlaces(intent, caches.view, targets.values(), payload !== undefined);
+    const unread = unreadPlaces(intent, caches.view, targets.values(), content.payload !== undefined);
     const due = unread.filter(({ key }) => requests.backoffs.isReadDue(key));
     const copies = await readCopies(caches, requests, due, targets.keys());
 
@@ -116,16 +118,13 @@ export class Observer {
     this.withoutConsent.clear();
   }
 
-  private async noticeSource(
-    resource: Resource,
-    version: string | undefined,
-    checksum: string | undefined,
-  ): Promise<void> {
+  private async noticeSource(resource: Resource, { version, payload, inherited }: SourceContent): Promise<void> {
     this.confirmed ??= { version: resource.status.observedSourceVersion };
     if (version !== this.confirmed.version) await resource.confirm();
     this.confirmed = { version };
-    if (checksum === undefined || checksum === this.checksum) return;
-    this.checksum = checksum;
+    const wanted = [payload?.checksum, inherited];
+    if (!payload || isDeepStrictEqual(wanted, this.wanted)) return;
+    this.wanted = wanted;
     this.withoutConsent.clear();
     this.onNewContent();
   }

@@ -14,8 +14,8 @@ interface Streak {
 
 /**
  * Notices when another writer keeps undoing a CR's changes to an object. Nothing else calls for the same change again
- * and again, since the count starts over with each new content or spec. It is kept for each object, so a fight over a
- * thousand copies is noticed as soon as a fight over one.
+ * and again, since the count starts over with each change of what is wanted. It is kept for each object, so a fight over
+ * a thousand copies is noticed as soon as a fight over one.
  */
 export class Fights {
   private readonly streaks = new Map<string, Streak>();

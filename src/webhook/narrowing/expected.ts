@@ -5,6 +5,7 @@ import { INSTALLATION } from '../../shared/installation.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
 import { RESOURCES, type Resource } from '../../shared/kube/resources.ts';
 import type { ConfigurationName } from '../certificates/configurations.ts';
+import { exemptUsers } from '../rules/copy-guard.ts';
 
 export interface ExpectedWebhook {
   name: string;
@@ -27,12 +28,7 @@ const SPEC_CHANGES: Omit<ExpectedWebhook, 'name'> = {
 
 /** The one webhook of each configuration. */
 export function expectedWebhooks(productNamespace: string): Record<ConfigurationName, ExpectedWebhook> {
-  const trusted = [
-    `system:serviceaccount:${productNamespace}:${INSTALLATION.syncer}`,
-    'system:serviceaccount:kube-system:generic-garbage-collector',
-    'system:serviceaccount:kube-system:namespace-controller',
-    'system:kube-controller-manager',
-  ];
+  const trusted = exemptUsers(productNamespace);
   return {
     [INSTALLATION.defaultsConfiguration]: { name: 'defaults.propagator.platform.dev', ...SPEC_CHANGES },
     [INSTALLATION.specsConfiguration]: { name: 'specs.propagator.platform.dev', ...SPEC_CHANGES },

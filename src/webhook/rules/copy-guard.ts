@@ -28,12 +28,15 @@ export interface CopyGuardContext {
   clock: Clock;
 }
 
-/** On some clusters these controllers act as the controller manager itself. */
-const KUBERNETES_CLEANERS = [
-  'system:serviceaccount:kube-system:generic-garbage-collector',
-  'system:serviceaccount:kube-system:namespace-controller',
-  'system:kube-controller-manager',
-];
+/** The syncer, and the controllers that clean up. On some clusters those act as the controller manager itself. */
+export function exemptUsers(productNamespace: string): string[] {
+  return [
+    `system:serviceaccount:${productNamespace}:${INSTALLATION.syncer}`,
+    'system:serviceaccount:kube-system:generic-garbage-collector',
+    'system:serviceaccount:kube-system:namespace-controller',
+    'system:kube-controller-manager',
+  ];
+}
 
 const refuse = (message: string): Decision => forbid(`${message} (PROTECT_COPIES)`);
 
@@ -116,7 +119,7 @@ async function judge(request: Request, context: CopyGuardContext): Promise<Decis
 
 /** The validating webhook for managed copies. It binds cluster admins too: the syncer would undo their edit anyway. */
 export function copyGuardRule(context: CopyGuardContext): Rule {
-  const exempt = [...KUBERNETES_CLEANERS, `system:serviceaccount:${context.productNamespace}:${INSTALLATION.syncer}`];
+  const exempt = exemptUsers(context.productNamespace);
   return async (request) => {
     if (exempt.includes(request.userInfo.username)) return ALLOW;
     const decision = context.protectCopies ? await judge(request, context) : ALLOW;

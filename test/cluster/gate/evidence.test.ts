@@ -1,14 +1,9 @@
-import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { createServer } from 'node:https';
-import type { AddressInfo } from 'node:net';
-import { dirname, join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { expect } from 'chai';
-import { afterTest, cluster, kube, whileDown } from '../../support/cluster.ts';
+import { kube, whileDown } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf } from '../../support/invariants.ts';
-import { configMap, copyIn, namespace } from '../../support/objects.ts';
+import { copyIn, namespace } from '../../support/objects.ts';
+import { forceLabel } from '../../support/other-webhook.ts';
 import {
   caughtUp,
   eventsOf,
@@ -16,7 +11,6 @@ import {
   setLabels,
   setSpec,
   team,
-  unique,
   untilReady,
   untilStatus,
 } from '../../support/scenario.ts';
@@ -30,41 +24,6 @@ const untilVanished = (resource, { metadata }) =>
       `${metadata.namespace}/${metadata.name}`,
     );
   });
-
-/** Until the test ends, another webhook sets this label on every ConfigMap that is written in the namespace. */
-async function forceLabel(where, label, value) {
-  const patch = btoa(JSON.stringify([{ op: 'add', path: `/metadata/labels/${label}`, value }]));
-  const key = readFileSync(join(dirname(cluster.kubeconfig), 'certificates/apiserver.key'));
-  const server = createServer({ cert: cluster.ca, key }, async (incoming, reply) => {
-    const { apiVersion, kind, request }: any = await json(incoming);
-    const response = { uid: request.uid, allowed: true, patchType: 'JSONPatch', patch };
-    reply.setHeader('Content-Type', 'application/json').end(JSON.stringify({ apiVersion, kind, response }));
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const webhook = {
-    name: 'label.example.com',
-    admissionReviewVersions: ['v1'],
-    sideEffects: 'None',
-    clientConfig: { url: `https://127.0.0.1:${(server.address() as AddressInfo).port}`, caBundle: btoa(cluster.ca) },
-    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': where } },
-    objectSelector: { matchExpressions: [{ key: label, operator: 'Exists' }] },
-    rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['CREATE', 'UPDATE'] }],
-  };
-  const configuration = await kube.create({
-    apiVersion: 'admissionregistration.k8s.io/v1',
-    kind: 'MutatingWebhookConfiguration',
-    metadata: { name: unique('label') },
-    webhooks: [webhook],
-  });
-  afterTest(async () => {
-    await kube.delete(configuration);
-    server.close().closeAllConnections();
-  });
-  const probe = configMap(where, 'probe', {}, { metadata: { labels: { [label]: '' } } });
-  await eventually(async () =>
-    expect((await kube.create(probe, '?dryRun=All')).metadata.labels[label]).to.equal(value),
-  );
-}
 
 describe('evidence that vanishes', () => {
   const vanishings = {

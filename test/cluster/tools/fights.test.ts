@@ -3,8 +3,10 @@ import { expect } from 'chai';
 import { afterTest, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { configMap, copyIn, share } from '../../support/objects.ts';
+import { forceLabel } from '../../support/other-webhook.ts';
 import {
   establish,
+  eventsOf,
   namespaces,
   recordWrites,
   setData,
@@ -83,6 +85,25 @@ describe('a fight with another controller', () => {
     const since = ({ status }) => status.conditions.find(({ type }) => type === 'Ready').lastTransitionTime;
     const live = await untilContested(resource, 1);
     expect(Date.parse(since(live)), 'not Ready since').to.be.below(writes().at(-3).time);
+  });
+
+  it('that no write can win lets the rollout complete all the same', async () => {
+    const resource = share(source, [there], { copyMetadata: { labels: { tier: 'ours' } } });
+    await establish(source, resource);
+    await forceLabel(there, 'tier', 'theirs');
+    await setData(source, { a: '2' });
+    await untilStatus(resource, ({ rollout }) => expect(rollout).to.include({ phase: 'Complete', stableRevision: 2 }));
+    await untilContested(resource, 1);
+  });
+
+  it("is not what frequent changes of the source's inherited metadata are", async () => {
+    const resource = share(source, [there], { copyMetadata: { inheritAnnotations: ['seen'] } });
+    await establish(source, resource);
+    for (let seen = 0; seen < 8; seen++) {
+      await kube.patch(source, { metadata: { annotations: { seen: `${seen}` } } });
+      await untilReady(resource);
+    }
+    expect((await eventsOf(resource)).map(({ reason }) => reason)).to.not.include('Contested');
   });
 
   it('does not keep new content, or the repair of another copy, waiting', async () => {

@@ -36,11 +36,16 @@ describe('an object that a deployment tool manages', () => {
       ['overwritten', { conflictPolicy: 'overwrite' }, () => ({})],
       ['merged into', { conflictPolicy: 'overwrite', syncPolicy: { mode: 'merge' } }, (own) => ({ own })],
     ] as any) {
-      it(`is upgraded and uninstalled by Helm ${major} after we have ${how} it`, async () => {
+      it(`is upgraded and uninstalled by Helm ${major} after we have ${how} it, and after a deletion`, async () => {
         await install({ password: 'placeholder', own: '1' });
         const resource = share(source, [there], spec);
         await establish(source, resource);
         for (const own of ['2', '3']) {
+          if (own === '3') {
+            await kube.delete(copy);
+            await untilData(copy, { password: 'real' });
+            await caughtUp();
+          }
           await install({ password: `placeholder ${own}`, own }, 'upgrade');
           await untilData(copy, { password: 'real', ...kept(own) });
           await caughtUp();
@@ -78,6 +83,9 @@ describe('an object that a deployment tool manages', () => {
         200,
         `Propagator also writes this object, and may undo this change, for SharedResource ${home}/db`,
       ]);
+      await untilData(copy, { password: 'real' });
+
+      await kube.patch(copy, { immutable: true, data: { password: null } });
       await untilData(copy, { password: 'real' });
 
       const role = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'secrets' };

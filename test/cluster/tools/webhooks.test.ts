@@ -102,6 +102,20 @@ describe("beside somebody else's webhook", () => {
     expect(await versions()).to.deep.equal(['good', 'good', 'good']);
   });
 
+  it('an altered copy is repaired while it waits for a newer revision', async () => {
+    const [first, second] = await namespaces(2);
+    await otherWebhook(second, ({ object }) => object && { data: { ...object.data, password: undefined } });
+    const resource = share(source, [first, second], { revisionHistoryLimit: 2 });
+    await kube.createAll(source, resource);
+    await untilReason(resource, 'AlteredByAdmission');
+    await setSpec(resource, { strategy: { type: 'rolling', batchSize: 1, intervalSeconds: 3600 } });
+    await caughtUp();
+    await setData(source, { password: '2' });
+    await untilData(copyIn(first, source), { user: 'app', password: '2' });
+    await setData(copyIn(second, source), { user: 'edited' }, unguarded());
+    await untilData(copyIn(second, source), { user: 'app' });
+  });
+
   describe('a refusal that quotes every value is blanked', () => {
     const plainly = (object) => Object.values<string>(object?.data ?? {}).map((value) => `${value} ${atob(value)}`);
     const MERGE = { syncPolicy: { mode: 'merge' } };

@@ -118,11 +118,33 @@ describe('a health gate, whatever users do and the canary refuses', () => {
       expect([simulation.rollout.phase, simulation.values()]).to.deep.equal(['Halted', ['bad', 'v1']]);
     });
 
-    it('takes no evidence from those pods when the revision is tried again', () => {
+    it('restarts those pods when the revision is tried again, each time, and judges it on the new ones', () => {
       const simulation = editedTrial({ [HOLD]: 'indefinitely' });
+      const app = simulation.cluster.apps.get('n00');
       simulation.cluster.edit('n00', { annotations: { [HOLD]: undefined } });
-      simulation.run(1).setStrategy(strategyOf(10, 'halt')).run(1);
-      expect(simulation.rollout.restarts[0]).to.include({ workload: 'Deployment/n00/web', provesNothing: true });
+      simulation.run(1).setStrategy(strategyOf(1, 'halt')).run(0.5);
+      expect(app.value).to.equal('bad');
+
+      simulation.cluster.edit('n00', { data: { v: 'by hand' } });
+      app.value = 'by hand';
+      simulation.run(10).setStrategy(strategyOf(2, 'halt')).run(10);
+      expect([simulation.rollout.phase, app.value, simulation.values()]).to.deep.equal([
+        'Halted',
+        'bad',
+        ['bad', 'v1'],
+      ]);
+    });
+  });
+
+  it('judges the canary of a CR without its status when the only other copy is held and edited', () => {
+    const simulation = new Simulation(namesOf(2), { ...strategyOf(0, 'halt'), batchSize: 2 }).run();
+    simulation
+      .change('bad')
+      .run(1)
+      .cluster.edit('n01', { data: { v: 'by hand' }, annotations: { [HOLD]: 'indefinitely' } });
+    expect(simulation.loseStatus(true).run(10).rollout).to.include({
+      phase: 'Halted',
+      failedWorkload: 'Deployment/n00/web',
     });
   });
 
