@@ -12,7 +12,7 @@ export { NO_WORKLOADS, type Observed, type ObservedWorkloads, type Reading } fro
 export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';
 export { ownerNamedBy } from './plan/claim.ts';
 export { planCleanUp, planRelease } from './plan/leftover.ts';
-export { marked, released, unmarked, withAnnotations, withoutAnnotations } from './plan/marks.ts';
+export { marked, released, type Sign, unmarked, withAnnotations, withoutAnnotations } from './plan/marks.ts';
 export {
   isPresent,
   type Observation,

@@ -111,7 +111,11 @@ export class Staging {
     if (live && !lastApplied(live) && alone.valid && !isDeepStrictEqual(alone.spec, meaning.spec))
       this.warnOfKept(describe(owner), 'fields');
     const change = isDeepStrictEqual(stored.spec, live?.spec) ? 'unchanged' : 'changed';
-    this.resources.set(snapshot.declare(kind, stored).key, live ? change : 'new');
+    const generation = (live?.metadata.generation ?? 0) + (change === 'changed' ? 1 : 0);
+    this.resources.set(
+      snapshot.declare(kind, { ...stored, metadata: { ...stored.metadata, generation } }).key,
+      live ? change : 'new',
+    );
   }
 
   private warnOfKept(object: string, what: string): void {

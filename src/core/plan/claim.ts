@@ -2,18 +2,10 @@
 import { type Address, keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
-import {
-  CHECKSUM,
-  hasManagedLabel,
-  heldUntil,
-  OWNER,
-  OWNER_UID,
-  RELEASED_FROM,
-  SOURCE,
-} from '../../shared/api/markers.ts';
+import { CHECKSUM, hasManagedLabel, OWNER, OWNER_UID, RELEASED_FROM, SOURCE } from '../../shared/api/markers.ts';
 import type { Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
-import { includesAll, refersTo } from './marks.ts';
+import { includesAll, refersTo, releasedHoldUntil } from './marks.ts';
 import { isEdited, type ObservedObject } from './observed.ts';
 import type { ClusterView, PlanInputs } from './view.ts';
 
@@ -48,7 +40,7 @@ export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObj
   if (named) return keyOf(named) === us ? { by: 'us' } : { by: 'other', owner: named };
 
   if (RELEASED_FROM in annotations) {
-    const losesNoEdit = heldUntil(metadata) > now || !isEdited(observed);
+    const losesNoEdit = releasedHoldUntil(metadata, view.sign) > now || !isEdited(observed);
     return { by: annotations[RELEASED_FROM] === us && losesNoEdit ? 'released' : 'nobody' };
   }
   // A damaged copy: it names no CR, and what is left does not point at another source.

@@ -6,6 +6,7 @@ import { deploymentToolOf } from '../../shared/api/other-tools.ts';
 import { mayTouchOthers, type Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
 import { satisfiesType } from '../content/secret-types.ts';
+import { alteredByAdmission } from './admission.ts';
 import type { Claim } from './claim.ts';
 import { alsoManagedBy, bearsMarks, lacksMarkers, marksFor, withAnnotations } from './marks.ts';
 import { addedKeysIn, alteredKeysIn, isEdited, type ObservedObject, ourKeysIn } from './observed.ts';
@@ -88,12 +89,13 @@ export function compare(
       return { action: 'none', place, observed };
     }
     // Writing it again would only have the same result. A new generation is how a user asks for another try.
-    const isAsAdmitted = differing.length > 0 && differing.every((key) => altered.includes(key));
-    if (isAsAdmitted && annotations[ALTERED_IN] === marks.generation) {
-      const remedy = 'exempt the copy from that webhook, change spec.changeId, and restart what uses the copy';
-      const message = `an admission webhook changed or removed ${listSome(differing.map(quote))}; ${remedy}`;
-      return { action: 'conflict', place, observed, reason: 'AlteredByAdmission', message };
-    }
+    if (
+      altered.length > 0 &&
+      annotations[ALTERED_IN] === marks.generation &&
+      !isEdited(observed) &&
+      differing.length > 0
+    )
+      return { action: 'conflict', place, observed, ...alteredByAdmission(altered) };
   }
 
   const frozen = !hasRightType || (observed.immutable && differing.length > 0);

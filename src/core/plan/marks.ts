@@ -202,28 +202,49 @@ export function marked(metadata: Metadata, marks: Marks, revision: number, now: 
   };
 }
 
+/** Signs a text with a key that only the syncer has. */
+export type Sign = (text: string) => string;
+
+function holdSignature({ namespace, name, annotations = {} }: Metadata, sign: Sign): string {
+  return sign(JSON.stringify([annotations[marker.RELEASED_FROM], namespace, name, annotations[marker.HOLD]]));
+}
+
 /**
  * A released object keeps what `copyMetadata` gave it, since whatever uses it may select by that. It keeps a hold too,
  * so that an override survives being restored before its CR.
  */
-export function released(metadata: Metadata, formerOwner: Reference): Metadata {
+export function released(metadata: Metadata, formerOwner: Reference, sign?: Sign): Metadata {
   const isDropped = (key: string): boolean =>
     key === marker.HOLD ? !marker.hasManagedLabel(metadata) : marker.isMarker(key) && !marker.outlivesRelease(key);
-  return {
+  const annotations = { ...without(metadata.annotations, isDropped), [marker.RELEASED_FROM]: keyOf(formerOwner) };
+  const result = {
     ...metadata,
     labels: without(metadata.labels, isDropped),
-    annotations: { ...without(metadata.annotations, isDropped), [marker.RELEASED_FROM]: keyOf(formerOwner) },
+    annotations,
     ownerReferences: metadata.ownerReferences?.filter(
       ({ kind, name }) => kind !== formerOwner.kind || name !== formerOwner.name,
     ),
   };
+  return sign && marker.HOLD in annotations
+    ? withAnnotations(result, { [marker.HOLD_SIGNATURE]: holdSignature(result, sign) })
+    : result;
+}
+
+/**
+ * When the hold that a release has left ends, or 0. The webhook does not see such an object, so anyone could have put a
+ * hold there, and only the signature tells. Whoever has no key to check that with takes the hold as it stands.
+ */
+export function releasedHoldUntil(metadata: Metadata, sign: Sign | undefined): number {
+  const { [marker.HOLD]: hold, [marker.HOLD_SIGNATURE]: signature } = metadata.annotations ?? {};
+  if (hold === undefined || (sign && signature !== holdSignature(metadata, sign))) return 0;
+  return marker.parseHold(hold) ?? 0;
 }
 
 /** Makes a released object a copy again, and leaves its hold and all that describes its content as they are. */
 export function adopted(metadata: Metadata, intent: Intent): Metadata {
   const { labels, annotations } = ownerMarks(intent);
   return {
-    ...withAnnotations(withoutAnnotations(metadata, marker.RELEASED_FROM), annotations),
+    ...withAnnotations(withoutAnnotations(metadata, marker.RELEASED_FROM, marker.HOLD_SIGNATURE), annotations),
     labels: { ...metadata.labels, ...labels },
     ownerReferences: withReference(metadata, intent.legacyMarkers.ownerReference),
   };

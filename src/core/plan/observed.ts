@@ -1,11 +1,11 @@
 import {
   ADDED_KEYS,
+  ADMITTED_CHECKSUM,
   ALTERED_KEYS,
   CHECKSUM,
   listIn,
   OUR_KEYS,
   REVISION,
-  UNALTERED_CHECKSUM,
   WANTED_TYPE,
 } from '../../shared/api/markers.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
@@ -59,16 +59,35 @@ export function alteredKeysIn({ metadata }: ObservedObject): string[] {
   return listIn(metadata.annotations, ALTERED_KEYS) ?? [];
 }
 
+/** A webhook that changes a value anew with every write leaves nothing to compare that value with. */
+export type AlteredValues = 'steady' | 'changing';
+
+/** Of our keys as a webhook has left them. A key that it removed counts as absent. */
+export function admittedChecksum(
+  stored: Digests,
+  ours: readonly string[],
+  altered: readonly string[],
+  values: AlteredValues,
+): string {
+  const unknown = new Set(values === 'changing' ? altered : []);
+  const digestOf = (key: string): string => (unknown.has(key) ? 'any' : (stored.get(key) ?? 'absent'));
+  return checksumOf(undefined, new Map([...ours, ...altered].map((key) => [key, digestOf(key)])));
+}
+
 /** Whether somebody has changed our keys since they were stored. */
 export function isEdited(observed: ObservedObject): boolean {
-  const { annotations = {} } = observed.metadata;
-  if (![OUR_KEYS, ADDED_KEYS, ALTERED_KEYS, WANTED_TYPE].some((key) => key in annotations))
-    return annotations[CHECKSUM] !== observed.checksum;
-  const [ours, altered] = [new Set(ourKeysIn(observed)), new Set(alteredKeysIn(observed))];
-  const digests = new Map([...observed.digests].filter(([key]) => ours.has(key) && !altered.has(key)));
-  return altered.size > 0
-    ? annotations[UNALTERED_CHECKSUM] !== checksumOf(undefined, digests)
-    : annotations[CHECKSUM] !== checksumOf(annotations[WANTED_TYPE] ?? observed.type, digests);
+  const { metadata, digests, type, checksum } = observed;
+  const { annotations = {} } = metadata;
+  if (ALTERED_KEYS in annotations) {
+    const isAdmitted = (values: AlteredValues): boolean =>
+      annotations[ADMITTED_CHECKSUM] ===
+      admittedChecksum(digests, ourKeysIn(observed), alteredKeysIn(observed), values);
+    return !isAdmitted('steady') && !isAdmitted('changing');
+  }
+  if (![OUR_KEYS, ADDED_KEYS, WANTED_TYPE].some((key) => key in annotations)) return annotations[CHECKSUM] !== checksum;
+  const ours = new Set(ourKeysIn(observed));
+  const ofOurs = new Map([...digests].filter(([key]) => ours.has(key)));
+  return annotations[CHECKSUM] !== checksumOf(annotations[WANTED_TYPE] ?? type, ofOurs);
 }
 
 /** The revision that was last written here, or 0. */

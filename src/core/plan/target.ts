@@ -6,7 +6,7 @@ import { mayRead, mayTouchOthers, type Target } from '../../shared/api/targets.t
 import type { Payload } from '../content/payload.ts';
 import { type Claim, claimOn, foreignController, isMaintainedByKubernetes } from './claim.ts';
 import { compare } from './compare.ts';
-import { type Inherited, withAnnotations } from './marks.ts';
+import { type Inherited, releasedHoldUntil, withAnnotations } from './marks.ts';
 import { isPresent, type ObservedObject } from './observed.ts';
 import type { Explanation, Standstill, Verdict } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
@@ -91,7 +91,13 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
   let claim = claimOn(inputs, observed);
   if (claim.by === 'other') return { place, ...conflict('OwnedByOther', `it belongs to ${describe(claim.owner)}`) };
   if (observed.metadata.deletionTimestamp) return { action: 'wait', place, ...stuckTerminating(observed) };
-  const until = claim.by === 'us' || claim.by === 'released' ? heldUntil(observed.metadata) : 0;
+  const { metadata } = observed;
+  const until =
+    claim.by === 'us'
+      ? heldUntil(metadata)
+      : claim.by === 'released'
+        ? releasedHoldUntil(metadata, inputs.view.sign)
+        : 0;
   const isHeld = until > inputs.now;
   if (!isHeld && isStranded(inputs, place.namespace, observed)) claim = { by: 'nobody' };
   const objection = claim.by === 'us' ? undefined : objectToTaking(inputs, place, observed, claim);

@@ -1,6 +1,7 @@
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Namespaces } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
+import type { Sign } from './marks.ts';
 import type { Observation } from './observed.ts';
 import type { Place } from './verdict.ts';
 import type { PlanCache } from './wanted.ts';
@@ -10,6 +11,8 @@ export interface ClusterView {
   policy: Policy;
   namespaces: Namespaces;
   cache: PlanCache;
+  /** Only the syncer has the key for this. */
+  sign?: Sign;
   /** Undefined for what has not been read. */
   objectAt(key: string): Observation | undefined;
   /** The deployment tool that also managed the copy which was deleted here. Only a watch can tell. */

@@ -1,6 +1,6 @@
 // Which revision each target should have now, and so which changes go at once and which wait for a batch.
 
-import { revisionOn } from '../plan/observed.ts';
+import { alteredKeysIn, revisionOn } from '../plan/observed.ts';
 import {
   type Change,
   isFirstDelivery,
@@ -39,6 +39,12 @@ function cannotWait(write: Write, rollout: Rollout, inputs: Inputs): boolean {
   return !inputs.failures.has(place.key) && positionOf(place.namespace, inputs) <= rollout.lastDelivered;
 }
 
+/** Such a target needs a revision even when the rollout has failed and leaves the others as they are. */
+function holdsNoRevision(write: Write, { intent }: Inputs): boolean {
+  const { damaged, observed } = write;
+  return damaged || isFirstDelivery(write, intent) || (observed !== undefined && alteredKeysIn(observed).length > 0);
+}
+
 /** Whether the copy was last written with a revision that never completed. */
 function hasUnprovenRevision(verdict: Verdict, { revision, stableRevision = 0 }: Rollout): boolean {
   const written = revisionOn(copyIn(verdict));
@@ -55,7 +61,7 @@ function revisionFor(
   const write = isWrite(verdict) ? verdict : undefined;
   // A deleted copy has lost its checksum. Under any other content, the gate would judge the wrong thing.
   const isReached = (): boolean => onTrial.has(verdict) || hasContent(verdict, inputs);
-  const isBroken = write !== undefined && (write.damaged || isFirstDelivery(write, inputs.intent));
+  const isBroken = write !== undefined && holdsNoRevision(write, inputs);
   switch (rollout.stage.name) {
     case 'Complete':
       return 'current';

@@ -2,6 +2,8 @@
 
 import { compareText } from '../../shared/api/names.ts';
 import { requestFailureAt } from '../failures.ts';
+import { alteredByAdmission } from '../plan/admission.ts';
+import { alteredKeysIn } from '../plan/observed.ts';
 import { type Explanation, isUnread, isWrite, type Leftover, type Place, type Verdict } from '../plan/verdict.ts';
 import { gateFailureOf } from '../rollout/state.ts';
 import type { Report } from './report.ts';
@@ -27,6 +29,12 @@ function whyPending({ intent, rollout, blocker }: Omit<Report, 'content'>): Expl
   return { reason: 'PendingRollout', message: 'it waits for its batch' };
 }
 
+/** A copy that waits, or is kept on the stable revision, does not have that revision if a webhook altered it. */
+function asAltered(verdict: Verdict): Reading | undefined {
+  const keys = isWrite(verdict) && verdict.observed ? alteredKeysIn(verdict.observed) : [];
+  return keys.length > 0 ? { severity: 'failed', ...alteredByAdmission(keys) } : undefined;
+}
+
 export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[]; leftovers: Finding[] } {
   const { targets, leftovers } = report.plan;
   const pending: Reading = { severity: 'pending', ...whyPending(report) };
@@ -36,7 +44,7 @@ export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[
   };
   const ofTarget = (verdict: Verdict): Reading | undefined => {
     if (verdict.action === 'none') return failedAt(verdict.place);
-    if (isWrite(verdict) || isUnread(verdict)) return failedAt(verdict.place) ?? pending;
+    if (isWrite(verdict) || isUnread(verdict)) return failedAt(verdict.place) ?? asAltered(verdict) ?? pending;
     const isExcused = verdict.action === 'hold' || (verdict.action === 'skip' && !verdict.place.named);
     return { severity: isExcused ? 'excused' : 'failed', reason: verdict.reason, message: verdict.message };
   };

@@ -27,9 +27,9 @@ export const JOINED = `${PREFIX}joined`;
 export const WANTED_TYPE = `${PREFIX}wanted-type`;
 /** The keys that an admission webhook added to what we wrote. */
 export const ADDED_KEYS = `${PREFIX}added-keys`;
-/** Those of our keys that one changed or removed, a checksum of the others, and the CR's generation at that write. */
+/** Those of our keys that one changed or removed, a checksum of what it left, and the CR's generation at that write. */
 export const ALTERED_KEYS = `${PREFIX}altered-keys`;
-export const UNALTERED_CHECKSUM = `${PREFIX}unaltered-checksum`;
+export const ADMITTED_CHECKSUM = `${PREFIX}admitted-checksum`;
 export const ALTERED_IN = `${PREFIX}altered-in-generation`;
 /** The labels and annotations that `copyMetadata` put here, so that they can be taken away again. */
 export const OUR_LABELS = `${PREFIX}labels`;
@@ -38,6 +38,8 @@ export const OUR_ANNOTATIONS = `${PREFIX}annotations`;
 export const PENDING_RESTARTS = `${PREFIX}pending-restarts`;
 export const RELEASED_FROM = `${PREFIX}released-from`;
 export const HOLD = `${PREFIX}hold`;
+/** On a released object: the syncer's proof that the hold was on the copy, where the webhook had checked it. */
+export const HOLD_SIGNATURE = `${PREFIX}hold-signature`;
 
 // Set by users, on sources and Namespaces.
 export const SHARE_WITH = `${PREFIX}share-with`;
@@ -52,6 +54,18 @@ export const RESTARTED_FOR = `${PREFIX}restarted-for`;
 export const REVISION_OF = `${PREFIX}revision-of`;
 export const REVISION_LAYOUT = `${PREFIX}revision-layout`;
 
+const OUTLIVE_RELEASE = [
+  CHECKSUM,
+  OUR_KEYS,
+  JOINED,
+  ALSO_MANAGED_BY,
+  WANTED_TYPE,
+  ADDED_KEYS,
+  ALTERED_KEYS,
+  ADMITTED_CHECKSUM,
+  PENDING_RESTARTS,
+];
+
 const PREFIXES = [PREFIX, SHARED_RESOURCE_PREFIX, CONFIG_PROPAGATION_PREFIX];
 
 export function hasOurPrefix(key: string): boolean {
@@ -65,10 +79,7 @@ export function isMarker(key: string): boolean {
 
 /** The markers that a release leaves, by which the same CR can later tell that nobody has edited the object, and go on. */
 export function outlivesRelease(key: string): boolean {
-  return (
-    [CHECKSUM, OUR_KEYS, JOINED, ALSO_MANAGED_BY, WANTED_TYPE, ADDED_KEYS, PENDING_RESTARTS].includes(key) ||
-    key.startsWith(`${SHARED_RESOURCE_PREFIX}source-`)
-  );
+  return OUTLIVE_RELEASE.includes(key) || key.startsWith(`${SHARED_RESOURCE_PREFIX}source-`);
 }
 
 export function hasManagedLabel({ labels }: Pick<Metadata, 'labels'>): boolean {
@@ -105,10 +116,8 @@ export function parseHold(value: string): number | undefined {
   return new Date(day).toISOString().startsWith(day) ? time : undefined;
 }
 
-/** When the hold on a copy ends, or 0. On a copy that has lost our label it does not count: the webhook never saw it. */
+/** When the hold on a copy ends, or 0. It counts only beside our label: the webhook never saw it otherwise. */
 export function heldUntil(metadata: Pick<Metadata, 'labels' | 'annotations'>): number {
   const hold = metadata.annotations?.[HOLD];
-  const counts =
-    hasManagedLabel(metadata) || (!isCopy(metadata) && metadata.annotations?.[RELEASED_FROM] !== undefined);
-  return (hold !== undefined && counts && parseHold(hold)) || 0;
+  return (hold !== undefined && hasManagedLabel(metadata) && parseHold(hold)) || 0;
 }

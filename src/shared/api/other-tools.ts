@@ -36,12 +36,10 @@ const TRACKING_ANNOTATIONS = [
   'configsync.gke.io/*',
 ];
 
+const REPLICATOR = 'replicator.v1.mittwald.de/';
+
 /** With one of these, that replicator would copy the copy, or write to it. */
-const REPLICATOR_ANNOTATIONS = [
-  'reflector.v1.k8s.emberstack.com/*',
-  'replicator.v1.mittwald.de/*',
-  'kubed.appscode.com/*',
-];
+const REPLICATOR_ANNOTATIONS = ['reflector.v1.k8s.emberstack.com/*', `${REPLICATOR}*`, 'kubed.appscode.com/*'];
 
 const BARRED_ANNOTATIONS = [...WHOLE_OBJECT_ANNOTATIONS, ...TRACKING_ANNOTATIONS, ...REPLICATOR_ANNOTATIONS];
 
@@ -57,7 +55,11 @@ export function inheritsAnnotation(globs: readonly string[], key: string): boole
 }
 
 /** Which deployment tool claims the object. Flux comes first, since it installs Helm releases. */
-export function deploymentToolOf({ labels = {}, annotations = {} }: Metadata): string | undefined {
+export function deploymentToolOf({ labels: all = {}, annotations = {} }: Metadata): string | undefined {
+  // kubed gives a copy its source's labels and annotations, and kubernetes-replicator's push the labels.
+  if ('kubed.appscode.com/origin' in annotations) return undefined;
+  const wasPushed = `${REPLICATOR}replicated-at` in annotations && !(`${REPLICATOR}replicate-from` in annotations);
+  const labels = wasPushed ? {} : all;
   if (labels['kustomize.toolkit.fluxcd.io/name'] || labels['helm.toolkit.fluxcd.io/name']) return 'Flux';
   if (annotations['argocd.argoproj.io/tracking-id'] || labels['argocd.argoproj.io/instance']) return 'Argo CD';
   const isHelms =

@@ -12,6 +12,7 @@ import { keyOf, type Reference } from '../../shared/api/address.ts';
 import { hasCode } from '../../shared/kube/api-error.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { NotLeader } from '../leadership.ts';
+import { signerOf } from '../observe/revision-key.ts';
 import { explainError, type Requests } from '../requests.ts';
 import type { HangingWrites } from '../retry/hanging.ts';
 import type { Services } from '../services.ts';
@@ -42,7 +43,7 @@ function restsOnNamespace({ action, cause }: Removal): boolean {
 /** Makes one CR's changes to copies. */
 export class CopyChanger {
   constructor(
-    private readonly services: Pick<Services, 'caches' | 'writer' | 'metrics'>,
+    private readonly services: Pick<Services, 'caches' | 'writer' | 'metrics' | 'fingerprint'>,
     private readonly owner: Reference,
     private readonly requests: Requests,
     private readonly hanging: HangingWrites,
@@ -76,7 +77,7 @@ export class CopyChanger {
   }
 
   private async make(change: Change, { written, current }: Revisions): Promise<boolean> {
-    const { caches, writer } = this.services;
+    const { caches, writer, fingerprint } = this.services;
     const { action, place, observed } = change;
     const how: Omit<Request, 'place' | 'observed' | 'failureKey'> = isWrite(change)
       ? { kind: 'write', send: () => writer.write(change, written) }
@@ -84,7 +85,7 @@ export class CopyChanger {
           kind: 'removal',
           confirm: async () =>
             !restsOnNamespace(change) || caches.namespaces.confirm(place.namespace, change.namespace),
-          send: () => writer.remove(change, this.owner),
+          send: () => writer.remove(change, this.owner, signerOf(fingerprint)),
         };
     if (!(await this.send({ place, observed, failureKey: place.key, ...how }, current))) return false;
     this.record(

@@ -13,6 +13,7 @@ import {
   type Place,
   type Removal,
   released,
+  type Sign,
   unmarked,
   type Write,
   withAdmissionNoted,
@@ -81,14 +82,17 @@ export class Writer {
       observed && action === 'update'
         ? await this.update(place, metadata, observed.immutable, payload)
         : await this.create(place, metadata, payload);
-    const noted = withAdmissionNoted(write, stored.observed);
-    return (noted ? await this.update(place, noted, stored.observed.immutable, stored.content) : stored).observed;
+    return this.noteAdmission(write, payload, stored);
   }
 
-  async remove({ action, place, observed }: Removal, owner: Reference): Promise<ObservedObject | undefined> {
+  async remove(
+    { action, place, observed }: Removal,
+    owner: Reference,
+    sign: Sign,
+  ): Promise<ObservedObject | undefined> {
     if (action === 'delete') return this.delete(place, observed);
     if (action === 'release')
-      return this.updateMetadata({ place, observed, metadata: released(observed.metadata, owner) });
+      return this.updateMetadata({ place, observed, metadata: released(observed.metadata, owner, sign) });
     const ours = new Set(ourKeysIn(observed));
     const entries = new Map([...(await this.readEntries(place, observed))].filter(([key]) => !ours.has(key)));
     const theirs = holding({ type: observed.type, entries });
@@ -98,6 +102,17 @@ export class Writer {
   async updateMetadata({ place, observed, metadata }: Omit<MetadataUpdate, 'cause'>): Promise<ObservedObject> {
     const content = holding({ type: observed.type, entries: await this.readEntries(place, observed) });
     return (await this.update(place, metadata, observed.immutable, content)).observed;
+  }
+
+  /** The markers pass through the same webhooks as the write that they describe. Most change nothing a second time. */
+  private async noteAdmission(write: Write, sent: Payload, first: Stored): Promise<ObservedObject> {
+    const { place } = write;
+    const noted = withAdmissionNoted(write, first.observed, 'steady');
+    if (!noted) return first.observed;
+    const { observed } = await this.update(place, noted, first.observed.immutable, first.content);
+    const renoted = observed.checksum !== first.observed.checksum && withAdmissionNoted(write, observed, 'changing');
+    // With what was first sent, so that the webhook's change is not in the copy several times over.
+    return renoted ? (await this.update(place, renoted, observed.immutable, sent)).observed : observed;
   }
 
   /** An update leaves the object others' keys, and its type. */

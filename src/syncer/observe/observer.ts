@@ -23,6 +23,7 @@ import type { Requests } from '../requests.ts';
 import { type Resource, Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
 import { readCopies } from './copies.ts';
+import { signerOf } from './revision-key.ts';
 import { WorkloadReader } from './workloads.ts';
 
 export interface Observations extends Observed {
@@ -81,7 +82,8 @@ export class Observer {
     const due = unread.filter(({ key }) => requests.backoffs.isReadDue(key));
     const copies = await readCopies(caches, requests, due, targets.keys());
 
-    const observed = { ...contents, ...copies, workloads: NO_WORKLOADS };
+    const view = { ...copies.view, sign: signerOf(fingerprint) };
+    const observed = { ...contents, ...copies, view, workloads: NO_WORKLOADS };
     if (intent.strategy.restartWorkloads) observed.workloads = await this.readWorkloads(intent, observed, state, now);
     // The reads were cut short, and the status must not blame the copies for that.
     if (requests.isStopping) throw new Superseded();

@@ -128,3 +128,27 @@ describe('a held and edited copy, restored with its source and its CR', () => {
     });
   }
 });
+
+describe('a hold that the webhook never checked', () => {
+  it('is not honoured on an object that only claims to have been released', async () => {
+    const [home, there] = await namespaces(2);
+    const source = secret(home, 'token', { a: '1' });
+    const annotations = { [`${P}released-from`]: `SharedResource/${home}/token`, [`${P}hold`]: 'indefinitely' };
+    const forged = await kube.create(secret(there, 'token', { a: 'mine' }, { metadata: { annotations } }));
+    await establish(source, share(source, [there], { conflictPolicy: 'overwrite' }));
+    expect(await readData(forged)).to.deep.equal({ a: '1' });
+  });
+
+  it('is not honoured when somebody has extended it after the release', async () => {
+    const [home, there] = await namespaces(2);
+    const source = secret(home, 'token', { a: '1' });
+    const [resource, copy] = [share(source, [there]), copyIn(there, source)];
+    await establish(source, resource);
+    await annotate(copy, 'hold', '2999-01-01T00:00:00Z');
+    await kube.delete(resource);
+    await untilGone(resource);
+    await annotate(copy, 'hold', 'indefinitely');
+    await kube.create(resource);
+    expect(reasonsOf(await untilReady(resource))).to.deep.equal({});
+  });
+});

@@ -2,13 +2,14 @@ import { expect } from 'chai';
 import { cluster, kube, logOf, whileDown } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf } from '../../support/invariants.ts';
-import { copyIn, MARK, secret, secretData, share } from '../../support/objects.ts';
+import { configMap, copyIn, MARK, secret, secretData, share } from '../../support/objects.ts';
 import { otherWebhook } from '../../support/other-webhook.ts';
 import {
   caughtUp,
   establish,
   namespaces,
   readData,
+  reasonsOf,
   recordWrites,
   setData,
   setSpec,
@@ -65,6 +66,45 @@ describe("beside somebody else's webhook", () => {
     expect(await readData(copy)).to.deep.equal({ user: 'next', password: '1' });
     await setData(copy, { password: 'edited' }, unguarded());
     await untilData(copy, { user: 'next', password: '1' });
+  });
+
+  it('an edit of the rewritten key is repaired, and a new CR adopts the copy', async () => {
+    const [real, sealed] = ['1', 'sealed'].map((password) => secretData({ password }).password);
+    await otherWebhook(there, ({ object }) =>
+      object?.data.password === real ? { data: { ...object.data, password: sealed } } : undefined,
+    );
+    const resource = share(source, [there]);
+    await kube.createAll(source, resource);
+    await untilReason(resource, 'AlteredByAdmission');
+    await setData(copy, { password: 'placeholder' }, unguarded());
+    await untilData(copy, { user: 'app', password: 'sealed' });
+
+    await kube.delete(resource);
+    await untilGone(resource);
+    await setData(source, { user: 'next' });
+    await kube.create(resource);
+    await untilData(copy, { user: 'next', password: 'sealed' });
+  });
+
+  it('a change that it makes with every write is in the copy once', async () => {
+    const settings = configMap(home, 'settings', { image: 'app' });
+    await otherWebhook(there, ({ object }) => object && { data: { image: `mirror/${object.data.image}` } });
+    await kube.createAll(settings, share(settings, [there]));
+    await untilReason(share(settings, [there]), 'AlteredByAdmission');
+    expect(await readData(copyIn(there, settings))).to.deep.equal({ image: 'mirror/app' });
+  });
+
+  it('a rollback that it alters is reported, and changeId mends that too', async () => {
+    const { canary, resource, source: settings, untilPhase } = await guardedRollout();
+    let isOn = true;
+    await otherWebhook(canary, ({ object }) =>
+      isOn && object ? { data: { ...object.data, other: 'altered' } } : undefined,
+    );
+    await setData(settings, { v: 'next' });
+    expect(reasonsOf(await untilPhase('RolledBack', 2))).to.include({ [canary]: 'AlteredByAdmission' });
+    isOn = false;
+    await setSpec(resource, { changeId: 'again' });
+    await untilData(copyIn(canary, settings), { v: 'good', other: 'x' });
   });
 
   it('a removed key is reported too, also in an object that we merge into', async () => {
