@@ -2,7 +2,7 @@
 import { filterKeys, type Metadata, type Thing } from './thing.ts';
 import { fits, type Wish } from './wish.ts';
 
-const TRACKING = /^(heritage|release|app\.kubernetes\.io\/(instance|managed-by)|argocd\.argoproj\.io\/instance)$/;
+const TRACKING = /^(heritage|release|applyset\.kubernetes\.io\/.*)$|\/(instance|managed-by)$|\.fluxcd\.io\/name$/;
 const OF_A_TOOL = /^chart$|(^|\.)(helm\.sh|argocd\.argoproj\.io|fluxcd\.io)\//;
 
 /** What the CR wants on every copy of this source. */
