@@ -126,6 +126,17 @@ function adoptHeld({ wish, isSource }: View, thing: Thing | undefined): Ruling |
   return become({ ...thing, ...owned, releasedFrom: undefined });
 }
 
+/** A mirror's copy that has lost every marker looks just like one that the old operator wrote. */
+const isOldOperators = (wish: Wish, thing: Thing) =>
+  !thing.owner && thing.controller !== undefined && thing.controller === wish.controller;
+
+/** Adoption replaces nothing, so such an object keeps its type until the content next changes. */
+function keepsType(wish: Wish, { type, data }: Content, thing: Thing | undefined) {
+  if (!thing || thing.joined || !isLegal({ ...thing, data })) return false;
+  const isUnchanged = thing.lost !== 'checksum' && canonical(thing.written) === canonical({ type, data });
+  return isOldOperators(wish, thing) || isUnchanged;
+}
+
 function deliver(view: View, content: Content, thing: Thing | undefined): Ruling {
   const { wish, place, isSource } = view;
   if (!thing) return write(wish, content, undefined, { data: {}, labels: {}, annotations: {} });
@@ -133,7 +144,7 @@ function deliver(view: View, content: Content, thing: Thing | undefined): Ruling
   const mayIntrude = consents(wish, partsOf(place).namespace);
 
   if (!thing.owner) {
-    if (isSource) return stay(REPORTED);
+    if (isSource && !isOldOperators(wish, thing)) return stay(REPORTED);
     if (thing.controller && thing.controller !== wish.controller) return stay(REPORTED);
   }
   const adoptable = thing.controller
@@ -179,7 +190,7 @@ function write(wish: Wish, content: Content, thing: Thing | undefined, base: Thi
     ...unmarked(base),
     ...withMetadata(thing, content.metadata),
     data: { ...base.data, ...content.data },
-    type: base.joined ? base.type : content.type,
+    type: base.joined || keepsType(wish, content, thing) ? base.type : content.type,
     controller: wish.controller ?? base.controller,
     owner: wish.address,
     source: `${namespace}/${name}`,
