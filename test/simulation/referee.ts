@@ -95,8 +95,8 @@ export class Referee {
     const { cluster, rollout } = this.simulation;
     if (this.simulation.intent.suspended) throw new Error(`${namespace} was written while the CR was suspended`);
     const before = cluster.valueIn(namespace);
-    const isPutBack = this.written.get(namespace) === data.v;
-    const isRepair = before !== undefined && isPutBack;
+    // After a halt there are no batches, so a deleted copy can only get back what it had.
+    const isRepair = this.written.get(namespace) === data.v && (before !== undefined || rollout?.phase === 'Halted');
     this.written.set(namespace, data.v);
     for (const each of this.canaries) if (each.namespace === namespace && each.data.v !== data.v) each.app = undefined;
     if ((!isBad(data.v) && !isLate(data.v)) || isRepair) return;
@@ -111,11 +111,10 @@ export class Referee {
     // A workload is restarted only once for a revision.
     const wasRestarted =
       app.mark?.includes(this.simulation.intent.owner.uid) && app.mark.endsWith(` ${rollout?.revision}`);
-    const isPutBackAfterHalt = isPutBack && rollout?.phase === 'Halted';
     if (!this.allowsRestarts(namespace)) {
       if (isBad(data.v) && before !== undefined)
         throw new Error(`${data.v} reached ${namespace}, where it cannot be judged`);
-    } else if (app.isHealthy(cluster.now) && app.value !== data.v && !wasRestarted && !isPutBackAfterHalt) {
+    } else if (app.isHealthy(cluster.now) && app.value !== data.v && !wasRestarted) {
       const holders = [...cluster.copies.keys()].filter((name) => cluster.valueIn(name) === data.v);
       const inSameTry = this.canaries.filter((each) => !each.isEarlier && each.data.v === data.v);
       const allowed = new Set([
