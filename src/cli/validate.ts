@@ -2,7 +2,6 @@ import { interpret } from '../shared/api/interpret.ts';
 import type { Kind } from '../shared/api/kind.ts';
 import { counted } from '../shared/api/names.ts';
 import type { Problem } from '../shared/api/schema.ts';
-import { resolveTargets } from '../shared/api/targets.ts';
 import { type Policy, readPolicy } from '../shared/settings.ts';
 import {
   type Guards,
@@ -37,7 +36,7 @@ function judgeSpec(manifest: Manifest, kind: Kind, rules: Rules): { problems: Pr
   const meaning = interpret(kind, manifest.value.spec, { kind: kind.kind, namespace, name, uid: '' }, policy);
   if (!meaning.valid) return { problems: meaning.problems, warnings: [] };
   const { intent, corrections } = meaning;
-  const named = resolveTargets(intent, new Map(), policy).values();
+  const named = intent.reach.named.map((target) => target.namespace);
   const wideOpen = guards.strictSelector ? [] : wideOpenFields(intent);
   return {
     problems: [...strictSelectorProblems(intent, guards), ...maxTargetsProblems(intent, named, guards)],

@@ -1,6 +1,6 @@
 // The core's public face. It is pure, and the syncer and the command line reach it only through this file.
 export { type Actions, type Delivery, hasActions, touchesTargets } from './actions.ts';
-export { type Content, contentOf, type Digests, type Entries } from './content/content.ts';
+export { BYTES_PER_KEY, type Content, contentOf, type Hashed } from './content/content.ts';
 export { Document } from './content/document.ts';
 export { Payload } from './content/payload.ts';
 export { encodeRevision, holdsRevision, layoutOn, revisionAddress } from './content/revision.ts';
@@ -10,25 +10,27 @@ export { CONTESTED, FAILURE_KEY, type Failure, type Failures, isDue } from './fa
 export type { MetadataUpdate } from './metadata-updates.ts';
 export { NO_WORKLOADS, type Observed, type ObservedWorkloads, type Reading } from './observed.ts';
 export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';
+export { PlanCache } from './plan/cache.ts';
 export { ownerNamedBy } from './plan/claim.ts';
+export { KEY_MARKERS, ObservedKeys } from './plan/keys.ts';
 export { planCleanUp, planRelease } from './plan/leftover.ts';
-export { marked, released, type Sign, unmarked, withAnnotations, withoutAnnotations } from './plan/marks.ts';
+export { abridged, marked, released, type Sign, unmarked, withAnnotations, withoutAnnotations } from './plan/marks.ts';
 export {
   isPresent,
   type Observation,
   type ObservedObject,
   observeObject,
-  ourKeysIn,
   revisionOn,
 } from './plan/observed.ts';
 export { outcomeOf } from './plan/outcome.ts';
-export { plan, unreadPlaces } from './plan/plan.ts';
+export { placesToRead, plan, prepareToPlan } from './plan/plan.ts';
 export { assessSource, type SourceContent, unknownContent } from './plan/source.ts';
 export {
   type Cause,
   type Change,
   changedKeys,
   type Explanation,
+  isNewCopy,
   isRemoval,
   isUnread,
   isWrite,
@@ -41,7 +43,6 @@ export {
   type Write,
 } from './plan/verdict.ts';
 export type { ClusterView } from './plan/view.ts';
-export { PlanCache } from './plan/wanted.ts';
 export { readReplication } from './replicators/annotations.ts';
 export {
   includesNamespace,
@@ -68,4 +69,4 @@ export type { Report } from './status/report.ts';
 export { failedStatusOf, rolloutStatusOf, statusOf } from './status/status.ts';
 export { RELIST_MS } from './wake.ts';
 export type { WorkloadReads } from './workloads/lookup.ts';
-export { type Workload, workloadOf } from './workloads/workload.ts';
+export { copyNamesOf, type Workload, workloadOf } from './workloads/workload.ts';

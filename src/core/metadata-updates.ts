@@ -10,7 +10,8 @@ import type { Inputs } from './rollout/inputs.ts';
 export interface MetadataUpdate {
   place: Place;
   observed: ObservedObject;
-  metadata: Metadata;
+  /** Gives the new metadata. It takes the object's whole metadata, of which a decision may see only a part. */
+  edit: (metadata: Metadata) => Metadata;
   cause: 'HeldCopyAdopted' | 'MarkersAdded' | 'WorkloadsRestarted' | 'FieldsHandedBack';
 }
 
@@ -45,10 +46,12 @@ export function metadataUpdates(inputs: Inputs, restarted: ReadonlySet<string>):
     if (!isPresent(observed)) continue;
     const cause = causeOf(verdict, observed, restarted.has(place.key), inputs, owner);
     if (!cause) continue;
-    let metadata = withAnnotations(observed.metadata, placeMarkers(observed.metadata, owner));
-    if (cause === 'HeldCopyAdopted') metadata = adopted(metadata, intent);
-    if (restarted.has(place.key)) metadata = withoutAnnotations(metadata, PENDING_RESTARTS);
-    updates.push({ place, observed, metadata, cause });
+    const edit = (before: Metadata): Metadata => {
+      const placed = withAnnotations(before, placeMarkers(before, owner));
+      const metadata = cause === 'HeldCopyAdopted' ? adopted(placed, intent) : placed;
+      return restarted.has(place.key) ? withoutAnnotations(metadata, PENDING_RESTARTS) : metadata;
+    };
+    updates.push({ place, observed, edit, cause });
   }
   return updates;
 }

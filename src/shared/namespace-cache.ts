@@ -3,15 +3,20 @@ import { type Namespace, namespaceOf } from './api/targets.ts';
 import type { KubeClient } from './kube/client.ts';
 import type { KubeObject } from './kube/objects.ts';
 import { RESOURCES } from './kube/resources.ts';
-import { type Sink, Watch } from './kube/watch.ts';
+import { type Sink, Watch, type Watching } from './kube/watch.ts';
 import type { Clock } from './time.ts';
 
 export type NamespaceListener = (before: Namespace | undefined, after: Namespace | undefined) => void;
 
+function areAlike(a: Namespace | undefined, b: Namespace | undefined): boolean {
+  return a && b ? isDeepStrictEqual({ ...a, serial: 0 }, { ...b, serial: 0 }) : a === b;
+}
+
 /** Every namespace of the cluster. The listener hears only of changes that could matter to a CR. */
-export class NamespaceCache implements Sink<KubeObject> {
+export class NamespaceCache implements Sink<KubeObject, Namespace> {
   readonly all = new Map<string, Namespace>();
-  readonly watch: Watch;
+  readonly watch: Watching;
+  private serial = 0;
 
   constructor(
     private readonly client: KubeClient,
@@ -33,15 +38,19 @@ export class NamespaceCache implements Sink<KubeObject> {
     const live = await this.readLive(name);
     // An event that came meanwhile may be newer than this reply.
     if (this.all.get(name) === cached) this.set(name, live);
-    return isDeepStrictEqual(live, seen);
+    return areAlike(live, seen);
   }
 
-  listed(items: KubeObject[]): void {
-    const names = new Set(items.map(({ metadata }) => metadata.name));
+  keep({ metadata }: KubeObject): Namespace {
+    return namespaceOf(metadata);
+  }
+
+  listed(items: Namespace[]): void {
+    const names = new Set(items.map(({ name }) => name));
     for (const name of this.all.keys()) {
       if (!names.has(name)) this.set(name, undefined);
     }
-    for (const { metadata } of items) this.set(metadata.name, this.withKnownAge(namespaceOf(metadata)));
+    for (const namespace of items) this.set(namespace.name, this.withKnownAge(namespace));
   }
 
   changed({ metadata }: KubeObject): void {
@@ -62,8 +71,8 @@ export class NamespaceCache implements Sink<KubeObject> {
 
   private set(name: string, after: Namespace | undefined): void {
     const before = this.all.get(name);
-    if (isDeepStrictEqual(before, after)) return;
-    if (after) this.all.set(name, after);
+    if (areAlike(before, after)) return;
+    if (after) this.all.set(name, { ...after, serial: ++this.serial });
     else this.all.delete(name);
     this.listener?.(before, after);
   }

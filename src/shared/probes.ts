@@ -3,11 +3,11 @@ import { createServer, type Server as HttpServer } from 'node:http';
 import type { Server } from 'node:net';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { messageOf, UsageError } from './errors.ts';
-import type { Watch } from './kube/watch.ts';
+import type { Watching } from './kube/watch.ts';
 import type { ProcessSettings } from './settings.ts';
 
 /** A registry with the metrics that both processes have. */
-export function createRegistry(watches: () => Iterable<Watch>): Registry {
+export function createRegistry(watches: () => Iterable<Watching>): Registry {
   const registry = new Registry();
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
   registry.registerMetric(

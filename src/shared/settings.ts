@@ -10,6 +10,8 @@ export interface Policy {
   /** Unset means every namespace. */
   allowedNamespaces: readonly string[] | undefined;
   requireConsent: boolean;
+  /** For the copies of all the CRs that are in one namespace. Unset means any number. */
+  maxCopiesPerNamespace: number | undefined;
   /** Whether the syncer has been given rights on workloads. */
   workloadRestarts: boolean;
 }
@@ -25,6 +27,7 @@ export function readPolicy(env: Environment): Policy {
     ],
     allowedNamespaces: env.list('ALLOWED_NAMESPACES', NAMESPACE_NAME, 'namespace names'),
     requireConsent: env.flag('REQUIRE_CONSENT') ?? false,
+    maxCopiesPerNamespace: env.integer('MAX_COPIES_PER_NAMESPACE', 1),
     workloadRestarts: env.flag('WORKLOAD_RESTARTS') ?? false,
   };
 }

@@ -3,9 +3,9 @@ import {
   type Change,
   type ClusterView,
   isRemoval,
-  isUnread,
   type Leftover,
   noticeOfChanges,
+  PlanCache,
   planCleanUp,
   planRelease,
   unknownContent,
@@ -15,7 +15,8 @@ import type { Kind } from '../shared/api/kind.ts';
 import { listSome } from '../shared/api/names.ts';
 import { NEVER } from '../shared/time.ts';
 import type { CopyChanger } from './apply/copies.ts';
-import { readCopies } from './observe/copies.ts';
+import type { CopyReader } from './observe/copies.ts';
+import type { Pass } from './pass.ts';
 import type { Reporter } from './report/reporter.ts';
 import type { Requests } from './requests.ts';
 import { type Resource, Superseded } from './resource.ts';
@@ -36,13 +37,14 @@ export class CleanUp {
   constructor(
     private readonly services: Pick<Services, 'caches' | 'revisions' | 'clock'>,
     private readonly requests: Requests,
+    private readonly reader: CopyReader,
     private readonly copies: CopyChanger,
     private readonly hanging: Pick<HangingWrites, 'running'>,
     private readonly reporter: Reporter,
   ) {}
 
   /** Follows the CR's policy for every copy, and then lets the CR go. Returns when the next pass is due. */
-  async finalize(resource: Resource): Promise<number> {
+  async finalize(pass: Pass, resource: Resource): Promise<number> {
     const { reporter, services } = this;
     const { kind, owner, intent, object } = resource.declaration;
     // Its copy has an ownerReference, and is the garbage collector's business.
@@ -52,7 +54,7 @@ export class CleanUp {
 
     const plan = (view: ClusterView): Leftover[] =>
       intent ? planCleanUp({ intent, view, now: services.clock() }) : planRelease(view, owner);
-    const { leftovers, made, resumeAt } = await this.sweep(owner, plan, () => resource.confirm());
+    const { leftovers, made, resumeAt } = await this.sweep(pass, owner, plan, () => resource.confirm());
     if (made.length > 0) reporter.post(resource, noticeOfChanges('CleanedUp', 'on deletion', made));
     if (resumeAt !== undefined) {
       // What is left after a pass that removed something is for the next to report.
@@ -80,14 +82,15 @@ export class CleanUp {
   }
 
   /** Releases the copies that name a CR which does not exist, so that they can be edited again. */
-  async releaseOrphans(kind: Kind, owner: Reference): Promise<number> {
+  async releaseOrphans(pass: Pass, kind: Kind, owner: Reference): Promise<number> {
     const confirmGone = async (): Promise<void> => {
       if (await this.services.caches.resources.readLive({ key: keyOf(owner), kind, owner })) throw new Superseded();
     };
-    return (await this.sweep(owner, (view) => planRelease(view, owner), confirmGone)).resumeAt ?? NEVER;
+    return (await this.sweep(pass, owner, (view) => planRelease(view, owner), confirmGone)).resumeAt ?? NEVER;
   }
 
   private async sweep(
+    pass: Pass,
     owner: Reference,
     plan: (view: ClusterView) => Leftover[],
     confirm: () => Promise<void>,
@@ -95,22 +98,19 @@ export class CleanUp {
     const { caches, clock } = this.services;
     const { requests } = this;
     const { backoffs } = requests;
-    const unread = plan(caches.view)
-      .filter(isUnread)
-      .map(({ place }) => place)
-      .filter(({ key }) => backoffs.isReadDue(key));
+    const places = [...caches.view.copiesOf(keyOf(owner))];
     caches.interests.add(
       keyOf(owner),
-      unread.map(({ key }) => key),
+      places.map(({ key }) => key),
     );
-    const { view } = await readCopies(caches, requests, unread, []);
+    const { view } = await this.reader.read(pass, { ...caches.view, cache: new PlanCache() }, places);
     if (requests.isStopping) throw new Superseded();
 
-    const leftovers = plan(view);
+    const leftovers = await requests.compute(() => plan(view));
     const due = leftovers.filter(isRemoval).filter(({ place }) => backoffs.isDue(place.key));
     if (due.length > 0) {
       await confirm();
-      return { leftovers, made: await this.copies.makeAll(due, { written: 0, current: 0 }), resumeAt: clock() };
+      return { leftovers, made: await this.copies.makeAll(pass, due, { written: 0, current: 0 }), resumeAt: clock() };
     }
     const retries = leftovers
       .filter(({ action }) => action !== 'linger')

@@ -2,13 +2,11 @@ import { messageOf } from '../shared/errors.ts';
 import { aborted } from '../shared/termination.ts';
 import { backoffMs, sleep } from '../shared/time.ts';
 import { loadFingerprinter } from './observe/revision-key.ts';
+import { Pass } from './pass.ts';
 import { WorkQueue } from './queue.ts';
 import { Reconciler } from './reconciler.ts';
 import { explainError } from './requests.ts';
 import type { Services } from './services.ts';
-
-/** A pass mostly waits for requests, and those are limited by WORKERS. This only bounds the passes in memory. */
-const PASSES_AT_ONCE = 64;
 
 /** Reconciles for as long as this replica leads. */
 export class Controller {
@@ -43,12 +41,17 @@ export class Controller {
     );
     if (!fingerprint) return;
     const reconciler = new Reconciler({ ...services, fingerprint }, term);
-    const handle = (key: string, isTouched: () => boolean): Promise<number> => reconciler.reconcile(key, isTouched);
-    const queue = new WorkQueue({ concurrency: PASSES_AT_ONCE, retry: settings.retry, clock, handle, failed });
+    const queue = new WorkQueue({
+      retry: settings.retry,
+      clock,
+      turnFor: (key) => reconciler.turnFor(key),
+      handle: (key, turn, isTouched) => reconciler.reconcile(key, new Pass(turn, isTouched)),
+      failed,
+    });
     this.queue = queue;
     // After a freeze our watches are behind, and an old source must not overwrite what another leader delivered.
-    for (const { intent } of caches.resources.all.values()) {
-      if (intent) caches.objects.distrust(intent.source);
+    for (const { reader } of caches.resources.all.values()) {
+      if (reader) caches.objects.distrust(reader.source);
     }
     caches.onTouch = (key) => queue.add(key);
     for (const key of caches.ownerKeys()) queue.add(key);

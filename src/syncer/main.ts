@@ -15,6 +15,7 @@ import { Leadership } from './leadership.ts';
 import { Events } from './report/events.ts';
 import { createMetrics } from './report/metrics.ts';
 import { readSyncerSettings } from './settings.ts';
+import { createShares } from './shares.ts';
 
 export async function runSyncer(env: Environment): Promise<never> {
   const settings = readSyncerSettings(env);
@@ -33,7 +34,7 @@ export async function runSyncer(env: Environment): Promise<never> {
 
   const registry = createRegistry(() => caches.watches);
   const metrics = createMetrics(registry, {
-    declarations: () => (leadership.isLeader ? caches.resources.all.values() : []),
+    resources: () => (leadership.isLeader ? caches.resources.all.values() : []),
     queueDepth: () => controller.queueDepth,
     isLeader: () => leadership.isLeader,
   });
@@ -52,6 +53,7 @@ export async function runSyncer(env: Environment): Promise<never> {
     revisions: new RevisionStore(client, caches.objects, policy.productNamespace, log),
     events: new Events(client, clock, log),
     metrics,
+    shares: createShares(limits.concurrency),
     backgroundWorkers: pLimit(Math.ceil(limits.concurrency / 8)),
     clock,
     log,

@@ -1,11 +1,13 @@
+import type { Turn } from '../shared/fair-share.ts';
 import { type Backoff, backoffMs, type Clock, LONGEST_TIMEOUT_MS } from '../shared/time.ts';
 
 export interface QueueOptions {
-  concurrency: number;
   retry: Backoff;
   clock: Clock;
+  /** Resolves when the key may run. */
+  turnFor(key: string): Promise<Turn>;
   /** Resolves to the time of the key's next run, or NEVER. `isTouched` says whether the key has been added since. */
-  handle(key: string, isTouched: () => boolean): Promise<number>;
+  handle(key: string, turn: Turn, isTouched: () => boolean): Promise<number>;
   failed(key: string, error: unknown): void;
 }
 
@@ -16,7 +18,6 @@ export class WorkQueue {
   private readonly touched = new Set<string>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
   private readonly attempts = new Map<string, number>();
-  private dispatching = false;
   private stopped = false;
 
   constructor(private readonly options: QueueOptions) {}
@@ -28,8 +29,8 @@ export class WorkQueue {
 
   add(key: string): void {
     if (this.stopped) return;
-    (this.running.has(key) ? this.touched : this.waiting).add(key);
-    this.dispatchSoon();
+    if (this.running.has(key)) this.touched.add(key);
+    else if (!this.waiting.has(key)) void this.runInTurn(key);
   }
 
   /** Starts nothing more, and resolves when what is running has ended. */
@@ -40,21 +41,15 @@ export class WorkQueue {
     await Promise.all(this.running.values());
   }
 
-  /** Deferred, so that the events of one network read are all in the caches before any is acted on. */
-  private dispatchSoon(): void {
-    if (this.dispatching) return;
-    this.dispatching = true;
-    queueMicrotask(() => {
-      this.dispatching = false;
-      for (const key of this.waiting) {
-        if (this.running.size >= this.options.concurrency) break;
-        this.waiting.delete(key);
-        this.running.set(key, this.run(key));
-      }
-    });
+  /** It awaits before it runs anything, so the events of one network read are all in the caches by then. */
+  private async runInTurn(key: string): Promise<void> {
+    this.waiting.add(key);
+    const turn = await this.options.turnFor(key);
+    if (this.waiting.delete(key)) this.running.set(key, this.run(key, turn));
+    else turn.end();
   }
 
-  private async run(key: string): Promise<void> {
+  private async run(key: string, turn: Turn): Promise<void> {
     const { clock, retry } = this.options;
     clearTimeout(this.timers.get(key));
     this.timers.delete(key);
@@ -62,7 +57,7 @@ export class WorkQueue {
     await Promise.resolve();
     let nextAt: number;
     try {
-      nextAt = await this.options.handle(key, () => this.touched.has(key));
+      nextAt = await this.options.handle(key, turn, () => this.touched.has(key));
       this.attempts.delete(key);
     } catch (error) {
       const attempts = (this.attempts.get(key) ?? 0) + 1;
@@ -70,6 +65,7 @@ export class WorkQueue {
       nextAt = clock() + backoffMs(retry, attempts);
       this.options.failed(key, error);
     }
+    turn.end();
     this.running.delete(key);
     if (this.touched.delete(key)) this.add(key);
     else if (Number.isFinite(nextAt) && !this.stopped) {
@@ -78,6 +74,5 @@ export class WorkQueue {
         setTimeout(() => this.add(key), Math.min(Math.max(0, nextAt - clock()), LONGEST_TIMEOUT_MS)),
       );
     }
-    this.dispatchSoon();
   }
 }

@@ -1,14 +1,19 @@
 import { decide, readRollout } from '../core/index.ts';
 import type { Intent } from '../shared/api/intent.ts';
 import type { Applier } from './apply/applier.ts';
+import type { CopyQuota } from './cache/quota.ts';
 import type { Observer } from './observe/observer.ts';
+import type { Pass } from './pass.ts';
 import type { Reporter } from './report/reporter.ts';
+import type { Requests } from './requests.ts';
 import type { Resource } from './resource.ts';
 
 export interface Steps {
   observer: Observer;
   applier: Applier;
   reporter: Reporter;
+  requests: Pick<Requests, 'compute' | 'tenant'>;
+  quota: CopyQuota | undefined;
 }
 
 /**
@@ -16,16 +21,20 @@ export interface Steps {
  * came of an action is for the next pass to observe.
  */
 export async function reconcile(
-  { observer, applier, reporter }: Steps,
+  { observer, applier, reporter, requests, quota }: Steps,
+  pass: Pass,
   resource: Resource,
   intent: Intent,
   now: number,
-  isTouched: () => boolean,
 ): Promise<number> {
   const state = readRollout(reporter.stateOf(resource), now);
-  const observed = await observer.observe(resource, intent, state, now);
-  const decision = decide(intent, observed, state, now);
-  const results = await applier.apply(resource, intent, decision, isTouched);
+  const observed = await observer.observe(pass, resource, intent, state, now);
+  const decision = await requests.compute(() => {
+    const decided = decide(intent, observed, state, now);
+    quota?.note(requests.tenant, decided.report.plan);
+    return decided;
+  });
+  const results = await applier.apply(pass, resource, intent, decision);
   await reporter.report(resource, decision, results, now);
   return observed.needsRereading() ? now : decision.wakeAt;
 }

@@ -1,15 +1,20 @@
 import { type Declaration, unknownContent } from '../core/index.ts';
-import type { Reference } from '../shared/api/address.ts';
+import { keyOf, parseKey, type Reference } from '../shared/api/address.ts';
 import type { Intent } from '../shared/api/intent.ts';
 import { parseOwner } from '../shared/api/kinds/index.ts';
 import { listSome } from '../shared/api/names.ts';
 import { describeProblem } from '../shared/api/schema.ts';
-import { NEVER } from '../shared/time.ts';
+import type { Tenant, Turn } from '../shared/fair-share.ts';
+import { NEVER, sleep } from '../shared/time.ts';
+import { TokenBucket } from '../shared/token-bucket.ts';
 import { Applier } from './apply/applier.ts';
 import { CopyChanger } from './apply/copies.ts';
 import { CleanUp } from './clean-up.ts';
 import { NotLeader } from './leadership.ts';
+import { ifInMemory } from './memory.ts';
+import { CopyReader } from './observe/copies.ts';
 import { Observer } from './observe/observer.ts';
+import type { Pass } from './pass.ts';
 import { reconcile, type Steps } from './reconcile.ts';
 import { Reporter } from './report/reporter.ts';
 import { Requests } from './requests.ts';
@@ -19,6 +24,13 @@ import { Fights } from './retry/fights.ts';
 import { HangingWrites } from './retry/hanging.ts';
 import type { Services } from './services.ts';
 
+/** After a few changes of a source in quick succession, a CR takes in two a second: always the latest. */
+const SOURCE_CHANGES = { perSecond: 2, burst: 5 };
+
+function tenantOf(key: string): Tenant {
+  return { namespace: parseKey(key)?.namespace ?? '', key };
+}
+
 /** What is kept for one CR between passes. All that it remembers may be lost. */
 interface Worker extends Steps {
   uid: string | undefined;
@@ -27,6 +39,10 @@ interface Worker extends Steps {
   retryAll(): void;
   generation: number | undefined;
   resyncedAt: number;
+  /** What its last pass held in memory. */
+  bytes: number;
+  sourceVersion: string | undefined;
+  sourceChanges: TokenBucket;
   /** Whether revisions may be left in the cluster if the CR goes without its finalizer. */
   hadHistory: boolean;
 }
@@ -40,17 +56,30 @@ export class Reconciler {
     private readonly term: AbortSignal,
   ) {}
 
+  /** Resolves when the CR may have a pass. */
+  async turnFor(key: string): Promise<Turn> {
+    const { caches, shares } = this.services;
+    const worker = this.workers.get(key);
+    if (worker && worker.sourceVersion !== this.sourceVersionOf(key)) {
+      const waitMs = worker.sourceChanges.reserve();
+      if (waitMs > 0) await sleep(waitMs, this.term);
+    }
+    return shares.passes.take(tenantOf(key), worker?.bytes ?? caches.resources.all.get(key)?.bytes ?? 0);
+  }
+
   /** Returns when the key is next due. */
-  async reconcile(key: string, isTouched: () => boolean): Promise<number> {
+  async reconcile(key: string, pass: Pass): Promise<number> {
     const { client, caches, clock } = this.services;
     const named = parseOwner(key);
     if (!named) return NEVER;
-    const declaration = caches.resources.all.get(key);
+    const declaration = await caches.resources.load(key);
     const worker = await this.workerFor(key, named.owner, declaration);
     const resource = declaration && new Resource(client, caches.resources, declaration);
+    worker.sourceVersion = this.sourceVersionOf(key);
     try {
-      if (resource) return await this.reconcileDeclared(resource, worker, isTouched);
-      const nextAt = await worker.cleanUp.releaseOrphans(named.kind, named.owner);
+      if (resource) return await this.reconcileDeclared(pass, resource, worker);
+      caches.quota?.note(worker.requests.tenant);
+      const nextAt = await worker.cleanUp.releaseOrphans(pass, named.kind, named.owner);
       if (nextAt === NEVER) this.forget(key);
       return nextAt;
     } catch (error) {
@@ -58,6 +87,8 @@ export class Reconciler {
       const canReport = resource && !(error instanceof NotLeader) && !this.term.aborted;
       if (canReport) await worker.reporter.storeFailure(resource, error).catch(() => undefined);
       throw error;
+    } finally {
+      if (this.workers.has(key)) this.retain(worker, pass);
     }
   }
 
@@ -66,12 +97,15 @@ export class Reconciler {
     return this.services.revisions.sweep((uid) => uids.has(uid));
   }
 
-  private async reconcileDeclared(resource: Resource, worker: Worker, isTouched: () => boolean): Promise<number> {
+  private async reconcileDeclared(pass: Pass, resource: Resource, worker: Worker): Promise<number> {
     const { key, intent, problems, object } = resource.declaration;
+    const { resources, quota } = this.services.caches;
+    pass.hold(resource.declaration, resources.all.get(key)?.bytes ?? 0);
+    if (!intent || object.metadata.deletionTimestamp) quota?.note(worker.requests.tenant);
     // A deletion raises the generation too.
     if (worker.generation !== object.metadata.generation) worker.retryAll();
     worker.generation = object.metadata.generation;
-    if (object.metadata.deletionTimestamp) return worker.cleanUp.finalize(resource);
+    if (object.metadata.deletionTimestamp) return worker.cleanUp.finalize(pass, resource);
     if (!intent) {
       const content = unknownContent({ reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) });
       const plan = { targets: [], leftovers: [] };
@@ -80,7 +114,7 @@ export class Reconciler {
     }
     await resource.setFinalizer(true);
     const resyncAt = this.resyncIfDue(key, intent, worker);
-    return Math.min(await reconcile(worker, resource, intent, this.services.clock(), isTouched), resyncAt);
+    return Math.min(await reconcile(worker, pass, resource, intent, this.services.clock()), resyncAt);
   }
 
   /** Returns when the period is up next. */
@@ -95,7 +129,24 @@ export class Reconciler {
     return worker.resyncedAt + periodMs;
   }
 
+  private sourceVersionOf(key: string): string | undefined {
+    const { resources, ledger } = this.services.caches;
+    const source = resources.all.get(key)?.reader?.source;
+    return source && ledger.versionAt(keyOf(source));
+  }
+
+  private retain(worker: Worker, { holdings }: Pass): void {
+    const { resources, retained } = this.services.caches;
+    const { tenant } = worker.requests;
+    // Writing the status has made a new version of the CR, which shares its spec with the one that the pass held.
+    const latest = ifInMemory(resources.all.get(tenant.key)?.declaration);
+    if (latest) holdings.add(latest, 0);
+    worker.bytes = holdings.bytes;
+    retained.set(tenant, holdings);
+  }
+
   private forget(key: string): void {
+    this.services.caches.retained.delete(tenantOf(key));
     this.services.caches.interests.replace(key, new Set());
     this.workers.delete(key);
   }
@@ -123,8 +174,9 @@ export class Reconciler {
       new Set<string>(),
     ];
     const hanging = new HangingWrites(services.backgroundWorkers, backoffs, () => caches.onTouch?.(key));
-    const requests = new Requests(backoffs, fights, settings.limits.concurrency, term, metrics.errors, log);
+    const requests = new Requests(tenantOf(key), backoffs, fights, services.shares, term, metrics.errors, log);
     const copies = new CopyChanger(services, owner, requests, hanging, log);
+    const reader = new CopyReader(caches, requests);
     const reporter = new Reporter(services, fights, log);
     const retryAll = (): void => {
       backoffs.expedite();
@@ -132,13 +184,18 @@ export class Reconciler {
     };
     return {
       uid,
-      observer: new Observer(services, requests, done, retryAll),
+      observer: new Observer(services, requests, reader, done, retryAll),
       applier: new Applier(services, requests, copies, reporter, done, log),
       reporter,
-      cleanUp: new CleanUp(services, requests, copies, hanging, reporter),
+      requests,
+      quota: caches.quota,
+      cleanUp: new CleanUp(services, requests, reader, copies, hanging, reporter),
       retryAll,
       generation: undefined,
       resyncedAt: clock(),
+      bytes: 0,
+      sourceVersion: undefined,
+      sourceChanges: new TokenBucket(SOURCE_CHANGES.perSecond, SOURCE_CHANGES.burst),
       hadHistory: false,
     };
   }

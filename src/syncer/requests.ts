@@ -1,29 +1,58 @@
 import { CONTESTED, type Explanation } from '../core/index.ts';
+import type { Steps } from '../shared/api/steps.ts';
 import { messageOf } from '../shared/errors.ts';
+import type { Tenant } from '../shared/fair-share.ts';
 import { ApiError } from '../shared/kube/api-error.ts';
 import type { Logger } from '../shared/logging.ts';
+import type { Digest } from './cache/objects.ts';
 import { NotLeader } from './leadership.ts';
+import { MIB } from './memory.ts';
 import type { Metrics } from './report/metrics.ts';
 import type { Backoffs } from './retry/backoffs.ts';
 import type { Fights } from './retry/fights.ts';
+import type { Shares } from './shares.ts';
 
 /** It keeps a status with 50 failures small. */
 const LONGEST_MESSAGE = 400;
 
+/** An error with a reason of its own in the status. */
+export class Refusal extends Error {
+  constructor(
+    readonly reason: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface Fanning<Item> {
+  /** Once it says so, no more tasks are started. */
+  shouldStop?: (() => boolean) | undefined;
+  /** About how large an item's request and reply are. The default is small. */
+  bytesOf?: (item: Item) => number;
+}
+
 export function explainError(error: unknown): Explanation {
   const message = messageOf(error);
   return {
-    reason: error instanceof ApiError ? error.reason : 'RequestFailed',
+    reason: error instanceof ApiError || error instanceof Refusal ? error.reason : 'RequestFailed',
     message: message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}...` : message,
   };
 }
 
-/** Runs one CR's requests. A failure is logged, counted and remembered under a key, and holds up nothing else. */
+/**
+ * Runs one CR's requests, within its share. A failure is logged, counted and remembered under a key, and holds up nothing
+ * else.
+ */
 export class Requests {
+  /** The size of a reply is not known before it comes, so a read is taken to be as large as the last one. */
+  lastReplyBytes = MIB;
+
   constructor(
+    readonly tenant: Tenant,
     readonly backoffs: Backoffs,
     private readonly fights: Fights,
-    private readonly workers: number,
+    private readonly shares: Shares,
     private readonly term: AbortSignal,
     private readonly errors: Metrics['errors'],
     private readonly log: Logger,
@@ -62,25 +91,49 @@ export class Requests {
     return true;
   }
 
-  /**
-   * Runs tasks side by side, and leaves an eighth of the workers to other CRs in case these all hang. It starts no more
-   * once `shouldStop` says so, and waits for those it started.
-   */
+  inTurn<Result>(bytes: number, request: () => Promise<Result>): Promise<Result> {
+    return this.shares.requests.run(this.tenant, bytes, request);
+  }
+
+  compute<Result>(work: () => Result): Promise<Result> {
+    return this.shares.processor.run(this.tenant, work);
+  }
+
+  finish<Result>(steps: Steps<Result>): Promise<Result> {
+    return this.shares.processor.finish(this.tenant, steps);
+  }
+
+  readonly digest: Digest = (bytes, work) => {
+    this.lastReplyBytes = bytes;
+    return this.compute(work);
+  };
+
+  /** Runs tasks side by side, at least one of them, and waits for those that it has started. */
   async sideBySide<Item>(
     items: readonly Item[],
     task: (item: Item) => Promise<unknown>,
-    shouldStop: () => boolean = () => false,
+    { shouldStop, bytesOf }: Fanning<Item> = {},
   ): Promise<void> {
     const remaining = items.values();
+    let isOver = false;
+    const runOne = async (item: Item): Promise<void> => {
+      isOver ||= this.isStopping;
+      if (isOver) return;
+      await task(item);
+      isOver ||= shouldStop?.() ?? false;
+    };
     const work = async (): Promise<void> => {
       for (const item of remaining) {
-        if (this.isStopping) return;
-        await task(item);
-        if (shouldStop()) return;
+        if (isOver) return;
+        await this.inTurn(bytesOf?.(item) ?? 0, () => runOne(item));
       }
     };
-    const length = Math.min(Math.ceil((this.workers * 7) / 8), items.length);
-    for (const outcome of await Promise.allSettled(Array.from({ length }, work))) {
+    const giveUp = (error: unknown): never => {
+      isOver = true;
+      throw error;
+    };
+    const length = Math.min(this.shares.requestsPerCR, items.length);
+    for (const outcome of await Promise.allSettled(Array.from({ length }, () => work().catch(giveUp)))) {
       if (outcome.status === 'rejected') throw outcome.reason;
     }
   }

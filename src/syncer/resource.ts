@@ -7,7 +7,7 @@ import type { KubeClient } from '../shared/kube/client.ts';
 import { asksTheSame, type CustomResourceCache } from './cache/custom-resources.ts';
 import { setFinalizer } from './finalizer.ts';
 
-/** What a pass was based on is no longer so. It ends, and another begins. */
+/** What a pass was based on is no longer so, or it must make room for others. It ends, and another begins. */
 export class Superseded extends Error {}
 
 /** For a status write that meets an edit of the CR. */
@@ -33,7 +33,7 @@ export class Resource {
   /** Whether the cache has heard of another spec, or of a deletion. */
   isOutdated(): boolean {
     const cached = this.cache.all.get(this.declaration.key);
-    return !cached || !asksTheSame(cached.object, this.declaration.object);
+    return !cached || !asksTheSame(cached, this.declaration.object);
   }
 
   /** Whether the API server still has the spec that the pass is based on. */

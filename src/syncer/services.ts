@@ -9,6 +9,7 @@ import type { Fingerprinter } from './observe/revision-key.ts';
 import type { Events } from './report/events.ts';
 import type { Metrics } from './report/metrics.ts';
 import type { SyncerSettings } from './settings.ts';
+import type { Shares } from './shares.ts';
 
 /** What all CRs share. Each part of a pass picks from it what it uses. */
 export interface Services {
@@ -20,6 +21,7 @@ export interface Services {
   events: Events;
   metrics: Metrics;
   fingerprint: Fingerprinter;
+  shares: Shares;
   /** For retries of writes that hang. */
   backgroundWorkers: LimitFunction;
   clock: Clock;

@@ -15,6 +15,7 @@ import { SelfManagedSupply } from './certificates/self-managed.ts';
 import { NarrowingMonitor } from './narrowing/monitor.ts';
 import { copyGuardRule } from './rules/copy-guard.ts';
 import { defaultsRule } from './rules/defaults.ts';
+import { storedSpecs } from './rules/quota.ts';
 import { specRule } from './rules/spec.ts';
 import { WebhookServer } from './server.ts';
 import { readWebhookSettings } from './settings.ts';
@@ -35,7 +36,13 @@ export async function runWebhook(env: Environment): Promise<never> {
     (await namespaces.readLive(name))?.terminating ?? true;
   const rules = {
     '/mutate': defaultsRule(policy),
-    '/validate': specRule(policy, guards, namespaces.all, authorize),
+    '/validate': specRule({
+      policy,
+      guards,
+      namespaces: namespaces.all,
+      authorize,
+      listSpecs: storedSpecs(client, policy),
+    }),
     '/guard-copies': copyGuardRule({
       productNamespace,
       protectCopies: guards.protectCopies,

@@ -1,8 +1,8 @@
 // A cluster in memory, as far as one CR sees it: namespaces, the ConfigMap `app` in each, and Deployments that read `v`.
 import { Document } from '../../src/core/content/document.ts';
+import { PlanCache } from '../../src/core/plan/cache.ts';
 import { observeObject } from '../../src/core/plan/observed.ts';
 import { placeOf } from '../../src/core/plan/verdict.ts';
-import { PlanCache } from '../../src/core/plan/wanted.ts';
 import { OWNER } from '../../src/shared/api/markers.ts';
 import { namespaceOf } from '../../src/shared/api/targets.ts';
 import { policyOf } from '../unit/core/fixtures.ts';
@@ -16,14 +16,14 @@ export const isLate = (value) => value?.startsWith('late') ?? false;
 const LATE_MS = 2500;
 
 const POLICY = policyOf({ WORKLOAD_RESTARTS: 'on' });
-const contents = new Map<string, { document: Document; observed: any }>();
+const contents = new Map<string, Document>();
 
 /** Hashing is most of what a short history would cost, so each content is hashed once. */
 export function contentWith(data) {
   const key = Object.values(data).join('/');
   if (!contents.has(key)) {
     const object = { metadata: { namespace: 'home', name: 'app', resourceVersion: key }, data };
-    contents.set(key, { document: Document.of(object), observed: observeObject(object) });
+    contents.set(key, Document.of(object));
   }
   return contents.get(key)!;
 }
@@ -129,7 +129,7 @@ export class Cluster {
   }
 
   put(name, metadata, data) {
-    this.copies.set(name, { ...contentWith(data).observed, metadata, data });
+    this.copies.set(name, { ...observeObject({ metadata }, contentWith(data).content), data });
     this.lost.delete(name);
   }
 

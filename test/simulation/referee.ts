@@ -67,7 +67,7 @@ export class Referee {
 
   private allowsRestarts(namespace) {
     const { intent, cluster } = this.simulation;
-    return intent.authorization === 'author' || cluster.namespaces.get(namespace).acceptRestartsFrom.length > 0;
+    return intent.authorization === 'author' || cluster.namespaces.get(namespace).acceptRestartsFrom.list !== '';
   }
 
   private waveOf(namespace) {

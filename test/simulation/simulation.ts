@@ -179,7 +179,7 @@ export class Simulation {
       if (!this.blind.has(name)) listed.set(name, cluster.workloadsIn(name));
     const observed: any = {
       view: cluster.view,
-      source: contentWith(this.data).document,
+      source: contentWith(this.data),
       revisions: new Map(
         revisionsToRead(intent, state).map((each) => [each, cluster.revisions.get(each) ?? 'missing']),
       ),
@@ -246,8 +246,8 @@ export class Simulation {
       }
     }
     for (const restart of actions.restarts) this.restart(restart);
-    for (const { place, observed, metadata } of actions.metadataUpdates) {
-      const update = () => cluster.put(place.namespace, metadata, observed.data);
+    for (const { place, observed, edit } of actions.metadataUpdates) {
+      const update = () => cluster.put(place.namespace, edit(observed.metadata), observed.data);
       this.write({ place }, FAILURE_KEY.updateMetadata(place.key), nextState.revision, update);
     }
     for (const { id, revision } of actions.deleteRevisions) {

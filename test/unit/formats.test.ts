@@ -6,7 +6,8 @@ import { Document } from '../../src/core/content/document.ts';
 import { project } from '../../src/core/content/payload.ts';
 import { decodeRevision, encodeRevision, revisionAddress } from '../../src/core/content/revision.ts';
 import { specHashes } from '../../src/core/hashes.ts';
-import { inheritedFrom, marked, marksFor, released } from '../../src/core/plan/marks.ts';
+import { PlanCache } from '../../src/core/plan/cache.ts';
+import { asJoined, marked, marksFor, released } from '../../src/core/plan/marks.ts';
 import { begin } from '../../src/core/rollout/begin.ts';
 import { writeRollout } from '../../src/core/rollout/stored.ts';
 import { restartMark } from '../../src/core/workloads/mark.ts';
@@ -35,7 +36,9 @@ const checksumOf = (resource, source) => payloadOf(resource, source).checksum;
 /** The metadata of a copy at revision 7. `joined` is someone else's object that it is merged into. */
 function metadataOf(resource, source, joined?) {
   const intent = intentOf(resource);
-  const marks = marksFor(intent, payloadOf(resource, source), inheritedFrom(source.metadata ?? {}, intent), joined);
+  const payload = payloadOf(resource, source);
+  const own = marksFor(intent, payload, new PlanCache().inheritedFrom(intent, source.metadata ?? {}));
+  const marks = joined ? asJoined(own, intent, payload, joined.type) : own;
   const metadata = marked({ namespace: 'a', name: 'app', ...joined?.metadata }, marks, 7, NOW);
   return asStored({ ...metadata, namespace: undefined, name: undefined });
 }

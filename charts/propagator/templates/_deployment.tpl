@@ -12,6 +12,7 @@ optionally ports, secret (to mount at /tls) and drainSeconds (for how long it ke
   "EXCLUDED_NAMESPACES" $values.excludedNamespaces
   "ALLOWED_NAMESPACES" $values.allowedNamespaces
   "REQUIRE_CONSENT" $values.guards.requireConsent
+  "MAX_COPIES_PER_NAMESPACE" $values.guards.maxCopiesPerNamespace
   "WORKLOAD_RESTARTS" $values.workloadRestarts
   "LOG_LEVEL" $values.logLevel
   "PROBE_PORT" $own.probePort -}}

@@ -70,6 +70,18 @@ export class Snapshot implements ClusterView {
     return [...this.copies.values()].flatMap(({ place, owner }) => (owner === ownerKey ? place : []));
   }
 
+  specsIn(namespace: string): Intent[] {
+    return [...this.resources.values()].flatMap(({ owner, intent, object }) =>
+      intent && owner.namespace === namespace && !object.metadata.deletionTimestamp ? intent : [],
+    );
+  }
+
+  roomForCopies(ownerKey: string): number {
+    const { maxCopiesPerNamespace: most = Number.POSITIVE_INFINITY } = this.policy;
+    const homeOf = (key: string): string | undefined => key.split('/')[1];
+    return most - [...this.copies.values()].filter(({ owner }) => homeOf(owner) === homeOf(ownerKey)).length;
+  }
+
   readersOf(key: string): Intent[] {
     const source = parseKey(key);
     return [...this.resources.values()].flatMap(({ intent, object }) =>

@@ -32,7 +32,7 @@ function pushDraft({ place, tool, push, metadata }: Source, targets: Targets): D
 function warnOfPassedOver({ place }: Source, namespaces: readonly Namespace[], { policy }: Snapshot, warn: Warn): void {
   const kindOf = ({ name, acceptFrom }: Namespace): string => {
     if (!isAllowed(name, policy)) return 'the namespaces outside ALLOWED_NAMESPACES:';
-    const refuses = policy.requireConsent && !matchesAnyGlob(acceptFrom, place.namespace);
+    const refuses = policy.requireConsent && !acceptFrom.covers(place.namespace);
     return refuses ? `the namespaces that do not consent by ${ACCEPT_FROM}:` : 'the excluded namespaces';
   };
   for (const kind of new Set(namespaces.map(kindOf))) {

@@ -76,8 +76,12 @@ async function listAnnotated(snapshot: Snapshot): Promise<Annotated[]> {
     const observed = snapshot.objectAt(place.key);
     if (!observed) throw new UsageError(`your rights fall short: you may not get ${describe(place)}`);
     if (!isPresent(observed)) return [];
-    const { type, metadata } = observed;
-    return readReplication({ kind: place.kind, type, metadata }).map((each) => ({ ...each, place, metadata }));
+    const { keys, metadata } = observed;
+    return readReplication({ kind: place.kind, type: keys.type, metadata }).map((each) => ({
+      ...each,
+      place,
+      metadata,
+    }));
   });
 }
 

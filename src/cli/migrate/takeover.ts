@@ -172,7 +172,14 @@ export class Takeover {
     const { intent, problems } = declareDraft(this.snapshot, draft);
     const places = verdicts.map(({ place }) => place);
     const refusals = intent
-      ? [...strictSelectorProblems(intent, this.guards), ...maxTargetsProblems(intent, places, this.guards)]
+      ? [
+          ...strictSelectorProblems(intent, this.guards),
+          ...maxTargetsProblems(
+            intent,
+            places.map(({ namespace }) => namespace),
+            this.guards,
+          ),
+        ]
       : problems;
     if (!intent || refusals.length > 0) {
       this.warn(

@@ -1,6 +1,7 @@
 // Runs the syncer's own `decide` forward on a snapshot, supposing that every write succeeds and every gate passes.
 import {
   type Change,
+  copyNamesOf,
   type Decision,
   Document,
   decide,
@@ -88,9 +89,9 @@ export class Rehearsal {
   }
 
   private async list(namespace: string): Promise<void> {
-    const { source } = this.intent;
+    const copies = copyNamesOf(this.intent);
     const workloads = await listWorkloads(this.snapshot.cluster.client, namespace, (kind, object) =>
-      supposedHealthy(workloadOf(kind, object, source.kind)),
+      supposedHealthy(workloadOf(kind, object, copies)),
     ).catch(tolerate(403));
     if (!workloads) this.unlisted.add(namespace);
     this.listed.set(namespace, workloads ?? []);
@@ -113,7 +114,8 @@ export class Rehearsal {
       }
     }
     for (const restart of actions.restarts) this.restart(restart);
-    for (const { place, observed, metadata } of actions.metadataUpdates) snapshot.see(place, { ...observed, metadata });
+    for (const { place, observed, edit } of actions.metadataUpdates)
+      snapshot.see(place, { ...observed, metadata: edit(observed.metadata) });
     for (const { id } of actions.deleteRevisions) this.done.add(id);
   }
 

@@ -87,9 +87,13 @@ export class Staging {
 
     const stored = { ...object, spec: meaning.spec };
     // The author check needs the right to ask about others, which few users have.
-    const rule = specRule(snapshot.policy, { ...this.guards, authorizeAuthors: false }, snapshot.namespaces, () =>
-      Promise.resolve(true),
-    );
+    const rule = specRule({
+      policy: snapshot.policy,
+      guards: { ...this.guards, authorizeAuthors: false },
+      namespaces: snapshot.namespaces,
+      authorize: () => Promise.resolve(true),
+      listSpecs: (home) => snapshot.specsIn(home),
+    });
     const decision = await rule({
       uid: 'plan',
       kind: { kind: kind.kind },

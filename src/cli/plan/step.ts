@@ -7,7 +7,6 @@ import {
   type Explanation,
   isWrite,
   type Leftover,
-  ourKeysIn,
   type Place,
   type Verdict,
 } from '../../core/index.ts';
@@ -45,11 +44,11 @@ const CAUSES: Record<Cause, string> = {
 
 function describeChange(change: Change): Pick<Step, 'keys' | 'reason' | 'message'> {
   if (!isWrite(change)) {
-    const keys = change.action === 'withdraw' && { added: [], changed: [], removed: ourKeysIn(change.observed).sort() };
+    const keys = change.action === 'withdraw' && { added: [], changed: [], removed: change.observed.keys.ours.sort() };
     return { ...(keys && { keys }), reason: change.cause, message: CAUSES[change.cause] };
   }
   const all = changedKeys(change);
-  const existed = (key: string): boolean => change.observed?.digests.has(key) ?? false;
+  const existed = (key: string): boolean => change.observed?.keys.digests.has(key) ?? false;
   const keys = {
     added: all.filter((key) => !existed(key)),
     changed: all.filter((key) => existed(key) && change.payload.digests.has(key)),

@@ -1,5 +1,4 @@
 import { listSome } from '../../shared/api/names.ts';
-import { alteredKeysIn } from '../plan/observed.ts';
 import { copyIn, hasContent, type Inputs, isAltered, verdictOnCopyOf } from '../rollout/inputs.ts';
 import { lookUp } from '../rollout/restarts.ts';
 import { isOnTrial, isPassing, type Rollout, type WatchedWorkload, workloadsOnTrial } from '../rollout/state.ts';
@@ -17,7 +16,7 @@ function whyNotOnRevision(
   const [isWritten, isEdited] = [hasContent(verdict, inputs), isAltered(verdict, inputs)];
   if (isWritten && isEdited && verdict?.action === 'hold') return 'its copy was held and edited';
   const copy = copyIn(verdict);
-  if (isWritten && copy && alteredKeysIn(copy).length > 0) return 'an admission webhook altered its copy';
+  if (isWritten && copy && copy.keys.altered.length > 0) return 'an admission webhook altered its copy';
   if (!workload || watched.step !== 'RollingOut') return undefined;
   if (isUndone(watched, workload, inputs)) return 'its restart was undone';
   if (isEdited)

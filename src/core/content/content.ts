@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { compareText } from '../../shared/api/names.ts';
 import type { DataObject } from '../../shared/kube/objects.ts';
 
@@ -21,18 +21,21 @@ export interface Content {
   entries: Entries;
 }
 
+/** A content without its values. */
+export interface Hashed {
+  type: string | undefined;
+  digests: Digests;
+  checksum: string;
+}
+
 export function entryOf(value: string, binary: boolean): Entry {
-  const digest = createHash('sha256')
-    .update(binary ? 'b' : 't')
-    .update(value)
-    .digest('base64');
-  return { value, binary, digest };
+  return { value, binary, digest: hash('sha256', `${binary ? 'b' : 't'}${value}`, 'base64') };
 }
 
 export function contentOf({ type, data = {}, binaryData = {} }: DataObject): Content {
   const entries = new Map<string, Entry>();
-  for (const [key, value] of Object.entries(data)) entries.set(key, entryOf(value ?? '', false));
-  for (const [key, value] of Object.entries(binaryData)) entries.set(key, entryOf(value ?? '', true));
+  for (const key of Object.keys(data)) entries.set(key, entryOf(data[key] ?? '', false));
+  for (const key of Object.keys(binaryData)) entries.set(key, entryOf(binaryData[key] ?? '', true));
   return { type, entries };
 }
 
@@ -45,14 +48,24 @@ export function fieldsOf({ type, entries }: Content): Pick<DataObject, 'type' | 
   return { type, data, ...(Object.keys(binaryData).length > 0 && { binaryData }) };
 }
 
-export function digestsOf(entries: Entries): Digests {
-  return new Map([...entries].map(([key, { digest }]) => [key, digest]));
-}
-
 /** Stored on every copy, so this is a format. JSON keeps keys and values apart: no two contents share one. */
 export function checksumOf(type: string | undefined, digests: Digests): string {
   const sorted = [...digests].sort(([a], [b]) => compareText(a, b));
-  return createHash('sha256')
-    .update(JSON.stringify([type ?? null, sorted]))
-    .digest('hex');
+  return hash('sha256', JSON.stringify([type ?? null, sorted]), 'hex');
+}
+
+export function hashed({ type, entries }: Content): Hashed {
+  const digests = new Map<string, string>();
+  for (const [key, { digest }] of entries) digests.set(key, digest);
+  return { type, digests, checksum: checksumOf(type, digests) };
+}
+
+/** What one key takes in memory besides its name and value: its digest, and its slots in maps. */
+export const BYTES_PER_KEY = 150;
+
+/** About how many bytes it takes in memory. */
+export function sizeOfContent({ entries }: Content): number {
+  let size = 0;
+  for (const [key, { value }] of entries) size += key.length + value.length + BYTES_PER_KEY;
+  return size;
 }

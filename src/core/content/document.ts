@@ -1,33 +1,49 @@
+import { hash } from 'node:crypto';
+import { type Consent, sharingOf } from '../../shared/api/consent.ts';
 import type { Projection } from '../../shared/api/intent.ts';
+import { sizeOf } from '../../shared/api/size.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
 import { type Content, contentOf } from './content.ts';
-import { type Collision, type Payload, project } from './payload.ts';
+import { type Collision, Payload, project } from './payload.ts';
 import type { UnpackedRevision } from './revision.ts';
 
-/** Each may hold a serialised MiB, and edits of a spec would otherwise pile up under an unchanging source. */
+/** Edits of a spec would otherwise pile up under an unchanging source. */
 const MOST_PROJECTIONS = 8;
 
 /** One version of a source or a stored revision, with its data. */
 export class Document {
+  /** All of its keys, which is what most CRs copy. */
+  readonly content: Payload;
+  /** About how many bytes it takes in memory, with one payload that is made from it and serialised. */
+  readonly size: number;
+  /** The namespaces that may have it as their source. */
+  readonly sharing: Consent;
   /** If this is a stored revision, what it holds. Whoever first unpacks it leaves that here. */
   revision: UnpackedRevision | undefined;
-  private readonly projections = new Map<string, Payload | Collision>();
+  /** Weak, since each may be as large as the document. The CRs that serve one keep it. */
+  private readonly projections = new Map<string, WeakRef<Payload | Collision>>();
 
   constructor(
     readonly metadata: Metadata,
-    readonly content: Content,
-  ) {}
+    content: Content,
+  ) {
+    this.content = Payload.of(content);
+    this.sharing = sharingOf(metadata);
+    this.size = 2 * (this.content.size + sizeOf(metadata));
+  }
 
   static of(object: DataObject): Document {
     return new Document(object.metadata, contentOf(object));
   }
 
-  /** Remembers the result, so that a thousand mirrors of one source share one payload. */
+  /** Remembers the result, so that CRs with the same key filter share one payload. */
   project(projection: Projection): Payload | Collision {
-    const key = JSON.stringify(projection);
-    const result = this.projections.get(key) ?? project(this.content, projection);
+    const { include, exclude, renames } = projection;
+    if (!include && exclude.length + renames.length === 0) return this.content;
+    const key = hash('sha256', JSON.stringify(projection), 'base64');
+    const result = this.projections.get(key)?.deref() ?? project(this.content, projection);
     if (this.projections.size > MOST_PROJECTIONS) this.projections.clear();
-    this.projections.set(key, result);
+    this.projections.set(key, new WeakRef(result));
     return result;
   }
 }

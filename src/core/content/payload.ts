@@ -1,12 +1,25 @@
 import type { Projection } from '../../shared/api/intent.ts';
-import { type Content, checksumOf, type Digests, digestsOf, type Entries, type Entry, fieldsOf } from './content.ts';
+import {
+  type Content,
+  checksumOf,
+  type Digests,
+  type Entries,
+  type Entry,
+  fieldsOf,
+  type Hashed,
+  hashed,
+  sizeOfContent,
+} from './content.ts';
 import { satisfiesType } from './secret-types.ts';
 
 /** The wanted content of a CR's copies. It is hashed and serialised once, however many targets there are. */
-export class Payload implements Content {
+export class Payload implements Content, Hashed {
   readonly digests: Digests;
   readonly checksum: string;
+  /** About how many bytes it takes in memory. */
+  readonly size: number;
   private serialised: Buffer | undefined;
+  private otherChecksums: Map<string | undefined, string> | undefined;
 
   constructor(
     readonly type: string | undefined,
@@ -16,8 +29,21 @@ export class Payload implements Content {
     /** Keys that the spec lists and the source lacks. */
     readonly missingKeys: readonly string[],
   ) {
-    this.digests = digestsOf(entries);
-    this.checksum = checksumOf(type, this.digests);
+    ({ digests: this.digests, checksum: this.checksum } = hashed(this));
+    this.size = sizeOfContent(this);
+  }
+
+  static of({ type, entries }: Content): Payload {
+    return new Payload(type, entries, new Map(), []);
+  }
+
+  /** The checksum that these keys have in a Secret of another type. */
+  checksumAs(type: string | undefined): string {
+    if (type === this.type) return this.checksum;
+    this.otherChecksums ??= new Map();
+    const checksum = this.otherChecksums.get(type) ?? checksumOf(type, this.digests);
+    this.otherChecksums.set(type, checksum);
+    return checksum;
   }
 
   /** The end of a copy's JSON: `,"type":...,"data":{...}}`. */

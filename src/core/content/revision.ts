@@ -5,7 +5,7 @@ import { type Address, keyOf } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
 import { REVISION_LAYOUT, REVISION_OF } from '../../shared/api/markers.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
-import { type Content, checksumOf, digestsOf, type Entry, entryOf } from './content.ts';
+import { type Content, type Entry, entryOf, hashed } from './content.ts';
 import { Document } from './document.ts';
 import { Payload } from './payload.ts';
 
@@ -70,11 +70,11 @@ export function encodeRevision({ namespace, name }: Address, intent: Intent, pay
 function unpack({ entries }: Content, { type, binaryKeys, origins, checksum }: Layout): Content | undefined {
   const [binary, sourceNames] = [new Set(binaryKeys), new Map(origins)];
   const stored = new Map<string, Entry>();
-  for (const [key, { value }] of entries) {
-    const isText = type === undefined && !binary.has(key);
-    stored.set(key, entryOf(isText ? Buffer.from(value, 'base64').toString() : value, binary.has(key)));
+  for (const [key, entry] of entries) {
+    if (binary.has(key)) stored.set(key, entryOf(entry.value, true));
+    else stored.set(key, type === undefined ? entryOf(Buffer.from(entry.value, 'base64').toString(), false) : entry);
   }
-  if (checksumOf(type, digestsOf(stored)) !== checksum) return undefined;
+  if (hashed({ type, entries: stored }).checksum !== checksum) return undefined;
   return { type, entries: new Map([...stored].map(([key, entry]) => [sourceNames.get(key) ?? key, entry])) };
 }
 

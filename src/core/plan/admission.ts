@@ -3,8 +3,9 @@ import { ADDED_KEYS, ADMITTED_CHECKSUM, ALTERED_IN, ALTERED_KEYS, listOf } from 
 import { listSome, quote } from '../../shared/api/names.ts';
 import type { Labels, Metadata } from '../../shared/kube/objects.ts';
 import type { Digests } from '../content/content.ts';
+import { type AlteredValues, admittedChecksum } from './keys.ts';
 import { withAnnotations, withoutAnnotations } from './marks.ts';
-import { type AlteredValues, addedKeysIn, admittedChecksum, type ObservedObject } from './observed.ts';
+import type { ObservedObject } from './observed.ts';
 import type { Explanation, Write } from './verdict.ts';
 
 const MARKERS = [ADDED_KEYS, ALTERED_KEYS, ADMITTED_CHECKSUM, ALTERED_IN];
@@ -13,9 +14,8 @@ const MARKERS = [ADDED_KEYS, ALTERED_KEYS, ADMITTED_CHECKSUM, ALTERED_IN];
 export function admissionMarkers(write: Write, stored: Digests, values: AlteredValues = 'steady'): Labels {
   const { payload, observed, keep, marks } = write;
   if (stored === payload.digests) return {};
-  const addedBefore = new Set(observed && addedKeysIn(observed));
-  const theirs = new Set(keep.filter((key) => !addedBefore.has(key)));
-  const added = [...stored.keys()].filter((key) => !payload.digests.has(key) && !theirs.has(key));
+  const isTheirs = (key: string): boolean => keep.has(key) && !observed?.keys.added.has(key);
+  const added = [...stored.keys()].filter((key) => !payload.digests.has(key) && !isTheirs(key));
   const ours = [...payload.digests.keys()];
   const altered = ours.filter((key) => stored.get(key) !== payload.digests.get(key));
   return {
@@ -30,8 +30,8 @@ export function admissionMarkers(write: Write, stored: Digests, values: AlteredV
 
 /** The metadata that the copy needs after the write, or undefined if it has that. */
 export function withAdmissionNoted(write: Write, stored: ObservedObject, values: AlteredValues): Metadata | undefined {
-  const { metadata, digests } = stored;
-  const markers = admissionMarkers(write, digests, values);
+  const { metadata, keys } = stored;
+  const markers = admissionMarkers(write, keys.digests, values);
   if (MARKERS.every((key) => metadata.annotations?.[key] === markers[key])) return undefined;
   return withAnnotations(withoutAnnotations(metadata, ...MARKERS), markers);
 }
@@ -40,6 +40,6 @@ export function alteredByAdmission(keys: readonly string[]): Explanation {
   const remedy = 'exempt the copy from that webhook, change spec.changeId, and restart what uses the copy';
   return {
     reason: 'AlteredByAdmission',
-    message: `an admission webhook changed or removed ${listSome(keys.map(quote))}; ${remedy}`,
+    message: `an admission webhook changed or removed ${listSome(keys, 3, quote)}; ${remedy}`,
   };
 }

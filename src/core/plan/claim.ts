@@ -6,7 +6,7 @@ import { CHECKSUM, hasManagedLabel, OWNER, OWNER_UID, RELEASED_FROM, SOURCE } fr
 import type { Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
 import { includesAll, refersTo, releasedHoldUntil } from './marks.ts';
-import { isEdited, type ObservedObject } from './observed.ts';
+import type { ObservedObject } from './observed.ts';
 import type { ClusterView, PlanInputs } from './view.ts';
 
 export type Claim =
@@ -40,7 +40,7 @@ export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObj
   if (named) return keyOf(named) === us ? { by: 'us' } : { by: 'other', owner: named };
 
   if (RELEASED_FROM in annotations) {
-    const losesNoEdit = releasedHoldUntil(metadata, view.sign) > now || !isEdited(observed);
+    const losesNoEdit = releasedHoldUntil(metadata, view.sign) > now || !observed.keys.isEdited;
     return { by: annotations[RELEASED_FROM] === us && losesNoEdit ? 'released' : 'nobody' };
   }
   // A damaged copy: it names no CR, and what is left does not point at another source.
@@ -72,7 +72,7 @@ export function isMaintainedByKubernetes(
   observed: ObservedObject | undefined,
 ): boolean {
   if (kind === 'Secret')
-    return observed?.type === SERVICE_ACCOUNT_TOKEN || observed?.type === 'bootstrap.kubernetes.io/token';
+    return observed?.keys.type === SERVICE_ACCOUNT_TOKEN || observed?.keys.type === 'bootstrap.kubernetes.io/token';
   return (
     name === 'kube-root-ca.crt' ||
     (namespace.startsWith('kube-') && KUBERNETES_CONFIG_MAPS.includes(`${namespace}/${name}`))

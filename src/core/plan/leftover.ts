@@ -1,10 +1,11 @@
 // What becomes of a copy that is no longer wanted.
 import { isSame, keyOf, type Reference } from '../../shared/api/address.ts';
+import { mayWriteIn } from '../../shared/api/consent.ts';
 import { ACCEPT_FROM, hasManagedLabel, JOINED, OWNER_UID, WRITTEN_TO } from '../../shared/api/markers.ts';
-import { mayWriteIn, pickedNames } from '../../shared/api/targets.ts';
+import { pickedNames } from '../../shared/api/targets.ts';
 import { satisfiesType } from '../content/secret-types.ts';
 import { isWhereWritten } from './marks.ts';
-import { addedKeysIn, isPresent, type ObservedObject, ourKeysIn } from './observed.ts';
+import { isPresent, type ObservedObject } from './observed.ts';
 import { stuckTerminating } from './target.ts';
 import type { Cause, Explanation, Leftover, Place, Removal } from './verdict.ts';
 import type { ClusterView, PlanInputs } from './view.ts';
@@ -38,15 +39,13 @@ function isWrittenByUs(inputs: PlanInputs, place: Place, { metadata }: ObservedO
 
 /** How to take our data away without taking anything else. */
 function wayToRemove(inputs: PlanInputs, place: Place, observed: ObservedObject): Removal['action'] {
-  const { metadata, digests, type, immutable } = observed;
+  const { metadata, keys, immutable } = observed;
   if (!isWrittenByUs(inputs, place, observed) || isSame(place, inputs.intent.source)) return 'release';
 
-  const ourKeys = new Set(ourKeysIn(observed));
-  const isTheirs = (key: string): boolean => digests.has(key) && !ourKeys.has(key);
-  const added = new Set(addedKeysIn(observed));
-  const isOursAlone = [...digests.keys()].every((key) => !isTheirs(key) || added.has(key));
+  const isTheirs = (key: string): boolean => keys.digests.has(key) && !keys.isOurs(key);
+  const isOursAlone = keys.others.every((key) => keys.added.has(key));
   if (metadata.annotations?.[JOINED] === undefined && isOursAlone) return 'delete';
-  return immutable || !satisfiesType(type, isTheirs) ? 'release' : 'withdraw';
+  return immutable || !satisfiesType(keys.type, isTheirs) ? 'release' : 'withdraw';
 }
 
 /** Undefined when there is nothing to do or say. */

@@ -2,15 +2,18 @@
 import { keyOf, type Reference } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import * as marker from '../../shared/api/markers.ts';
-import { deploymentToolOf, inheritsAnnotation, inheritsLabel } from '../../shared/api/other-tools.ts';
+import { deploymentToolOf, TOOL_KEYS } from '../../shared/api/other-tools.ts';
 import type { Labels, Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { timestamp } from '../../shared/time.ts';
-import { checksumOf } from '../content/content.ts';
 import type { Payload } from '../content/payload.ts';
+import { type GivenMetadata, givenMetadata, type Inherited } from './copy-metadata.ts';
+import type { ObservedObject } from './observed.ts';
 
 export interface Marks {
+  /** These two hold only markers. */
   labels: Labels;
   annotations: Labels;
+  given: GivenMetadata;
   /** Set with each write. Its value does not count towards being in sync. */
   timeAnnotation: string | undefined;
   ownerReference: OwnerReference | undefined;
@@ -18,23 +21,8 @@ export interface Marks {
   generation: string;
 }
 
-/** What a copy takes over of its source's metadata. */
-export interface Inherited {
-  labels: Labels;
-  annotations: Labels;
-}
-
-export const NOTHING_INHERITED: Inherited = { labels: {}, annotations: {} };
-
 function without(entries: Labels = {}, isDropped: (key: string) => boolean): Labels {
   return Object.fromEntries(Object.entries(entries).filter(([key]) => !isDropped(key)));
-}
-
-export function inheritedFrom({ labels, annotations }: Metadata, { metadata }: Intent): Inherited {
-  return {
-    labels: without(labels, (key) => !inheritsLabel(metadata.inheritLabels, key)),
-    annotations: without(annotations, (key) => !inheritsAnnotation(metadata.inheritAnnotations, key)),
-  };
 }
 
 /** The markers that say whose a copy is, and nothing about its content. */
@@ -51,35 +39,30 @@ function ownerMarks({ owner, source, legacyMarkers }: Intent): Pick<Marks, 'labe
   };
 }
 
-/** `joined` is the object that we merge into, if we did not create it. It keeps its own type. */
-export function marksFor(
-  intent: Intent,
-  payload: Payload,
-  inherited: Inherited,
-  joined?: { type: string | undefined },
-): Marks {
-  const { metadata, legacyMarkers } = intent;
-  const checksum = joined ? checksumOf(joined.type, payload.digests) : payload.checksum;
-  const labels = { ...inherited.labels, ...metadata.labels };
-  const annotations = { ...inherited.annotations, ...metadata.annotations };
-  const [ourLabels, ourAnnotations] = [labels, annotations].map((each) => marker.listOf(Object.keys(each)));
-  const ofOwner = ownerMarks(intent);
+function checksumMarkers({ legacyMarkers }: Intent, checksum: string): Labels {
+  const { checksumAnnotation } = legacyMarkers;
+  return { ...(checksumAnnotation && { [checksumAnnotation]: checksum }), [marker.CHECKSUM]: checksum };
+}
+
+export function marksFor(intent: Intent, payload: Payload, inherited: Inherited): Marks {
+  const { labels, annotations } = ownerMarks(intent);
   return {
-    labels: { ...labels, ...ofOwner.labels },
+    labels,
     annotations: {
       ...annotations,
-      ...ofOwner.annotations,
-      ...(legacyMarkers.checksumAnnotation && { [legacyMarkers.checksumAnnotation]: checksum }),
-      [marker.CHECKSUM]: checksum,
+      ...checksumMarkers(intent, payload.checksum),
       ...(intent.merge && { [marker.OUR_KEYS]: marker.listOf(payload.entries.keys()) }),
-      ...(joined && { [marker.JOINED]: 'true' }),
-      ...(ourLabels && { [marker.OUR_LABELS]: ourLabels }),
-      ...(ourAnnotations && { [marker.OUR_ANNOTATIONS]: ourAnnotations }),
     },
-    timeAnnotation: legacyMarkers.timeAnnotation,
-    ownerReference: legacyMarkers.ownerReference,
+    given: givenMetadata(intent, inherited),
+    timeAnnotation: intent.legacyMarkers.timeAnnotation,
+    ownerReference: intent.legacyMarkers.ownerReference,
     generation: String(intent.generation),
   };
+}
+
+/** For an object that we merge into and did not create. It keeps its own type. */
+export function asJoined(marks: Marks, intent: Intent, payload: Payload, type: string | undefined): Marks {
+  return withAnnotations(marks, { ...checksumMarkers(intent, payload.checksumAs(type)), [marker.JOINED]: 'true' });
 }
 
 export function withAnnotations<Bearer extends { annotations?: Labels }>(bearer: Bearer, more: Labels): Bearer {
@@ -98,13 +81,7 @@ export function includesAll(actual: Labels | undefined, wanted: Labels): boolean
 }
 
 /** Markers that not every copy has. A change of the spec or the content, and not damage, makes them come and go. */
-const OPTIONAL_MARKERS = [
-  marker.OUR_KEYS,
-  marker.JOINED,
-  marker.WANTED_TYPE,
-  marker.OUR_LABELS,
-  marker.OUR_ANNOTATIONS,
-];
+const OPTIONAL_MARKERS = [marker.OUR_KEYS, marker.JOINED, marker.WANTED_TYPE];
 
 function hasReference({ ownerReferences }: Metadata, wanted: OwnerReference | undefined): boolean {
   return (
@@ -117,8 +94,9 @@ function hasStamps({ annotations = {} }: Metadata, { timeAnnotation }: Marks): b
   return marker.REVISION in annotations && (timeAnnotation === undefined || timeAnnotation in annotations);
 }
 
-export function bearsMarks(metadata: Metadata, marks: Marks): boolean {
+export function bearsMarks({ metadata, copyMetadataDigest }: ObservedObject, marks: Marks): boolean {
   return (
+    copyMetadataDigest === marks.given.digest &&
     includesAll(metadata.labels, marks.labels) &&
     includesAll(metadata.annotations, marks.annotations) &&
     OPTIONAL_MARKERS.every((key) => metadata.annotations?.[key] === marks.annotations[key]) &&
@@ -129,7 +107,7 @@ export function bearsMarks(metadata: Metadata, marks: Marks): boolean {
 
 export function lacksMarkers(metadata: Metadata, marks: Marks): boolean {
   const lacks = (actual: Labels = {}, wanted: Labels): boolean =>
-    Object.keys(wanted).some((key) => marker.isMarker(key) && !OPTIONAL_MARKERS.includes(key) && !(key in actual));
+    Object.keys(wanted).some((key) => !OPTIONAL_MARKERS.includes(key) && !(key in actual));
   return (
     !marker.hasManagedLabel(metadata) ||
     lacks(metadata.labels, marks.labels) ||
@@ -142,14 +120,25 @@ export function lacksMarkers(metadata: Metadata, marks: Marks): boolean {
 /** Only what others put on the object. A hold goes too: we write only when it is over, or the copy is not ours. */
 export function unmarked(metadata: Metadata): Metadata {
   const isOurs = (list: string): ((key: string) => boolean) => {
-    const listed = marker.listIn(metadata.annotations, list) ?? [];
-    return (key) => marker.isMarker(key) || key === marker.HOLD || listed.includes(key);
+    const listed = new Set(marker.listIn(metadata.annotations, list));
+    return (key) => marker.isMarker(key) || key === marker.HOLD || listed.has(key);
   };
   return {
     ...metadata,
     labels: without(metadata.labels, isOurs(marker.OUR_LABELS)),
     annotations: without(metadata.annotations, isOurs(marker.OUR_ANNOTATIONS)),
   };
+}
+
+/** Only the labels and annotations that a decision reads: ours, and those by which a deployment tool claims an object. */
+export function abridged(metadata: Metadata): Metadata {
+  const others = unmarked(metadata);
+  const isList = (key: string): boolean => key === marker.OUR_LABELS || key === marker.OUR_ANNOTATIONS;
+  const kept = (field: 'labels' | 'annotations'): Labels => ({
+    ...without(others[field], (key) => !TOOL_KEYS.includes(key)),
+    ...without(metadata[field], (key) => !marker.hasOurPrefix(key) || isList(key)),
+  });
+  return { ...metadata, labels: kept('labels'), annotations: kept('annotations'), managedFields: undefined };
 }
 
 /** An earlier CR of the same name has another uid, and its reference is ours to replace. */
@@ -187,12 +176,13 @@ export function placeMarkers(metadata: Metadata, owner: string | undefined): Lab
 
 export function marked(metadata: Metadata, marks: Marks, revision: number, now: number): Metadata {
   const { labels, annotations, ...rest } = unmarked(metadata);
-  const { ownerReference, timeAnnotation } = marks;
+  const { given, ownerReference, timeAnnotation } = marks;
   return {
     ...rest,
-    labels: { ...labels, ...marks.labels },
+    labels: { ...labels, ...given.labels, ...marks.labels },
     annotations: {
       ...annotations,
+      ...given.annotations,
       ...marks.annotations,
       ...placeMarkers(metadata, marks.annotations[marker.OWNER]),
       [marker.REVISION]: String(revision),

@@ -1,12 +1,17 @@
 import type { Reference } from '../../shared/api/address.ts';
-import { checksumOf, type Digests } from '../content/content.ts';
+import { checksumOf, type Digests, type Hashed } from '../content/content.ts';
 import { admissionMarkers } from './admission.ts';
 import { marked, released, unmarked, withAnnotations } from './marks.ts';
-import { type Observation, ourKeysIn } from './observed.ts';
+import { type Observation, observeObject } from './observed.ts';
 import { type Change, isWrite } from './verdict.ts';
 
 function only(digests: Digests | undefined, isKept: (key: string) => boolean): [string, string][] {
   return [...(digests ?? [])].filter(([key]) => isKept(key));
+}
+
+function holding(type: string | undefined, entries: Iterable<[string, string]>): Hashed {
+  const digests = new Map(entries);
+  return { type, digests, checksum: checksumOf(type, digests) };
 }
 
 /** What would be observed at the place after the change, if the API server did just as it was asked. */
@@ -14,23 +19,20 @@ export function outcomeOf(change: Change, owner: Reference, revision: number, no
   if (isWrite(change)) {
     const { action, place, observed, payload, marks, keep } = change;
     const kept = action === 'update' ? observed : undefined;
-    const type = kept ? kept.type : payload.type;
-    const digests =
-      keep.length > 0
-        ? new Map([...only(kept?.digests, (key) => keep.includes(key)), ...payload.digests])
-        : payload.digests;
+    const type = kept ? kept.keys.type : payload.type;
+    const content =
+      keep.size === 0 && type === payload.type
+        ? payload
+        : holding(type, [...only(kept?.keys.digests, (key) => keep.has(key)), ...payload.digests]);
     const metadata = withAnnotations(
       marked(observed?.metadata ?? { namespace: place.namespace, name: place.name }, marks, revision, now),
-      admissionMarkers(change, digests),
+      admissionMarkers(change, content.digests),
     );
-    const checksum =
-      digests === payload.digests && type === payload.type ? payload.checksum : checksumOf(type, digests);
-    return { metadata, type, immutable: kept?.immutable ?? false, digests, checksum };
+    return observeObject({ metadata, immutable: kept?.immutable }, content);
   }
-  const { action, observed } = change;
-  if (action === 'delete') return 'absent';
-  if (action === 'release') return { ...observed, metadata: released(observed.metadata, owner) };
-  const ours = new Set(ourKeysIn(observed));
-  const digests = new Map(only(observed.digests, (key) => !ours.has(key)));
-  return { ...observed, metadata: unmarked(observed.metadata), digests, checksum: checksumOf(observed.type, digests) };
+  const { metadata, immutable, keys } = change.observed;
+  if (change.action === 'delete') return 'absent';
+  if (change.action === 'release') return observeObject({ metadata: released(metadata, owner), immutable }, keys);
+  const theirs = only(keys.digests, (key) => !keys.isOurs(key));
+  return observeObject({ metadata: unmarked(metadata), immutable }, holding(keys.type, theirs));
 }

@@ -1,12 +1,21 @@
 // Planning is pure: the same Intent and ClusterView give the same verdicts, in the syncer and on the command line.
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { resolveTargets, type Target, type Unreachable } from '../../shared/api/targets.ts';
+import { finish, type Steps } from '../../shared/api/steps.ts';
+import type { Target, Unreachable } from '../../shared/api/targets.ts';
 import { consentMissing, judgeLeftover } from './leftover.ts';
 import { isPresent } from './observed.ts';
 import type { SourceContent } from './source.ts';
 import { isStranded, judgeAgainst } from './target.ts';
-import type { Cause, Explanation, Leftover, Place, Plan, Verdict } from './verdict.ts';
+import {
+  type Cause,
+  type Explanation,
+  isNewCopy,
+  type Leftover,
+  type Place,
+  type Plan,
+  type Verdict,
+} from './verdict.ts';
 import type { ClusterView, PlanInputs } from './view.ts';
 
 function explainUnreachable(inputs: PlanInputs, namespace: string, reason: Unreachable): Explanation {
@@ -22,17 +31,27 @@ function explainUnreachable(inputs: PlanInputs, namespace: string, reason: Unrea
   }
 }
 
+function overQuota({ intent, view }: PlanInputs): Explanation {
+  const limit = `the ${view.policy.maxCopiesPerNamespace} copies that MAX_COPIES_PER_NAMESPACE allows`;
+  return {
+    reason: 'CopyQuotaExceeded',
+    message: `the CRs in ${intent.owner.namespace} have ${limit}; narrow one of them, or ask for a higher limit`,
+  };
+}
+
 export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   const { intent, view } = inputs;
-  const targets = resolveTargets(intent, view.namespaces, view.policy, view.cache.picks);
+  const targets = finish(view.cache.targetsOf(intent, view.policy).find(view.namespaces));
 
   const judgeReachable = content.payload
     ? judgeAgainst(inputs, content.payload, content.inherited)
     : (place: Target): Verdict => ({ action: 'wait', place, ...content.obstacle });
+  let room = view.roomForCopies?.(keyOf(intent.owner)) ?? Number.POSITIVE_INFINITY;
   const judge = (place: Target): Verdict => {
     if (place.unreachable)
       return { action: 'wait', place, ...explainUnreachable(inputs, place.namespace, place.unreachable) };
-    return judgeReachable(place);
+    const verdict = judgeReachable(place);
+    return isNewCopy(verdict) && room-- <= 0 ? { action: 'wait', place, ...overQuota(inputs) } : verdict;
   };
   const verdicts = new Map<string, Verdict>();
   for (const [key, target] of targets) verdicts.set(key, judge(target));
@@ -59,18 +78,27 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   return { targets: [...verdicts.values()], leftovers };
 }
 
-/** The places that `plan` can give no verdict on before they are read. Without a payload, only copies matter. */
-export function unreadPlaces(
+/** The places that `plan` needs to have read. Without a payload, only copies matter. */
+export function placesToRead(
   intent: Intent,
   view: ClusterView,
-  targets: Iterable<Target>,
+  targets: ReadonlyMap<string, Target>,
   hasPayload: boolean,
 ): Place[] {
-  const unread = new Map<string, Place>();
-  const note = (place: Place): void => {
-    if (view.objectAt(place.key) === undefined) unread.set(place.key, place);
-  };
-  for (const target of hasPayload ? targets : []) if (!target.unreachable) note(target);
-  for (const place of view.copiesOf(keyOf(intent.owner))) note(place);
-  return [...unread.values()];
+  const isJudged = (target: Target | undefined): boolean => hasPayload && target !== undefined && !target.unreachable;
+  const places: Place[] = [...targets.values()].filter(isJudged);
+  for (const place of view.copiesOf(keyOf(intent.owner))) if (!isJudged(targets.get(place.key))) places.push(place);
+  return places;
+}
+
+/** Fills the view's cache one target at a time, so that planning afterwards is quick however large the spec and the data. */
+export function* prepareToPlan(inputs: PlanInputs, content: SourceContent, targets: Iterable<Target>): Steps {
+  const { intent, view } = inputs;
+  const finder = view.cache.targetsOf(intent, view.policy);
+  const judge = content.payload && judgeAgainst(inputs, content.payload, content.inherited);
+  for (const target of targets) {
+    finder.waveOf(view.namespaces.get(target.namespace));
+    if (!target.unreachable) judge?.(target);
+    yield;
+  }
 }

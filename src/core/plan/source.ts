@@ -1,15 +1,16 @@
 import { describe } from '../../shared/api/address.ts';
+import { mayRead, needsConsent } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { isCopy, SHARE_WITH, SOURCE } from '../../shared/api/markers.ts';
 import { quote } from '../../shared/api/names.ts';
-import { mayRead, needsConsent } from '../../shared/api/targets.ts';
 import type { Metadata } from '../../shared/kube/objects.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Document } from '../content/document.ts';
 import { Payload } from '../content/payload.ts';
 import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
-import { type Inherited, inheritedFrom, NOTHING_INHERITED } from './marks.ts';
+import { type Inherited, NOTHING_INHERITED } from './copy-metadata.ts';
 import type { Explanation } from './verdict.ts';
+import type { ClusterView } from './view.ts';
 
 /** What a CR has to serve, or why it has nothing. */
 export type SourceContent = {
@@ -50,8 +51,12 @@ function originalOf({ annotations }: Metadata): string {
   return /^[-a-z0-9]{1,63}\/[-.a-z0-9]{1,253}$/.test(source) ? `its original, ${source},` : 'the original';
 }
 
-export function assessSource(intent: Intent, document: Document | undefined, policy: Policy): SourceContent {
-  if (!document || !mayRead(intent, document.metadata, policy)) {
+export function assessSource(
+  intent: Intent,
+  document: Document | undefined,
+  { policy, cache }: Pick<ClusterView, 'policy' | 'cache'>,
+): SourceContent {
+  if (!document || !mayRead(intent, document.sharing, policy)) {
     // Switching REQUIRE_CONSENT on must not delete anything.
     const removesCopies = intent.onSourceMissing === 'delete' && (!document || intent.authorization === 'consent');
     const obstacle = sourceNotFound(intent, policy);
@@ -70,7 +75,7 @@ export function assessSource(intent: Intent, document: Document | undefined, pol
     found: true,
     lookup,
     version: metadata.resourceVersion,
-    inherited: inheritedFrom(metadata, intent),
+    inherited: cache.inheritedFrom(intent, metadata),
   };
   const refuse = (reason: string, why: string): SourceContent => ({
     ...found,

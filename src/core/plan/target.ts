@@ -1,16 +1,19 @@
 // The verdict on one target.
 import { describe } from '../../shared/api/address.ts';
+import { mayRead, mayTouchOthers, sharingOf } from '../../shared/api/consent.ts';
 import { ALSO_MANAGED_BY, HOLD, heldUntil, JOINED } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
-import { mayRead, mayTouchOthers, type Target } from '../../shared/api/targets.ts';
+import type { Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
+import type { Wanted } from './cache.ts';
 import { type Claim, claimOn, foreignController, isMaintainedByKubernetes } from './claim.ts';
 import { compare } from './compare.ts';
-import { type Inherited, releasedHoldUntil, withAnnotations } from './marks.ts';
+import type { Inherited } from './copy-metadata.ts';
+import { NO_KEYS } from './keys.ts';
+import { releasedHoldUntil, withAnnotations } from './marks.ts';
 import { isPresent, type ObservedObject } from './observed.ts';
 import type { Explanation, Standstill, Verdict } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
-import type { Wanted } from './wanted.ts';
 
 type Objection = Omit<Standstill, 'place'>;
 
@@ -58,8 +61,10 @@ function objectToTaking(
   if (controller)
     return conflict('OwnedByOther', `it is controlled by ${quote(`${controller.kind} ${controller.name}`)}`);
   // What the old operator wrote was a copy all along, whoever has named it as a source.
-  for (const reader of by === 'old-operator' ? [] : view.readersOf(place.key)) {
-    if (mayRead(reader, observed.metadata, view.policy))
+  const readers = by === 'old-operator' ? [] : view.readersOf(place.key);
+  const sharesWith = sharingOf(observed.metadata);
+  for (const reader of readers) {
+    if (mayRead(reader, sharesWith, view.policy))
       return conflict('TargetIsSource', `it is the source of ${describe(reader.owner)}`);
   }
   return undefined;
@@ -81,7 +86,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
       observed: undefined,
       payload,
       marks,
-      keep: [],
+      keep: NO_KEYS,
       damaged: observed === 'deleted',
     };
   }

@@ -34,7 +34,7 @@ export interface Write {
   payload: Payload;
   marks: Marks;
   /** The existing keys that are not ours to remove. */
-  keep: readonly string[];
+  keep: ReadonlySet<string>;
   /** Someone else changed or deleted our copy. */
   damaged: boolean;
 }
@@ -98,17 +98,30 @@ export function isUnread<Judged extends Verdict | Leftover>(
   return verdict.action === 'read';
 }
 
+/** Whether it adds to the number of copies. The repair of a deleted one does not. */
+export function isNewCopy(verdict: Verdict): boolean {
+  return isWrite(verdict) && !verdict.damaged && !(verdict.observed && isCopy(verdict.observed.metadata));
+}
+
 /** Whether the target gets its copy for the first time: a new object, or one that has appeared for us to fill. */
 export function isFirstDelivery({ observed }: Write, { creates }: Intent): boolean {
   return observed === undefined || (!creates && !isCopy(observed.metadata));
 }
 
-/** The keys whose value a write adds, changes or removes. */
-export function changedKeys({ observed, payload, keep }: Write): string[] {
-  const kept = new Set(keep);
-  const keys = new Set([
-    ...payload.digests.keys(),
-    ...[...(observed?.digests.keys() ?? [])].filter((key) => !kept.has(key)),
-  ]);
-  return [...keys].filter((key) => observed?.digests.get(key) !== payload.digests.get(key)).sort();
+type DataWrite = Pick<Write, 'observed' | 'payload' | 'keep'>;
+
+/** Whether a write adds, changes or removes the value of this key. */
+export function changesKey({ observed, payload, keep }: DataWrite, key: string): boolean {
+  return !keep.has(key) && observed?.keys.digests.get(key) !== payload.digests.get(key);
+}
+
+/** Whether it does so for any key. It does not look at each, since there may be many keys in each of many targets. */
+export function changesData({ observed, payload, keep }: DataWrite): boolean {
+  const { size } = payload.digests;
+  return observed ? !observed.keys.holds(payload) || observed.keys.digests.size > size + keep.size : size > 0;
+}
+
+export function changedKeys(write: DataWrite): string[] {
+  const keys = new Set([...write.payload.digests.keys(), ...(write.observed?.keys.digests.keys() ?? [])]);
+  return [...keys].filter((key) => changesKey(write, key)).sort();
 }

@@ -1,10 +1,11 @@
+import type { Reader } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Namespaces } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
+import type { PlanCache } from './cache.ts';
 import type { Sign } from './marks.ts';
 import type { Observation } from './observed.ts';
 import type { Place } from './verdict.ts';
-import type { PlanCache } from './wanted.ts';
 
 /** The cluster as far as it is known. Planning reads nothing else. */
 export interface ClusterView {
@@ -22,7 +23,9 @@ export interface ClusterView {
   /** The objects whose markers name this CR. */
   copiesOf(ownerKey: string): Iterable<Place>;
   /** The CRs that name this object as their source. */
-  readersOf(key: string): Iterable<Intent>;
+  readersOf(key: string): Iterable<Reader>;
+  /** How many more copies this CR may make under MAX_COPIES_PER_NAMESPACE. Unset means any number. */
+  roomForCopies?(ownerKey: string): number;
 }
 
 export interface PlanInputs {

@@ -1,7 +1,6 @@
 // The order of a rollout, and its division into batches.
 import type { Strategy } from '../../shared/api/intent.ts';
 import { compareText } from '../../shared/api/names.ts';
-import { matchesSelector } from '../../shared/api/selector.ts';
 import { requestFailureAt } from '../failures.ts';
 import { revisionOn } from '../plan/observed.ts';
 import type { Change } from '../plan/verdict.ts';
@@ -38,11 +37,7 @@ export function waveNamed({ waves }: Strategy, name: string | undefined): number
 }
 
 export function waveOf(namespace: string, { intent, view }: Pick<Inputs, 'intent' | 'view'>): number {
-  const { waves } = intent.strategy;
-  const index = waves.findIndex(({ namespaceSelector }) =>
-    matchesSelector(namespaceSelector, view.namespaces.get(namespace)?.labels ?? {}),
-  );
-  return index < 0 ? waves.length : index;
+  return view.cache.targetsOf(intent, view.policy).waveOf(view.namespaces.get(namespace));
 }
 
 /** A namespace's position among first deliveries, as text that sorts. The status holds one, so this is a format. */

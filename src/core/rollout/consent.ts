@@ -1,9 +1,10 @@
 // Namespaces that take copies and do not allow restarts. Their workloads cannot be judged, so they cannot be a canary.
+
+import { allowsRestarts } from '../../shared/api/consent.ts';
 import { ACCEPT_RESTARTS_FROM } from '../../shared/api/markers.ts';
 import { compareText, listSome } from '../../shared/api/names.ts';
-import { allowsRestarts } from '../../shared/api/targets.ts';
-import { type Change, changedKeys, type Explanation, isWrite, type Place, type Write } from '../plan/verdict.ts';
-import { usesAny } from '../workloads/usage.ts';
+import { type Change, type Explanation, isWrite, type Place, type Write } from '../plan/verdict.ts';
+import { usesAny, usesChange } from '../workloads/usage.ts';
 import { copyIn, type Inputs } from './inputs.ts';
 import { needsEvidence, type Rollout } from './state.ts';
 
@@ -20,8 +21,7 @@ export function untriedUpdates(changes: readonly Change[], rollout: Rollout, inp
 
 /** Whether a workload uses a key that the write changes. One that cannot be listed may. */
 export function isInUse(write: Write, { workloads }: Inputs): boolean {
-  const keys = changedKeys(write);
-  return workloads.lastSeenIn(write.place.namespace)?.some(({ uses }) => usesAny(uses, write.place.name, keys)) ?? true;
+  return workloads.lastSeenIn(write.place.namespace)?.some(({ uses }) => usesChange(uses, write)) ?? true;
 }
 
 /** Names no workload, since the CR's author may have no rights in those namespaces. */

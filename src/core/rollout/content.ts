@@ -35,9 +35,9 @@ export function revisionUnreadable(revision: number, { failures }: ObservedConte
   return { reason: 'RevisionUnreadable', message: `cannot read the stored revision ${revision}: ${cause}` };
 }
 
-function sourceContent(intent: Intent, { source, failures, view: { policy } }: ObservedContent): SourceContent {
-  if (!isAllowed(intent.source.namespace, policy)) return sourceNotAllowed(intent);
-  if (source !== 'unread') return assessSource(intent, source === 'missing' ? undefined : source, policy);
+function sourceContent(intent: Intent, { source, failures, view }: ObservedContent): SourceContent {
+  if (!isAllowed(intent.source.namespace, view.policy)) return sourceNotAllowed(intent);
+  if (source !== 'unread') return assessSource(intent, source === 'missing' ? undefined : source, view);
   const message = `cannot read ${describe(intent.source)}: ${failures.get(keyOf(intent.source))?.message}`;
   return unknownContent({ reason: 'SourceUnreadable', message });
 }

@@ -1,13 +1,13 @@
 // What a rollout reasons about: the observations, and the verdicts that follow from them.
 import { keyOf } from '../../shared/api/address.ts';
+import { allowsRestarts } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { CHECKSUM, JOINED } from '../../shared/api/markers.ts';
-import { allowsRestarts, type Target } from '../../shared/api/targets.ts';
-import { checksumOf } from '../content/content.ts';
+import type { Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
 import type { Failures } from '../failures.ts';
-import { isEdited, type ObservedObject } from '../plan/observed.ts';
-import { changedKeys, type Explanation, isWrite, type Plan, type Verdict } from '../plan/verdict.ts';
+import type { ObservedObject } from '../plan/observed.ts';
+import { changesData, type Explanation, isWrite, type Plan, type Verdict } from '../plan/verdict.ts';
 import type { ClusterView } from '../plan/view.ts';
 import type { WorkloadLookup } from '../workloads/lookup.ts';
 import type { WatchedWorkload } from './state.ts';
@@ -49,17 +49,16 @@ export function hasContent(verdict: Verdict | undefined, { payload }: Pick<Input
   const copy = copyIn(verdict);
   if (!verdict || !copy || !payload) return false;
   const { [CHECKSUM]: written, [JOINED]: joined } = copy.metadata.annotations ?? {};
-  if (written !== (joined ? checksumOf(copy.type, payload.digests) : payload.checksum)) return false;
+  if (written !== (joined ? payload.checksumAs(copy.keys.type) : payload.checksum)) return false;
   // An object that was released and then edited still bears its old checksum.
-  return !isWrite(verdict) || verdict.damaged || changedKeys(verdict).length === 0;
+  return !isWrite(verdict) || verdict.damaged || !changesData(verdict);
 }
 
 /** Whether somebody has changed the data that we wrote. Further keys count only under a hold. */
 export function isAltered(verdict: Verdict | undefined, { payload }: Pick<Inputs, 'payload'>): boolean {
   const copy = copyIn(verdict);
   if (!copy || !payload || verdict?.action === 'none') return false;
-  if (verdict?.action === 'hold') return isEdited(copy);
-  return [...payload.digests].some(([key, digest]) => copy.digests.get(key) !== digest);
+  return verdict?.action === 'hold' ? copy.keys.isEdited : !copy.keys.holds(payload);
 }
 
 export function mayRestartIn(name: string, { intent, view }: Pick<Inputs, 'intent' | 'view'>): boolean {

@@ -4,9 +4,9 @@ import { CHECKSUM, listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/
 import { FAILURE_KEY, requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
 import { type ObservedObject, revisionOn } from '../plan/observed.ts';
-import { changedKeys, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
+import { changesData, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
 import { restartMark, secondMark } from '../workloads/mark.ts';
-import { usesAny } from '../workloads/usage.ts';
+import { usesAny, usesChange } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { copyIn, hasContent, type Inputs, mayRestartIn, namespaceOfWatched, verdictOnCopyOf } from './inputs.ts';
 import { gateFailureOf, isUnderWay, type Rollout, type WatchedWorkload } from './state.ts';
@@ -134,12 +134,14 @@ function bringsNewContent({ place, observed, marks, damaged }: Write, revision: 
 export function affectedBy(write: Write, revision: number, rollout: Rollout, inputs: Inputs): Workload[] | undefined {
   const { place, observed } = write;
   if (!mayRestartIn(place.namespace, inputs)) return [];
-  const keys = bringsNewContent(write, revision, rollout) ? changedKeys(write) : [];
-  if (keys.length === 0 && pendingOn(observed).length === 0) return [];
+  const isNews = bringsNewContent(write, revision, rollout) && changesData(write);
+  if (!isNews && pendingOn(observed).length === 0) return [];
   const workloads = inputs.workloads.in(place.namespace);
   const owed = new Set(workloads && observed && stillOwed(observed, workloads, rollout, inputs));
   const mark = restartMark(inputs.intent, revision);
-  return workloads?.filter((each) => each.mark !== mark && (owed.has(each) || usesAny(each.uses, place.name, keys)));
+  return workloads?.filter(
+    (each) => each.mark !== mark && (owed.has(each) || (isNews && usesChange(each.uses, write))),
+  );
 }
 
 export function withPendingRestarts(write: Write, workloads: readonly Workload[]): Write {

@@ -1,6 +1,6 @@
 // Which revision each target should have now, and so which changes go at once and which wait for a batch.
 
-import { alteredKeysIn, revisionOn } from '../plan/observed.ts';
+import { revisionOn } from '../plan/observed.ts';
 import {
   type Change,
   isFirstDelivery,
@@ -42,7 +42,7 @@ function cannotWait(write: Write, rollout: Rollout, inputs: Inputs): boolean {
 /** Such a target needs a revision even when the rollout has failed and leaves the others as they are. */
 function holdsNoRevision(write: Write, { intent }: Inputs): boolean {
   const { damaged, observed } = write;
-  return damaged || isFirstDelivery(write, intent) || (observed !== undefined && alteredKeysIn(observed).length > 0);
+  return damaged || isFirstDelivery(write, intent) || (observed !== undefined && observed.keys.altered.length > 0);
 }
 
 /** Whether the copy was last written with a revision that never completed. */

@@ -6,7 +6,7 @@
 
 import { requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
-import { alteredKeysIn, isEdited, revisionOn } from '../plan/observed.ts';
+import { revisionOn } from '../plan/observed.ts';
 import { isUnread, isWrite, type Verdict } from '../plan/verdict.ts';
 import { isMarkOf, predates } from '../workloads/mark.ts';
 import { usesAny } from '../workloads/usage.ts';
@@ -190,7 +190,7 @@ function withCopySeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload
 /** Pods that start on an edited or altered copy keep what they read, also after the copy is repaired. */
 function withEditSeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload {
   const copy = watched.step === 'RollingOut' ? copyIn(verdictOnCopyOf(watched, inputs)) : undefined;
-  return copy && (isEdited(copy) || alteredKeysIn(copy).length > 0) ? { ...watched, provesNothing: true } : watched;
+  return copy && (copy.keys.isEdited || copy.keys.altered.length > 0) ? { ...watched, provesNothing: true } : watched;
 }
 
 /** Puts a workload from an earlier attempt on trial again, with the full timeout. */

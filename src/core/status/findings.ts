@@ -3,7 +3,6 @@
 import { compareText } from '../../shared/api/names.ts';
 import { requestFailureAt } from '../failures.ts';
 import { alteredByAdmission } from '../plan/admission.ts';
-import { alteredKeysIn } from '../plan/observed.ts';
 import { type Explanation, isUnread, isWrite, type Leftover, type Place, type Verdict } from '../plan/verdict.ts';
 import { gateFailureOf } from '../rollout/state.ts';
 import type { Report } from './report.ts';
@@ -31,7 +30,7 @@ function whyPending({ intent, rollout, blocker }: Omit<Report, 'content'>): Expl
 
 /** A copy that waits, or is kept on the stable revision, does not have that revision if a webhook altered it. */
 function asAltered(verdict: Verdict): Reading | undefined {
-  const keys = isWrite(verdict) && verdict.observed ? alteredKeysIn(verdict.observed) : [];
+  const keys = isWrite(verdict) && verdict.observed ? verdict.observed.keys.altered : [];
   return keys.length > 0 ? { severity: 'failed', ...alteredByAdmission(keys) } : undefined;
 }
 

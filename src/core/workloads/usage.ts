@@ -1,6 +1,7 @@
 // Which keys of a Secret or a ConfigMap a pod uses.
 import type { V1Container, V1KeyToPath, V1PodSpec, V1Volume } from '@kubernetes/client-node';
 import type { DataKind } from '../../shared/api/address.ts';
+import { changesData, changesKey, type Write } from '../plan/verdict.ts';
 
 export interface Use {
   name: string | undefined;
@@ -35,9 +36,14 @@ export function usesOf(pod: V1PodSpec | undefined, kind: DataKind): Use[] {
   ].filter((use) => use?.name !== undefined) as Use[];
 }
 
-/** Whether any of these keys of the object is used or, given no list, any part of it. */
-export function usesAny(uses: readonly Use[], name: string, keys?: readonly string[]): boolean {
-  const isAboutKeys = ({ items }: Use): boolean =>
-    !keys || (items?.length ? items.some(({ key }) => keys.includes(key)) : keys.length > 0);
-  return uses.some((use) => use.name === name && isAboutKeys(use));
+/** Whether any part of the object is used. */
+export function usesAny(uses: readonly Use[], name: string): boolean {
+  return uses.some((use) => use.name === name);
+}
+
+/** Whether a key is used that the write changes. */
+export function usesChange(uses: readonly Use[], write: Write): boolean {
+  const isChanged = ({ items }: Use): boolean =>
+    items?.length ? items.some(({ key }) => changesKey(write, key)) : changesData(write);
+  return uses.some((use) => use.name === write.place.name && isChanged(use));
 }

@@ -1,4 +1,5 @@
 import { type DataKind, keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
 import { RESTARTED_FOR } from '../../shared/api/markers.ts';
 import { WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from '../../shared/kube/resources.ts';
 import { type Health, healthOf } from './health.ts';
@@ -18,8 +19,18 @@ export interface Workload extends Reference<WorkloadKind> {
   hasController: boolean;
 }
 
-/** `dataKind` is the kind of the copies, the only one whose uses are kept. */
-export function workloadOf(kind: WorkloadKind, object: WorkloadObject, dataKind: DataKind): Workload {
+/** The objects that a workload is asked about. */
+export interface CopyNames {
+  kind: DataKind;
+  names: ReadonlySet<string>;
+}
+
+export function copyNamesOf({ source, reach }: Intent): CopyNames {
+  return { kind: source.kind, names: new Set([source, ...reach.named, ...reach.globs].map(({ name }) => name)) };
+}
+
+/** Only its uses of those copies are kept, so that what else its pods use costs no memory. */
+export function workloadOf(kind: WorkloadKind, object: WorkloadObject, copies: CopyNames): Workload {
   const { namespace = '', name = '', uid = '', ownerReferences = [] } = object.metadata ?? {};
   const { spec, metadata } = object.spec?.template ?? {};
   return {
@@ -30,7 +41,7 @@ export function workloadOf(kind: WorkloadKind, object: WorkloadObject, dataKind:
     uid,
     mark: metadata?.annotations?.[RESTARTED_FOR],
     health: healthOf(kind, object),
-    uses: usesOf(spec, dataKind),
+    uses: usesOf(spec, copies.kind).filter((use) => copies.names.has(use.name ?? '')),
     isPaused: object.spec !== undefined && 'paused' in object.spec && object.spec.paused === true,
     hasController: ownerReferences.some(({ controller }) => controller),
   };

@@ -96,12 +96,17 @@ export function listOf(keys: Iterable<string>): string {
   return [...keys].sort().join(',');
 }
 
-/** Reads one. */
-export function listIn(annotations: Labels | undefined, key: string): string[] | undefined {
-  return annotations?.[key]
-    ?.split(',')
+export function itemsOf(list: string): string[] {
+  return list
+    .split(',')
     .map((item) => item.trim())
     .filter(Boolean);
+}
+
+/** Reads one. */
+export function listIn(annotations: Labels | undefined, key: string): string[] | undefined {
+  const list = annotations?.[key];
+  return list === undefined ? undefined : itemsOf(list);
 }
 
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)T([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i;

@@ -77,8 +77,11 @@ export function quote(text: string): string {
 }
 
 /** "a, b, c and 7 more" */
-export function listSome(items: readonly string[], most: number = 3): string {
-  const shown = items.slice(0, most).join(', ');
+export function listSome(items: readonly string[], most: number = 3, show: (item: string) => string = String): string {
+  const shown = items
+    .slice(0, most)
+    .map((item) => show(item))
+    .join(', ');
   return items.length > most ? `${shown} and ${items.length - most} more` : shown;
 }
 

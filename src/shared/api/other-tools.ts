@@ -54,6 +54,21 @@ export function inheritsAnnotation(globs: readonly string[], key: string): boole
   return matchesAnyGlob(globs, key) && !hasOurPrefix(lowered) && !matchesAnyGlob(BARRED_ANNOTATIONS, lowered);
 }
 
+/** Every label and annotation that `deploymentToolOf` reads. The syncer may forget all others. */
+export const TOOL_KEYS = [
+  'kubed.appscode.com/origin',
+  `${REPLICATOR}replicated-at`,
+  `${REPLICATOR}replicate-from`,
+  'kustomize.toolkit.fluxcd.io/name',
+  'helm.toolkit.fluxcd.io/name',
+  'argocd.argoproj.io/tracking-id',
+  'argocd.argoproj.io/instance',
+  'meta.helm.sh/release-name',
+  'helm.sh/hook',
+  'app.kubernetes.io/managed-by',
+  'app.kubernetes.io/instance',
+];
+
 /** Which deployment tool claims the object. Flux comes first, since it installs Helm releases. */
 export function deploymentToolOf({ labels: all = {}, annotations = {} }: Metadata): string | undefined {
   // kubed gives a copy its source's labels and annotations, and kubernetes-replicator's push the labels.

@@ -1,21 +1,22 @@
 import type { Labels, Metadata } from '../kube/objects.ts';
 import type { Policy } from '../settings.ts';
 import { type Address, isSame, keyOf } from './address.ts';
+import { type Agreeing, Consent, mayWriteIn, needsConsent } from './consent.ts';
 import { matchesAnyGlob, matchesGlob } from './glob.ts';
 import type { Intent } from './intent.ts';
-import { ACCEPT_FROM, ACCEPT_RESTARTS_FROM, EXCLUDE, listIn, SHARE_WITH } from './markers.ts';
+import { ACCEPT_FROM, ACCEPT_RESTARTS_FROM, EXCLUDE } from './markers.ts';
 import { matchesSelector } from './selector.ts';
+import { finish, type Steps } from './steps.ts';
 
 /** What we keep of a Namespace. */
-export interface Namespace {
-  name: string;
+export interface Namespace extends Agreeing {
   uid: string;
   labels: Labels;
-  acceptFrom: readonly string[];
-  acceptRestartsFrom: readonly string[];
   terminating: boolean;
   /** Epoch milliseconds. */
   createdAt: number;
+  /** A cache numbers the versions of all its namespaces in the order in which it takes them in. */
+  serial?: number | undefined;
 }
 
 export type Namespaces = ReadonlyMap<string, Namespace>;
@@ -25,8 +26,8 @@ export function namespaceOf(metadata: Metadata): Namespace {
     name: metadata.name,
     uid: metadata.uid ?? '',
     labels: metadata.labels ?? {},
-    acceptFrom: listIn(metadata.annotations, ACCEPT_FROM) ?? [],
-    acceptRestartsFrom: listIn(metadata.annotations, ACCEPT_RESTARTS_FROM) ?? [],
+    acceptFrom: Consent.of(metadata.annotations?.[ACCEPT_FROM]),
+    acceptRestartsFrom: Consent.of(metadata.annotations?.[ACCEPT_RESTARTS_FROM]),
     terminating: metadata.deletionTimestamp !== undefined,
     createdAt: Date.parse(metadata.creationTimestamp ?? ''),
   };
@@ -44,35 +45,6 @@ export interface Target extends Address {
 
 export function isAllowed(namespace: string, { allowedNamespaces }: Policy): boolean {
   return allowedNamespaces?.includes(namespace) ?? true;
-}
-
-/** Whether the CR may act in that namespace only as far as the namespace agrees. */
-export function needsConsent({ authorization, owner }: Intent, namespace: string, policy: Policy): boolean {
-  return (authorization === 'consent' || policy.requireConsent) && namespace !== owner.namespace;
-}
-
-export function mayWriteIn(intent: Intent, namespace: Namespace, policy: Policy): boolean {
-  return !needsConsent(intent, namespace.name, policy) || matchesAnyGlob(namespace.acceptFrom, intent.owner.namespace);
-}
-
-/** Consent to receive covers only copies of our own making. */
-export function mayTouchOthers(intent: Intent, namespace: string, policy: Policy): boolean {
-  return !needsConsent(intent, namespace, policy);
-}
-
-/** Consent to receive a copy does not cover restarts, which have an annotation of their own. */
-export function allowsRestarts(intent: Intent, namespace: Namespace, policy: Policy): boolean {
-  return (
-    !needsConsent(intent, namespace.name, policy) ||
-    matchesAnyGlob(namespace.acceptRestartsFrom, intent.owner.namespace)
-  );
-}
-
-export function mayRead(intent: Intent, source: Pick<Metadata, 'annotations'>, policy: Policy): boolean {
-  return (
-    !needsConsent(intent, intent.source.namespace, policy) ||
-    matchesAnyGlob(listIn(source.annotations, SHARE_WITH) ?? [], intent.owner.namespace)
-  );
 }
 
 function isPickable({ name, labels, terminating }: Namespace, policy: Policy): boolean {
@@ -116,36 +88,70 @@ function targetAt(
   return { kind, namespace, name, key: keyOf({ kind, namespace, name }), named, unreachable };
 }
 
-/** An Intent and a Namespace never change, so what one picks in the other can be remembered. */
-export type Picks = WeakMap<Intent, WeakMap<Namespace, Target[]>>;
+/** The targets that the selector and the globs ask for in one namespace. */
+export function pickedIn(intent: Intent, namespace: Namespace, policy: Policy): Target[] {
+  const names = pickedNames(intent, namespace, policy);
+  if (names.length === 0 || !mayWriteIn(intent, namespace, policy)) return [];
+  return [...new Set(names)].map((name) => targetAt(intent, namespace.name, name, false));
+}
 
-/** Every place where the CR wants a copy, by key: the named ones first. Only a spec makes a target. */
-export function resolveTargets(
-  intent: Intent,
-  namespaces: Namespaces,
-  policy: Policy,
-  picks: Picks = new WeakMap(),
-): Map<string, Target> {
-  const targets = new Map<string, Target>();
-  for (const { namespace, name } of intent.reach.named) {
-    const target = targetAt(intent, namespace, name, true, whyUnreachable(intent, namespace, namespaces, policy));
-    targets.set(target.key, target);
-  }
-  if (!picksNamespaces(intent)) return targets;
+export function namedTargets(intent: Intent, namespaces: Namespaces, policy: Policy): Target[] {
+  return intent.reach.named.map(({ namespace, name }) =>
+    targetAt(intent, namespace, name, true, whyUnreachable(intent, namespace, namespaces, policy)),
+  );
+}
 
-  const known = picks.get(intent) ?? new WeakMap<Namespace, Target[]>();
-  picks.set(intent, known);
-  for (const namespace of namespaces.values()) {
-    let picked = known.get(namespace);
-    if (!picked) {
-      const names = mayWriteIn(intent, namespace, policy) ? pickedNames(intent, namespace, policy) : [];
-      picked = names.map((name) => targetAt(intent, namespace.name, name, false));
-      // Misses are not kept, or memory would grow with CRs times namespaces.
-      if (picked.length > 0) known.set(namespace, picked);
+/** Finds one spec's targets and their waves. A Namespace never changes, so each is matched against the spec once. */
+export class TargetFinder {
+  private readonly picked = new WeakMap<Namespace, Target[]>();
+  private readonly waves = new WeakMap<Namespace, number>();
+  /** Namespaces up to this serial have been matched. Keeping the misses instead would cost CRs times namespaces. */
+  private matchedUpTo = 0;
+
+  constructor(
+    private readonly intent: Intent,
+    private readonly policy: Policy,
+  ) {}
+
+  /**
+   * Every place where the CR wants a copy, by key: the named ones first. Only a spec makes a target. The search ends
+   * early once it has more than `most`.
+   */
+  *find(namespaces: Namespaces, most: number = Number.POSITIVE_INFINITY): Steps<Map<string, Target>> {
+    const { intent, policy, picked, matchedUpTo } = this;
+    const targets = new Map(namedTargets(intent, namespaces, policy).map((target) => [target.key, target]));
+    if (!picksNamespaces(intent)) return targets;
+
+    let newest = matchedUpTo;
+    // A list of its own, since the namespaces may change between two steps.
+    const all = [...namespaces.values()];
+    for (const namespace of all) {
+      let found = picked.get(namespace);
+      if (!found && (namespace.serial ?? Number.POSITIVE_INFINITY) > matchedUpTo) {
+        found = pickedIn(intent, namespace, policy);
+        if (found.length > 0) picked.set(namespace, found);
+        yield;
+      }
+      newest = Math.max(newest, namespace.serial ?? 0);
+      for (const target of found ?? []) if (!targets.has(target.key)) targets.set(target.key, target);
+      if (targets.size > most) return targets;
     }
-    for (const target of picked) {
-      if (!targets.has(target.key)) targets.set(target.key, target);
-    }
+    this.matchedUpTo = newest;
+    return targets;
   }
-  return targets;
+
+  /** An index into the waves; their number for a namespace that matches none. */
+  waveOf(namespace: Namespace | undefined): number {
+    const { waves } = this.intent.strategy;
+    if (waves.length === 0) return 0;
+    const index =
+      (namespace && this.waves.get(namespace)) ??
+      waves.findIndex(({ namespaceSelector }) => matchesSelector(namespaceSelector, namespace?.labels ?? {}));
+    if (namespace) this.waves.set(namespace, index);
+    return index < 0 ? waves.length : index;
+  }
+}
+
+export function resolveTargets(intent: Intent, namespaces: Namespaces, policy: Policy): Map<string, Target> {
+  return finish(new TargetFinder(intent, policy).find(namespaces));
 }

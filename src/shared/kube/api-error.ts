@@ -2,6 +2,9 @@ import { isRecord } from '../api/schema.ts';
 
 /** The API server's refusal of a request. */
 export class ApiError extends Error {
+  /** How long the API server asks us to wait before the request is sent again. */
+  retryAfterMs = 0;
+
   constructor(
     readonly code: number,
     /** Such as `Forbidden` or `AlreadyExists`. */

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { sleep } from '../time.ts';
 import { ApiError, hasCode, tolerate } from './api-error.ts';
 import type { Connection, Exchange } from './connection.ts';
 import type { KubeObject, Metadata } from './objects.ts';
@@ -17,6 +18,8 @@ export interface CallOptions {
 
 export interface Scope extends CallOptions {
   namespace?: string | undefined;
+  /** With `metadataOnly`: asks for whole objects after all, until a page shows them to be larger than this on average. */
+  wholeUpToBytes?: number | undefined;
 }
 
 /** An object, or its JSON in parts. */
@@ -25,6 +28,8 @@ export type Body = object | readonly Buffer[];
 export interface Page<Item> {
   metadata: { resourceVersion: string; continue?: string };
   items: Item[] | null;
+  /** Whether the items have more than their metadata. */
+  isWhole: boolean;
 }
 
 export interface ClientOptions {
@@ -37,8 +42,13 @@ export interface ClientOptions {
 const SILENCE_MS = 35_000;
 const MOST_ATTEMPTS = 5;
 const LONGEST_RETRY_AFTER_MS = 60_000;
-/** With every object at its limit, a page of metadata is about 50 MiB; usually it is a few hundred KiB. */
-const PAGE_SIZE = 200;
+/**
+ * A page of 500 objects at their limit would be 750 MiB, and the API server can only be told a number of objects. So that
+ * number follows the size of the last page, and a page that turns out far too large is dropped and asked for again.
+ */
+const PAGE = { firstItems: 100, mostItems: 500, wantedBytes: 1024 * 1024, mostBytes: 6 * 1024 * 1024 };
+
+class ReplyTooLarge extends Error {}
 
 export function accept(metadataOnly: boolean | undefined, suffix: '' | 'List' = ''): string {
   return metadataOnly ? `application/json;as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1` : 'application/json';
@@ -50,19 +60,24 @@ export function withQuery(path: string, query: Query = {}): string {
 }
 
 /** A parser's own message quotes the text, which may be a Secret. */
-export function parseReply(text: string): unknown {
+export function parseReply(text: string | Buffer): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text.toString());
   } catch {
     throw new Error('the API server sent a reply that is not JSON');
   }
 }
 
-function readText(response: IncomingMessage): Promise<string> {
+function readBody(response: IncomingMessage, mostBytes: number = Number.POSITIVE_INFINITY): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
-    response.on('data', (chunk: Buffer) => chunks.push(chunk));
-    response.on('end', () => resolve(Buffer.concat(chunks).toString()));
+    let bytes = 0;
+    response.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > mostBytes) response.destroy(new ReplyTooLarge('the reply of the API server is too large'));
+      else chunks.push(chunk);
+    });
+    response.on('end', () => resolve(Buffer.concat(chunks)));
     response.on('error', reject);
   });
 }
@@ -84,21 +99,34 @@ export class KubeClient {
     return this.call<Item>('GET', pathOf(resource, place), undefined, options).catch(tolerate(404));
   }
 
+  /** As `get`, for a caller that chooses when to spend the time and the memory that parsing takes. */
+  getUnparsed(resource: Resource, place: Locator): Promise<Buffer | undefined> {
+    const headers = { Accept: accept(false) };
+    return this.send({ method: 'GET', path: pathOf(resource, place), headers }).catch(tolerate(404));
+  }
+
+  /** A query whose `limit` is undefined asks for a single page, and fails if that is too large. */
   async *pages<Item = KubeObject>(resource: Resource, scope: Scope = {}): AsyncIterable<Page<Item>> {
-    const path = pathOf(resource, { namespace: scope.namespace });
-    const headers = { Accept: accept(scope.metadataOnly, 'List') };
-    let token: string | undefined;
-    do {
-      const query = { limit: String(PAGE_SIZE), ...scope.query, continue: token };
-      const page = await this.send<Page<Item>>({
-        method: 'GET',
-        path: withQuery(path, query),
-        headers,
-        signal: scope.signal,
+    const { namespace, metadataOnly, wholeUpToBytes = 0, signal } = scope;
+    let isWhole = !metadataOnly || wholeUpToBytes > 0;
+    let limit = PAGE.firstItems;
+    for (let token: string | undefined; ; ) {
+      const query: Query = { limit: String(limit), ...scope.query, continue: token };
+      const path = withQuery(pathOf(resource, { namespace }), query);
+      const request = { method: 'GET', path, headers: { Accept: accept(!isWhole, 'List') }, signal } as const;
+      const body = await this.send(request, limit > 1 ? PAGE.mostBytes : undefined).catch((error: unknown) => {
+        if (!(error instanceof ReplyTooLarge) || query.limit === undefined) throw error;
       });
-      yield page;
-      token = page.metadata.continue;
-    } while (token);
+      if (body) {
+        const page = { ...(parseReply(body) as Page<Item>), isWhole };
+        token = page.metadata.continue;
+        yield page;
+        if (!token) return;
+      }
+      const bytesPerItem = (body?.length ?? 2 * PAGE.mostBytes) / limit;
+      if (metadataOnly && bytesPerItem > wholeUpToBytes) isWhole = false;
+      limit = Math.min(Math.ceil(PAGE.wantedBytes / bytesPerItem), 4 * limit, PAGE.mostItems);
+    }
   }
 
   async *list<Item = KubeObject>(resource: Resource, scope?: Scope): AsyncIterable<Item> {
@@ -175,28 +203,29 @@ export class KubeClient {
     }
   }
 
-  private call<Reply>(
+  private async call<Reply>(
     method: Exchange['method'],
     path: string,
     body: Body | undefined,
     { query, metadataOnly, signal }: CallOptions = {},
     contentType: string = 'application/json',
   ): Promise<Reply> {
-    return this.send({
+    const reply = await this.send({
       method,
       path: withQuery(path, query),
       headers: { Accept: accept(metadataOnly), ...(body && { 'Content-Type': contentType }) },
       body: body && (Array.isArray(body) ? (body as Buffer[]) : [Buffer.from(JSON.stringify(body))]),
       signal,
     });
+    return parseReply(reply) as Reply;
   }
 
-  private send<Reply>(request: Omit<Exchange, 'silenceMs'>): Promise<Reply> {
+  private send(request: Omit<Exchange, 'silenceMs'>, mostBytes?: number): Promise<Buffer> {
     const exchange = { ...request, silenceMs: SILENCE_MS };
     return this.withRetries(exchange, () =>
       this.throttle.run(async () => {
         if (exchange.method !== 'GET') this.fence?.();
-        return parseReply(await readText(await this.open(exchange))) as Reply;
+        return readBody(await this.open(exchange), mostBytes);
       }),
     );
   }
@@ -205,10 +234,10 @@ export class KubeClient {
     const response = await this.connection.open(exchange);
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
-    const text = await readText(response);
+    const text = (await readBody(response)).toString();
     const error = ApiError.from(code, text.startsWith('{') ? parseReply(text) : text.slice(0, 200));
     const retryAfter = Number(response.headers['retry-after'] ?? (code === 429 ? 1 : 0)) || 0;
-    this.throttle.pause(Math.min(retryAfter * 1000, LONGEST_RETRY_AFTER_MS));
+    error.retryAfterMs = Math.min(retryAfter * 1000, LONGEST_RETRY_AFTER_MS);
     throw error;
   }
 
@@ -216,6 +245,9 @@ export class KubeClient {
    * Repeats what is known not to have been carried out: a 429, and a 401 after reloading the credentials. A reset
    * is repeated once too, since the server may close an idle connection just as we use it. If that write did
    * land, its precondition makes the second one fail.
+   *
+   * Only the refused request waits for `Retry-After`, since a webhook can send a 429 for one namespace alone. Its
+   * caller waits with it, so the more requests are refused, the fewer are sent.
    */
   private async withRetries<Reply>({ signal }: Exchange, attempt: () => Promise<Reply>): Promise<Reply> {
     for (let attempts = 1; ; attempts++) {
@@ -225,8 +257,8 @@ export class KubeClient {
         const isReset = (error as NodeJS.ErrnoException).code === 'ECONNRESET';
         if (hasCode(error, 401)) this.connection.reloadCredentials();
         const allowed = hasCode(error, 429) ? MOST_ATTEMPTS : hasCode(error, 401) || isReset ? 2 : 1;
+        if (error instanceof ApiError && error.retryAfterMs > 0) await sleep(error.retryAfterMs, signal);
         if (attempts >= allowed || signal?.aborted) throw error;
-        await this.throttle.resumed();
       }
     }
   }

@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { sleep } from '../time.ts';
+import { TokenBucket } from '../token-bucket.ts';
 
 export interface Limits {
   concurrency: number;
@@ -8,40 +9,21 @@ export interface Limits {
   burst: number;
 }
 
-/** Admits requests in order of arrival: so many at once, so many a second, and none while told to back off. */
+/** Admits requests in order of arrival: so many at once, and so many a second. */
 export class Throttle {
   private readonly limit: LimitFunction;
-  /** When the token bucket will be full again. */
-  private fullAt = 0;
-  private pausedUntil = 0;
+  private readonly bucket: TokenBucket | undefined;
 
-  constructor(private readonly limits: Limits) {
-    this.limit = pLimit(limits.concurrency);
+  constructor({ concurrency, perSecond, burst }: Limits) {
+    this.limit = pLimit(concurrency);
+    this.bucket = perSecond > 0 ? new TokenBucket(perSecond, burst) : undefined;
   }
 
   run<Result>(task: () => Promise<Result>): Promise<Result> {
     return this.limit(async () => {
-      const wait = this.reserve();
+      const wait = this.bucket?.reserve() ?? 0;
       if (wait > 0) await sleep(wait);
-      await this.resumed();
       return task();
     });
-  }
-
-  pause(ms: number): void {
-    this.pausedUntil = Math.max(this.pausedUntil, performance.now() + ms);
-  }
-
-  async resumed(): Promise<void> {
-    while (performance.now() < this.pausedUntil) await sleep(this.pausedUntil - performance.now());
-  }
-
-  /** Takes a token, and returns the time until it may be spent. */
-  private reserve(): number {
-    const { perSecond, burst } = this.limits;
-    if (perSecond === 0) return 0;
-    const now = performance.now();
-    this.fullAt = Math.max(this.fullAt, now) + 1000 / perSecond;
-    return this.fullAt - (burst * 1000) / perSecond - now;
   }
 }

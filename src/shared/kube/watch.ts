@@ -13,13 +13,29 @@ export interface Subject {
   query?: Query;
   /** Narrows the list and not the watch, for a sink that reads anything else when it needs it. */
   listQuery?: Query;
+  /** With `metadataOnly`: the first list has whole objects after all, as long as they are no larger than this. */
+  wholeUpToBytes?: number;
 }
 
-export interface Sink<Item> {
+export interface Sink<Item, Kept = Item> {
+  /** What to keep of a listed object until the list is complete. The default is all but its managedFields. */
+  keep?(item: Item, isWhole: boolean): Kept;
   /** Everything that there is, at the start and after a gap. */
-  listed(items: Item[]): void;
+  listed(items: Kept[]): void;
   changed(item: Item): void;
   deleted(item: Item): void;
+}
+
+/** A watch, whatever it is of. */
+export interface Watching {
+  /** Resolves after the first list. */
+  readonly listed: Promise<void>;
+  readonly resource: string;
+  /** Every change up to this version has been delivered. */
+  readonly resourceVersion: string | undefined;
+  readonly ageSeconds: number;
+  /** Never rejects, and resolves once the signal is aborted. */
+  run(signal: AbortSignal, log: Logger): Promise<void>;
 }
 
 interface WatchEvent {
@@ -39,17 +55,17 @@ const RETRY: Backoff = { baseMs: 100, maxMs: 3000 };
  * Lists, then watches, for as long as the process lives. client-node's informer would do, but it stops when the
  * API server restarts, cannot page, and cannot ask for metadata only.
  */
-export class Watch<Item extends KubeObject = KubeObject> {
-  /** Resolves after the first list. */
+export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements Watching {
   readonly listed: Promise<void>;
-  private markListed: () => void = () => undefined;
+  /** Unset after the first list. */
+  private markListed: (() => void) | undefined;
   private version: string | undefined;
   private heardAt = performance.now();
 
   constructor(
     private readonly client: KubeClient,
     private readonly subject: Subject,
-    private readonly sink: Sink<Item>,
+    private readonly sink: Sink<Item, Kept>,
   ) {
     this.listed = new Promise((resolve) => {
       this.markListed = resolve;
@@ -60,7 +76,6 @@ export class Watch<Item extends KubeObject = KubeObject> {
     return this.subject.resource.plural;
   }
 
-  /** Every change up to this version has been delivered. */
   get resourceVersion(): string | undefined {
     return this.version;
   }
@@ -69,7 +84,6 @@ export class Watch<Item extends KubeObject = KubeObject> {
     return (performance.now() - this.heardAt) / 1000;
   }
 
-  /** Never rejects, and resolves once the signal is aborted. */
   async run(signal: AbortSignal, log: Logger): Promise<void> {
     let failures = 0;
     while (!signal.aborted) {
@@ -96,21 +110,24 @@ export class Watch<Item extends KubeObject = KubeObject> {
 
   private async list(signal: AbortSignal): Promise<void> {
     const { resource, namespace, metadataOnly, query, listQuery } = this.subject;
-    const items: Item[] = [];
+    const items: Kept[] = [];
     let version: string | undefined;
     for await (const page of this.client.pages<Item>(resource, {
       namespace,
       metadataOnly,
+      wholeUpToBytes: this.markListed && this.subject.wholeUpToBytes,
       signal,
       query: { ...query, ...listQuery },
     })) {
-      items.push(...(page.items ?? []).map(withoutManagedFields));
+      for (const item of page.items ?? [])
+        items.push(this.sink.keep?.(item, page.isWhole) ?? (withoutManagedFields(item) as Item & Kept));
       version = page.metadata.resourceVersion;
     }
     this.sink.listed(items);
     this.version = version;
     this.heardAt = performance.now();
-    this.markListed();
+    this.markListed?.();
+    this.markListed = undefined;
   }
 
   private async follow(signal: AbortSignal): Promise<void> {

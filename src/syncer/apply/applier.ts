@@ -1,7 +1,6 @@
 // The third step of a pass: everything that it writes, apart from the status. It decides nothing.
 import {
   type Actions,
-  assessSource,
   type Change,
   type Decision,
   type Delivery,
@@ -11,8 +10,10 @@ import {
   isWrite,
   type Restart,
 } from '../../core/index.ts';
+import { mayRead } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Logger } from '../../shared/logging.ts';
+import type { Pass } from '../pass.ts';
 import type { Reporter } from '../report/reporter.ts';
 import type { Requests } from '../requests.ts';
 import { type Resource, Superseded } from '../resource.ts';
@@ -45,8 +46,7 @@ export class Applier {
     private readonly log: Logger,
   ) {}
 
-  /** `isTouched` says whether something that concerns the CR has changed since the pass began. */
-  async apply(resource: Resource, intent: Intent, decision: Decision, isTouched: () => boolean): Promise<Results> {
+  async apply(pass: Pass, resource: Resource, intent: Intent, decision: Decision): Promise<Results> {
     const { requests, services } = this;
     const { actions, nextState } = decision;
     const current = nextState?.revision ?? 0;
@@ -55,15 +55,17 @@ export class Applier {
     await this.reporter.storeFirst(resource, decision);
 
     for (const { revision, payload } of actions.storeRevisions) {
-      const store = (): Promise<void> => services.revisions.store(intent, revision, payload);
+      const store = (): Promise<void> =>
+        requests.inTurn(payload.size, () => services.revisions.store(intent, revision, payload, requests.digest));
       if (await requests.attempt(FAILURE_KEY.storeRevision, store))
         requests.noteChange(FAILURE_KEY.storeRevision, 'write');
     }
     const startedAt = performance.now();
-    const isOutOfTime = (): boolean => performance.now() - startedAt > (isTouched() ? SHORTEST_SLICE_MS : SLICE_MS);
-    const deliveries = await this.deliver(resource, intent, decision, isTouched, isOutOfTime);
+    const isOutOfTime = (): boolean =>
+      performance.now() - startedAt > (pass.isTouched() ? SHORTEST_SLICE_MS : SLICE_MS);
+    const deliveries = await this.deliver(pass, resource, intent, decision, isOutOfTime);
     const restarts = await this.restart(actions.restarts);
-    await this.copies.updateMetadata(actions.metadataUpdates, current, isOutOfTime);
+    await this.copies.updateMetadata(pass, actions.metadataUpdates, current, isOutOfTime);
     // A newer spec may pin what this one lets go.
     if (actions.deleteRevisions.length > 0 && (await resource.isCurrent())) {
       for (const { id, revision } of actions.deleteRevisions) {
@@ -90,21 +92,22 @@ export class Applier {
    * The same goes for the repair of a mirror, whose copy the garbage collector may have deleted with its CR.
    */
   private async confirm(resource: Resource, intent: Intent, { deliveries }: Actions): Promise<void> {
-    const { objects } = this.services.caches;
+    const { objects, view } = this.services.caches;
     const changes = deliveries.flatMap((delivery) => delivery.changes);
     const removals = changes.filter(isRemoval);
     const mayFightCollector =
       intent.legacyMarkers.ownerReference && changes.some((change) => isWrite(change) && change.damaged);
     if (removals.length > 0 || mayFightCollector) await resource.confirm();
     if (!removals.some(({ cause }) => cause === 'SourceMissing')) return;
-    if (assessSource(intent, await objects.readLive(intent.source), objects.policy).found) throw new Superseded();
+    const source = await objects.readLive(intent.source, this.requests.digest);
+    if (source && mayRead(intent, source.sharing, view.policy)) throw new Superseded();
   }
 
   private async deliver(
+    pass: Pass,
     resource: Resource,
     intent: Intent,
     decision: Decision,
-    isTouched: () => boolean,
     isOutOfTime: () => boolean,
   ): Promise<Results['deliveries']> {
     // A batch of limited size, or one that the status has announced, is finished whatever the time.
@@ -113,8 +116,8 @@ export class Applier {
     const results: Results['deliveries'] = [];
     for (const delivery of decision.actions.deliveries) {
       const revisions = { written: delivery.revision, current: decision.nextState?.revision ?? 0 };
-      results.push({ delivery, made: await this.copies.makeAll(delivery.changes, revisions, shouldStop) });
-      if (delivery.kind === 'batch' && (isTouched() || this.requests.isStopping || isOutOfTime())) break;
+      results.push({ delivery, made: await this.copies.makeAll(pass, delivery.changes, revisions, shouldStop) });
+      if (delivery.kind === 'batch' && (pass.isTouched() || this.requests.isStopping || isOutOfTime())) break;
     }
     return results;
   }

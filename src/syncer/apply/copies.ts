@@ -11,8 +11,11 @@ import {
 import { keyOf, type Reference } from '../../shared/api/address.ts';
 import { hasCode } from '../../shared/kube/api-error.ts';
 import type { Logger } from '../../shared/logging.ts';
+import { isLarge } from '../cache/compact.ts';
 import { NotLeader } from '../leadership.ts';
+import { MIB } from '../memory.ts';
 import { signerOf } from '../observe/revision-key.ts';
+import type { Pass } from '../pass.ts';
 import { explainError, type Requests } from '../requests.ts';
 import type { HangingWrites } from '../retry/hanging.ts';
 import type { Services } from '../services.ts';
@@ -40,6 +43,14 @@ function restsOnNamespace({ action, cause }: Removal): boolean {
   return action !== 'release' || cause !== 'OwnerDeleted';
 }
 
+/** About how large the requests for a change are. How much an object holds is not kept, so one that is read counts as large. */
+function bytesOf(change: Change | MetadataUpdate): number {
+  const { observed } = change;
+  const sent = 'payload' in change ? change.payload.size + change.marks.given.size : 0;
+  if (observed?.isAbridged) return sent + MIB / 8;
+  return sent + (observed && isLarge(observed) ? observed.sharedBytes : 0);
+}
+
 /** Makes one CR's changes to copies. */
 export class CopyChanger {
   constructor(
@@ -51,32 +62,45 @@ export class CopyChanger {
   ) {}
 
   /** Returns the changes that were made. Writes come first, so that a renamed copy is there before the old one goes. */
-  async makeAll(changes: readonly Change[], revisions: Revisions, shouldStop?: () => boolean): Promise<Change[]> {
+  async makeAll(
+    pass: Pass,
+    changes: readonly Change[],
+    revisions: Revisions,
+    shouldStop?: () => boolean,
+  ): Promise<Change[]> {
     const made: Change[] = [];
     const task = async (change: Change): Promise<void> => {
       const { key } = change.place;
-      if (this.hanging.has(key)) this.hanging.retry(key, () => this.make(change, revisions));
-      else if (await this.make(change, revisions)) made.push(change);
+      if (this.hanging.has(key))
+        this.hanging.retry(key, () =>
+          this.requests.inTurn(bytesOf(change), () => this.make(undefined, change, revisions)),
+        );
+      else if (await this.make(pass, change, revisions)) made.push(change);
     };
     const writes = changes.filter(isWrite);
-    await this.requests.sideBySide(writes, task, shouldStop);
+    await this.requests.sideBySide(writes, task, { shouldStop, bytesOf });
     if (writes.length === 0 || !shouldStop?.())
-      await this.requests.sideBySide(changes.filter(isRemoval), task, shouldStop);
+      await this.requests.sideBySide(changes.filter(isRemoval), task, { shouldStop, bytesOf });
     return made;
   }
 
-  updateMetadata(updates: readonly MetadataUpdate[], revision: number, shouldStop: () => boolean): Promise<void> {
+  updateMetadata(
+    pass: Pass,
+    updates: readonly MetadataUpdate[],
+    revision: number,
+    shouldStop: () => boolean,
+  ): Promise<void> {
     const task = async (update: MetadataUpdate): Promise<void> => {
       const { place, observed, cause } = update;
       const send = (): Promise<ObservedObject> => this.services.writer.updateMetadata(update);
       const failureKey = FAILURE_KEY.updateMetadata(place.key);
-      if (await this.send({ place, observed, failureKey, kind: 'write', send }, revision))
+      if (await this.send(pass, { place, observed, failureKey, kind: 'write', send }, revision))
         this.record('update', place, { cause });
     };
-    return this.requests.sideBySide(updates, task, shouldStop);
+    return this.requests.sideBySide(updates, task, { shouldStop, bytesOf });
   }
 
-  private async make(change: Change, { written, current }: Revisions): Promise<boolean> {
+  private async make(pass: Pass | undefined, change: Change, { written, current }: Revisions): Promise<boolean> {
     const { caches, writer, fingerprint } = this.services;
     const { action, place, observed } = change;
     const how: Omit<Request, 'place' | 'observed' | 'failureKey'> = isWrite(change)
@@ -87,7 +111,7 @@ export class CopyChanger {
             !restsOnNamespace(change) || caches.namespaces.confirm(place.namespace, change.namespace),
           send: () => writer.remove(change, this.owner, signerOf(fingerprint)),
         };
-    if (!(await this.send({ place, observed, failureKey: place.key, ...how }, current))) return false;
+    if (!(await this.send(pass, { place, observed, failureKey: place.key, ...how }, current))) return false;
     this.record(
       action,
       place,
@@ -98,16 +122,25 @@ export class CopyChanger {
     return true;
   }
 
+  /** `pass` is unset for a retry in the background. */
   private async send(
+    pass: Pass | undefined,
     { place, observed, failureKey, kind, confirm, send }: Request,
     revision: number,
   ): Promise<boolean> {
-    const { ledger } = this.services.caches;
+    const { ledger, objects } = this.services.caches;
     const { requests } = this;
     const startedAt = performance.now();
+    const sendAndKeep = async (): Promise<ObservedObject | undefined> => {
+      const stored = await send();
+      const kept = stored && objects.compactor.compact(stored);
+      // Or the next pass would have to read it.
+      if (kept) pass?.holdTarget(kept);
+      return kept;
+    };
     try {
       if (confirm && !(await confirm())) return false;
-      if (!(await ledger.write(place, observed, keyOf(this.owner), send))) return false;
+      if (!(await ledger.write(place, observed, keyOf(this.owner), sendAndKeep))) return false;
     } catch (error) {
       if (error instanceof NotLeader) throw error;
       // Whether the write landed may be unknown, so the object is read before anything else is done to it.

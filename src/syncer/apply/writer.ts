@@ -4,11 +4,11 @@ import {
   admissionMarkers,
   type Content,
   contentOf,
-  type Entries,
+  type Hashed,
   type MetadataUpdate,
   marked,
   type ObservedObject,
-  ourKeysIn,
+  observeObject,
   Payload,
   type Place,
   type Removal,
@@ -33,10 +33,6 @@ function bodyOf({ kind }: Place, metadata: Metadata, immutable: boolean, payload
   return [Buffer.from(head.slice(0, -1)), payload.jsonTail];
 }
 
-function holding({ type, entries }: Content): Payload {
-  return new Payload(type, entries, new Map(), []);
-}
-
 /** Compares the text as it came, so that a thousand replies need no hashing. */
 function holdsExactly({ type, data = {}, binaryData = {} }: DataObject, payload: Payload): boolean {
   if (type !== payload.type || Object.keys(data).length + Object.keys(binaryData).length !== payload.entries.size)
@@ -52,10 +48,16 @@ interface Stored {
 
 /** The reply to a write is the object as it was stored, after other admission webhooks have changed it. */
 function storedAs(reply: DataObject, sent: Payload): Stored {
-  const content = holdsExactly(reply, sent) ? sent : holding(contentOf(reply));
-  const { type, digests, checksum } = content;
-  const immutable = reply.immutable ?? false;
-  return { content, observed: { ...withFieldTracking(reply.metadata), type, immutable, digests, checksum } };
+  const content = holdsExactly(reply, sent) ? sent : Payload.of(contentOf(reply));
+  return { content, observed: observedAs(reply, content) };
+}
+
+function observedAs(object: DataObject, content: Hashed): ObservedObject {
+  return { ...observeObject(object, content), ...withFieldTracking(object.metadata) };
+}
+
+function only({ type, entries }: Content, isKept: (key: string) => boolean): Content {
+  return { type, entries: new Map([...entries].filter(([key]) => isKept(key))) };
 }
 
 /** Each method returns the object as it left it, or undefined if it is gone. */
@@ -67,10 +69,13 @@ export class Writer {
 
   async write(write: Write, revision: number): Promise<ObservedObject | undefined> {
     const { action, place, observed, marks } = write;
-    const payload = observed ? await this.withKeptKeys(write, observed) : write.payload;
-    const before = observed?.metadata ?? { namespace: place.namespace, name: place.name };
+    const { metadata: before, payload }: { metadata: Metadata; payload: Payload } = observed
+      ? await this.buildOn(write, observed)
+      : { metadata: { namespace: place.namespace, name: place.name }, payload: write.payload };
     // kubectl's annotation holds an object's data, and so would keep a key that is leaving it.
-    const losesKeys = [...(observed?.digests.keys() ?? [])].some((key) => !payload.entries.has(key));
+    const losesKeys =
+      LAST_APPLIED in (before.annotations ?? {}) &&
+      [...(observed?.keys.digests.keys() ?? [])].some((key) => !payload.entries.has(key));
     const metadata = withAnnotations(
       marked(losesKeys ? withoutAnnotations(before, LAST_APPLIED) : before, marks, revision, this.clock()),
       admissionMarkers(write, payload.digests),
@@ -92,16 +97,15 @@ export class Writer {
   ): Promise<ObservedObject | undefined> {
     if (action === 'delete') return this.delete(place, observed);
     if (action === 'release')
-      return this.updateMetadata({ place, observed, metadata: released(observed.metadata, owner, sign) });
-    const ours = new Set(ourKeysIn(observed));
-    const entries = new Map([...(await this.readEntries(place, observed))].filter(([key]) => !ours.has(key)));
-    const theirs = holding({ type: observed.type, entries });
-    return (await this.update(place, unmarked(observed.metadata), false, theirs)).observed;
+      return this.updateMetadata({ place, observed, edit: (metadata) => released(metadata, owner, sign) });
+    const live = await this.readWhole(place, observed);
+    const theirs = Payload.of(only(contentOf(live), (key) => !observed.keys.isOurs(key)));
+    return (await this.update(place, unmarked(live.metadata), false, theirs)).observed;
   }
 
-  async updateMetadata({ place, observed, metadata }: Omit<MetadataUpdate, 'cause'>): Promise<ObservedObject> {
-    const content = holding({ type: observed.type, entries: await this.readEntries(place, observed) });
-    return (await this.update(place, metadata, observed.immutable, content)).observed;
+  async updateMetadata({ place, observed, edit }: Omit<MetadataUpdate, 'cause'>): Promise<ObservedObject> {
+    const live = await this.readWhole(place, observed);
+    return (await this.update(place, edit(live.metadata), observed.immutable, Payload.of(contentOf(live)))).observed;
   }
 
   /** The markers pass through the same webhooks as the write that they describe. Most change nothing a second time. */
@@ -110,25 +114,32 @@ export class Writer {
     const noted = withAdmissionNoted(write, first.observed, 'steady');
     if (!noted) return first.observed;
     const { observed } = await this.update(place, noted, first.observed.immutable, first.content);
-    const renoted = observed.checksum !== first.observed.checksum && withAdmissionNoted(write, observed, 'changing');
+    const renoted =
+      observed.keys.checksum !== first.observed.keys.checksum && withAdmissionNoted(write, observed, 'changing');
     // With what was first sent, so that the webhook's change is not in the copy several times over.
     return renoted ? (await this.update(place, renoted, observed.immutable, sent)).observed : observed;
   }
 
-  /** An update leaves the object others' keys, and its type. */
-  private async withKeptKeys({ action, place, payload, keep }: Write, observed: ObservedObject): Promise<Payload> {
-    const { type } = observed;
-    if (action === 'replace' || (keep.length === 0 && type === payload.type)) return payload;
-    const kept = new Set(keep);
-    const theirs = [...(await this.readEntries(place, observed))].filter(([key]) => kept.has(key));
-    return holding({ type, entries: new Map([...theirs, ...payload.entries]) });
+  /** An update leaves the object others' keys, and its type. It is read only if the write needs more than was observed. */
+  private async buildOn(write: Write, observed: ObservedObject): Promise<{ metadata: Metadata; payload: Payload }> {
+    const { action, place, payload, keep } = write;
+    const isAllOurs = action === 'replace' || (keep.size === 0 && observed.keys.type === payload.type);
+    if (isAllOurs && !observed.isAbridged) return { metadata: observed.metadata, payload };
+    const live = await this.readWhole(place, observed);
+    if (isAllOurs) return { metadata: live.metadata, payload };
+    const { type, entries } = only(contentOf(live), (key) => keep.has(key));
+    return {
+      metadata: live.metadata,
+      payload: Payload.of({ type, entries: new Map([...entries, ...payload.entries]) }),
+    };
   }
 
-  private async readEntries(place: Place, { metadata }: ObservedObject): Promise<Entries> {
+  /** The version that was observed, with metadata that is fit to be sent back. */
+  private async readWhole(place: Place, { metadata }: ObservedObject): Promise<DataObject> {
     const live = await this.client.get<DataObject>(RESOURCES[place.kind], place);
     if (!live || live.metadata.resourceVersion !== metadata.resourceVersion)
       throw new ApiError(409, 'Conflict', 'it has changed');
-    return contentOf(live).entries;
+    return { ...live, metadata: withFieldTracking(live.metadata).metadata };
   }
 
   private async create(place: Place, wanted: Metadata, payload: Payload, dryRun?: 'All'): Promise<Stored> {
@@ -144,7 +155,7 @@ export class Writer {
 
   private async delete(place: Place, observed: ObservedObject): Promise<ObservedObject | undefined> {
     const stuck = await this.client.delete(RESOURCES[place.kind], observed.metadata);
-    return stuck && { ...observed, ...withFieldTracking(stuck.metadata) };
+    return stuck && observedAs(stuck, observed.keys);
   }
 
   /** Deletes the object, once its replacement is known to be valid. Returns it if a finalizer keeps it. */

@@ -1,17 +1,19 @@
-import { type ClusterView, type Declaration, PlanCache } from '../../core/index.ts';
+import type { ClusterView } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { type Namespace, pickedNames, picksNamespaces } from '../../shared/api/targets.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
-import type { Watch } from '../../shared/kube/watch.ts';
+import type { Watching } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { NamespaceCache } from '../../shared/namespace-cache.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Clock } from '../../shared/time.ts';
-import { asksTheSame, CustomResourceCache } from './custom-resources.ts';
+import { Retained } from '../memory.ts';
+import { asksTheSame, CustomResourceCache, type Summary } from './custom-resources.ts';
 import { Interests } from './interests.ts';
 import { Ledger } from './ledger.ts';
 import { ObjectCache } from './objects.ts';
+import { CopyQuota } from './quota.ts';
 
 /** All that the syncer knows of the cluster, and the routing of each change to the CRs that it concerns. */
 export class Caches {
@@ -20,7 +22,10 @@ export class Caches {
   readonly resources: CustomResourceCache;
   readonly namespaces: NamespaceCache;
   readonly interests: Interests;
-  readonly view: ClusterView;
+  readonly retained = new Retained();
+  /** Unset without MAX_COPIES_PER_NAMESPACE. */
+  readonly quota: CopyQuota | undefined;
+  readonly view: Omit<ClusterView, 'cache'>;
   /** Called with the key of a CR that should be reconciled. Unset on a standby. */
   onTouch: ((ownerKey: string) => void) | undefined;
 
@@ -36,13 +41,14 @@ export class Caches {
       isWanted: (key) => this.interests.has(key) || this.resources.isSource(key),
     });
     this.interests = new Interests((key) => this.ledger.tidy(key));
-    this.objects = new ObjectCache(client, this.ledger, policy);
-    this.resources = new CustomResourceCache(client, policy, (before, after) => this.declarationChanged(before, after));
+    this.objects = new ObjectCache(client, this.ledger, this.retained, policy);
+    this.resources = new CustomResourceCache(client, policy, (before, after) => this.resourceChanged(before, after));
     this.namespaces = new NamespaceCache(client, clock, (before, after) => this.namespaceChanged(before, after));
+    const { maxCopiesPerNamespace: most } = policy;
+    if (most) this.quota = new CopyQuota(most, this.ledger, this.resources, (key) => this.onTouch?.(key));
     this.view = {
       policy,
       ownerWithUid,
-      cache: new PlanCache(),
       namespaces: this.namespaces.all,
       objectAt: (key) => this.ledger.objectAt(key),
       formerToolAt: (key) => this.ledger.formerToolAt(key),
@@ -51,7 +57,7 @@ export class Caches {
     };
   }
 
-  get watches(): Watch[] {
+  get watches(): Watching[] {
     return [this.namespaces.watch, ...this.resources.watches, ...this.objects.watches];
   }
 
@@ -75,12 +81,12 @@ export class Caches {
     for (const { owner } of this.resources.readersOf(key)) this.onTouch?.(keyOf(owner));
   }
 
-  private declarationChanged(before: Declaration | undefined, after: Declaration | undefined): void {
+  private resourceChanged(before: Summary | undefined, after: Summary | undefined): void {
     const key = (after ?? before)?.key;
     if (key) this.onTouch?.(key);
-    if (before && after && asksTheSame(before.object, after.object)) return;
+    if (before && after && asksTheSame(before, after)) return;
     // A CR that aims at this one's source may now be free to write there, or no longer.
-    for (const source of [before?.intent?.source, after?.intent?.source].flatMap((address) =>
+    for (const source of [before?.reader?.source, after?.reader?.source].flatMap((address) =>
       address ? keyOf(address) : [],
     )) {
       for (const owner of this.interests.ownersOf(source)) this.onTouch?.(owner);
@@ -95,8 +101,10 @@ export class Caches {
       intent.reach.named.some(({ namespace }) => namespace === name) ||
       (picksNamespaces(intent) &&
         [before, after].some((each) => each && pickedNames(intent, each, this.policy).length > 0));
-    for (const { key, intent } of this.resources.all.values()) {
-      if (intent && concerns(intent)) this.onTouch(key);
+    for (const { key, reader, declaration } of this.resources.all.values()) {
+      // A large spec is matched in its own pass, where that takes nobody else's time.
+      const isConcerned = declaration instanceof WeakRef ? reader : declaration.intent && concerns(declaration.intent);
+      if (isConcerned) this.onTouch(key);
     }
   }
 }

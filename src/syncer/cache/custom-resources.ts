@@ -1,38 +1,81 @@
 import { type Declaration, declare } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
-import type { Intent, Owner } from '../../shared/api/intent.ts';
+import type { Reader } from '../../shared/api/consent.ts';
+import type { Owner } from '../../shared/api/intent.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
+import { sizeOf } from '../../shared/api/size.ts';
+import type { Status } from '../../shared/api/status.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
-import { isNewer } from '../../shared/kube/objects.ts';
-import { Watch, withoutManagedFields } from '../../shared/kube/watch.ts';
+import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
+import { Watch, type Watching, withoutManagedFields } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
+import { type Cached, cached, ifInMemory } from '../memory.ts';
 import { Multimap } from './multimap.ts';
 
-export type DeclarationListener = (before: Declaration | undefined, after: Declaration | undefined) => void;
+/** An ordinary CR takes about a third of this. */
+const SMALL_BYTES = 24 * 1024;
+
+interface Versioned {
+  metadata: Pick<Metadata, 'uid' | 'generation' | 'deletionTimestamp' | 'resourceVersion'>;
+}
+
+/** What is always known of a CR. It is small whatever the CR's size. */
+export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Versioned {
+  /** Unset if the spec is invalid. */
+  reader: Reader | undefined;
+  /** Without its lists. */
+  status: Status;
+  /** What the declaration takes in memory. */
+  bytes: number;
+  declaration: Cached<Declaration>;
+}
+
+export type SummaryListener = (before: Summary | undefined, after: Summary | undefined) => void;
 
 /** Whether two versions of a CR ask for the same. */
-export function asksTheSame({ metadata: a }: CustomResource, { metadata: b }: CustomResource): boolean {
+export function asksTheSame({ metadata: a }: Versioned, { metadata: b }: Versioned): boolean {
   return a.uid === b.uid && a.generation === b.generation && a.deletionTimestamp === b.deletionTimestamp;
+}
+
+function summaryOf(declaration: Declaration): Summary {
+  const { key, kind, owner, object, intent } = declaration;
+  const { uid, generation, deletionTimestamp, resourceVersion } = object.metadata;
+  const { syncedTargets: _, outOfSync: __, rollout, ...status } = object.status ?? {};
+  // The Intent repeats much of the spec.
+  const bytes = 2 * sizeOf(object);
+  return {
+    key,
+    kind,
+    owner,
+    metadata: { uid, generation, deletionTimestamp, resourceVersion },
+    reader: intent && { owner, source: intent.source, authorization: intent.authorization },
+    status: { ...status, rollout: rollout && { ...rollout, restarts: undefined } },
+    bytes,
+    declaration: cached(declaration, bytes <= SMALL_BYTES),
+  };
 }
 
 /** Every CR of the three kinds. */
 export class CustomResourceCache {
-  readonly all = new Map<string, Declaration>();
-  readonly watches: Watch[];
-  private readonly bySource = new Multimap<Intent>();
+  readonly all = new Map<string, Summary>();
+  readonly watches: Watching[];
+  private readonly bySource = new Multimap<Reader>();
+  private readonly byNamespace = new Multimap<string>();
+  private readonly byUid = new Map<string, string>();
 
   constructor(
     private readonly client: KubeClient,
     private readonly policy: Policy,
-    private readonly listener: DeclarationListener,
+    private readonly listener: SummaryListener,
   ) {
     this.watches = KINDS.map(
       (kind) =>
-        new Watch<CustomResource>(
+        new Watch<CustomResource, Summary>(
           client,
           { resource: kind },
           {
+            keep: (object) => summaryOf(this.declare(kind, object)),
             listed: (items) => this.replaceAll(kind, items),
             changed: (object) => this.offer(kind, object),
             deleted: (object) => this.forget(keyOf(ownerOf(kind, object)), object.metadata.uid),
@@ -41,23 +84,37 @@ export class CustomResourceCache {
     );
   }
 
-  readersOf(sourceKey: string): Iterable<Intent> {
+  readersOf(sourceKey: string): Iterable<Reader> {
     return this.bySource.get(sourceKey);
   }
 
-  /** A scan, since only a damaged copy calls for it. */
+  keysIn(namespace: string): Iterable<string> {
+    return this.byNamespace.get(namespace);
+  }
+
   keyWithUid(uid: string): string | undefined {
-    return [...this.all.values()].find(({ owner }) => owner.uid === uid)?.key;
+    return this.byUid.get(uid);
   }
 
   isSource(key: string): boolean {
     return this.bySource.has(key);
   }
 
+  /** The whole CR. A large one may have to be read again. */
+  async load(key: string): Promise<Declaration | undefined> {
+    for (let summary = this.all.get(key); summary; summary = this.all.get(key)) {
+      const declaration = ifInMemory(summary.declaration);
+      if (declaration) return declaration;
+      const live = await this.readLive(summary);
+      if (live && this.all.get(key) === summary) this.store(summaryOf(this.declare(summary.kind, live)), true);
+    }
+    return undefined;
+  }
+
   /** Takes in the reply to our own write, which needs no reconcile. */
   wrote({ key, kind }: Declaration, object: CustomResource): void {
-    const cached = this.all.get(key);
-    if (cached) this.offer(kind, withoutManagedFields(object), asksTheSame(cached.object, object));
+    const known = this.all.get(key);
+    if (known) this.offer(kind, object, asksTheSame(known, object));
   }
 
   /** Asks the API server, for decisions that must not rest on a cache. */
@@ -66,45 +123,59 @@ export class CustomResourceCache {
     kind,
     owner,
   }: Pick<Declaration, 'key' | 'kind'> & { owner: Omit<Owner, 'uid'> }): Promise<CustomResource | undefined> {
-    const cached = this.all.get(key);
+    const known = this.all.get(key);
     const live = await this.client.get<CustomResource>(kind, owner);
     // An event that came meanwhile may be newer than this reply.
-    if (this.all.get(key) !== cached) return live;
-    if (live) this.offer(kind, withoutManagedFields(live));
-    else this.forget(key, cached?.owner.uid);
+    if (this.all.get(key) !== known) return live;
+    if (live) this.offer(kind, live);
+    else this.forget(key, known?.owner.uid);
     return live;
   }
 
-  private replaceAll(kind: Kind, items: CustomResource[]): void {
-    const listed = new Set(items.map((object) => keyOf(ownerOf(kind, object))));
+  /** The Intent stays the same object for as long as the spec does, if it is still in memory. */
+  private declare(kind: Kind, whole: CustomResource): Declaration {
+    const object = withoutManagedFields(whole);
+    const known = this.all.get(keyOf(ownerOf(kind, object)));
+    const before = known && asksTheSame(known, object) ? ifInMemory(known.declaration) : undefined;
+    return before ? { ...before, object: { ...object, spec: before.object.spec } } : declare(kind, object, this.policy);
+  }
+
+  private replaceAll(kind: Kind, items: Summary[]): void {
+    const listed = new Set(items.map(({ key }) => key));
     for (const { key, kind: itsKind, owner } of this.all.values()) {
       if (itsKind === kind && !listed.has(key)) this.forget(key, owner.uid);
     }
     // A list is taken as it is: after a restore of etcd, versions go backwards.
-    for (const object of items) this.store(kind, object, false);
+    for (const summary of items) this.store(summary, false);
   }
 
   private offer(kind: Kind, object: CustomResource, quietly: boolean = false): void {
-    const cached = this.all.get(keyOf(ownerOf(kind, object)));
-    if (isNewer(object.metadata.resourceVersion, cached?.object.metadata.resourceVersion))
-      this.store(kind, object, quietly);
+    const known = this.all.get(keyOf(ownerOf(kind, object)));
+    if (isNewer(object.metadata.resourceVersion, known?.metadata.resourceVersion))
+      this.store(summaryOf(this.declare(kind, object)), quietly);
   }
 
-  private store(kind: Kind, object: CustomResource, quietly: boolean): void {
-    const before = this.all.get(keyOf(ownerOf(kind, object)));
-    const after =
-      before && asksTheSame(before.object, object) ? { ...before, object } : declare(kind, object, this.policy);
-    if (before?.intent) this.bySource.remove(keyOf(before.intent.source), before.key);
-    if (after.intent && !object.metadata.deletionTimestamp)
-      this.bySource.add(keyOf(after.intent.source), after.key, after.intent);
-    this.all.set(after.key, after);
+  private store(after: Summary, quietly: boolean): void {
+    const { key, owner, reader, metadata } = after;
+    const before = this.all.get(key);
+    if (before) this.unindex(before);
+    if (reader && !metadata.deletionTimestamp) this.bySource.add(keyOf(reader.source), key, reader);
+    this.byNamespace.add(owner.namespace, key, key);
+    this.byUid.set(owner.uid, key);
+    this.all.set(key, after);
     if (!quietly) this.listener(before, after);
+  }
+
+  private unindex({ key, owner, reader }: Summary): void {
+    if (reader) this.bySource.remove(keyOf(reader.source), key);
+    this.byNamespace.remove(owner.namespace, key);
+    this.byUid.delete(owner.uid);
   }
 
   private forget(key: string, uid: string | undefined): void {
     const before = this.all.get(key);
     if (!before || before.owner.uid !== uid) return;
-    if (before.intent) this.bySource.remove(keyOf(before.intent.source), key);
+    this.unindex(before);
     this.all.delete(key);
     this.listener(before, undefined);
   }

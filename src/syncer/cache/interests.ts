@@ -19,6 +19,15 @@ export class Interests {
     return this.ownersByAddress.has(addressKey);
   }
 
+  /** How many addresses all CRs have together. */
+  get size(): number {
+    return this.ownersByAddress.size;
+  }
+
+  countOf(ownerKey: string): number {
+    return this.addressesByOwner.get(ownerKey)?.size ?? 0;
+  }
+
   add(ownerKey: string, addressKeys: Iterable<string>): void {
     const known = this.addressesByOwner.get(ownerKey) ?? new Set();
     this.addressesByOwner.set(ownerKey, known);

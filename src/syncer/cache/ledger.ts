@@ -1,4 +1,5 @@
 import {
+  type Document,
   isPresent,
   type Observation,
   type ObservedObject,
@@ -9,6 +10,8 @@ import {
 import type { DataKind } from '../../shared/api/address.ts';
 import { ALSO_MANAGED_BY } from '../../shared/api/markers.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
+import { cached, ifInMemory } from '../memory.ts';
+import { isLarge } from './compact.ts';
 import { Multimap } from './multimap.ts';
 
 /** What is known of one address. A change makes a new slot, so a reader can tell whether its reply is still news. */
@@ -23,7 +26,19 @@ export interface Slot {
   /** The deployment tool that managed that copy too. */
   readonly lostTool?: string | undefined;
   /** Unset when this version has not been read. */
-  readonly observation: Observation | undefined;
+  readonly observation: Observation | WeakRef<ObservedObject> | undefined;
+  /** This version with its data, if it was read as a source or a revision. */
+  readonly document?: WeakRef<Document> | undefined;
+}
+
+/** A copy as a list showed it. The observation is there if the list had its data. */
+export interface Listed {
+  metadata: Metadata;
+  observation?: Slot['observation'];
+}
+
+export function toKeep(observed: ObservedObject): Slot['observation'] {
+  return cached(observed, !isLarge(observed));
 }
 
 export interface LedgerListener {
@@ -67,7 +82,11 @@ export class Ledger {
   ) {}
 
   objectAt(key: string): Observation | undefined {
-    return this.slots.get(key)?.observation;
+    return ifInMemory(this.slots.get(key)?.observation);
+  }
+
+  versionAt(key: string): string | undefined {
+    return this.slots.get(key)?.version;
   }
 
   formerToolAt(key: string): string | undefined {
@@ -98,10 +117,10 @@ export class Ledger {
   /** Has the address read again. */
   distrust(key: string): void {
     const slot = this.slots.get(key);
-    if (slot) this.put({ ...slot, observation: undefined });
+    if (slot) this.put({ ...slot, observation: undefined, document: undefined });
   }
 
-  event(kind: DataKind, metadata: Metadata, exists: boolean): void {
+  event(kind: DataKind, metadata: Metadata, exists: boolean, observation?: Slot['observation']): void {
     const place = placeOf(kind, metadata);
     const backlog = this.backlogs.get(place.key);
     if (backlog) {
@@ -115,7 +134,7 @@ export class Ledger {
     const wasKnownGone = !exists && before?.observation !== undefined && !before.exists;
     this.put(
       exists
-        ? { place, version, exists, owner, lost: false, observation: undefined }
+        ? { place, version, exists, owner, lost: false, observation }
         : { ...emptied(place, version, wasCopy(before)), lostTool: metadata.annotations?.[ALSO_MANAGED_BY] },
     );
     if (!wasKnownGone) this.listener.changed(place.key, [before?.owner, owner]);
@@ -123,24 +142,24 @@ export class Ledger {
   }
 
   /** The managed copies of one watch's scope. Whatever else is known there may have changed in the gap. */
-  relisted(kind: DataKind, namespace: string | undefined, copies: readonly Metadata[]): void {
-    const listed = new Map(copies.map((metadata) => [placeOf(kind, metadata).key, metadata]));
+  relisted(kind: DataKind, namespace: string | undefined, copies: readonly Listed[]): void {
+    const listed = new Map(copies.map(({ metadata }) => [placeOf(kind, metadata).key, metadata]));
     for (const slot of this.slots.values()) {
       const { place, version, owner } = slot;
       if (place.kind !== kind || (namespace ?? place.namespace) !== place.namespace) continue;
       if (version !== undefined && listed.get(place.key)?.resourceVersion === version) continue;
-      this.put({ ...slot, version: LONG_AGO, observation: undefined });
+      this.put({ ...slot, version: LONG_AGO, observation: undefined, document: undefined });
       this.listener.changed(place.key, [owner]);
     }
-    for (const metadata of copies) this.event(kind, metadata, true);
+    for (const { metadata, observation } of copies) this.event(kind, metadata, true, observation);
   }
 
   /** The reply to a read that began when the slot was `asked`. It is dropped if there has been news since. */
-  read(asked: Slot, observed: ObservedObject | undefined): void {
+  read(asked: Slot, observed: ObservedObject | undefined, document?: Document): void {
     if (this.slots.get(asked.place.key) !== asked) return;
     const after = this.put(
       observed
-        ? this.holding(asked.place, observed)
+        ? { ...this.holding(asked.place, observed), document: document && new WeakRef(document) }
         : { ...emptied(asked.place, asked.version, wasCopy(asked)), lostTool: asked.lostTool },
     );
     // The event for this version will now be taken for an echo, so others hear of it here.
@@ -164,9 +183,10 @@ export class Ledger {
     const rival = this.backlogs.get(place.key);
     if (rival) return new Promise((resolve) => rival.push(() => resolve(false)));
     const before = this.slots.get(place.key);
-    const isAsSeen =
-      before?.observation !== undefined && (isPresent(before.observation) ? before.observation : undefined) === seen;
-    if (!isAsSeen) return false;
+    const known = ifInMemory(before?.observation);
+    // Where nothing has ever been heard of, a creation is its own test: it fails if something is there.
+    const isAsSeen = known ? (isPresent(known) ? known : undefined) === seen : !seen && before?.version === undefined;
+    if (!before || !isAsSeen) return false;
     const backlog: (() => void)[] = [];
     this.backlogs.set(place.key, backlog);
     try {
@@ -189,11 +209,11 @@ export class Ledger {
       exists: true,
       owner: this.ownerOf(metadata),
       lost: false,
-      observation: observed,
+      observation: toKeep(observed),
     };
   }
 
-  private ownerOf(metadata: Metadata): string | undefined {
+  ownerOf(metadata: Metadata): string | undefined {
     return metadata.namespace === this.productNamespace ? undefined : ownerNamedBy(metadata, this.listener);
   }
 

@@ -1,9 +1,16 @@
-/** An index from a key to several values. A key without values takes no memory. */
+/** An index from a key to several values, each under an id. A key without values takes no memory. */
 export class Multimap<Value> {
-  private readonly groups = new Map<string, Map<string, Value>>();
+  /** Most keys have one value, and a Map for each would take four times the memory. */
+  private readonly groups = new Map<string, Map<string, Value> | { id: string; value: Value }>();
+
+  /** The number of keys. */
+  get size(): number {
+    return this.groups.size;
+  }
 
   get(key: string): Iterable<Value> {
-    return this.groups.get(key)?.values() ?? [];
+    const group = this.groups.get(key);
+    return group instanceof Map ? group.values() : group ? [group.value] : [];
   }
 
   has(key: string): boolean {
@@ -15,11 +22,14 @@ export class Multimap<Value> {
   }
 
   add(key: string, id: string, value: Value): void {
-    this.groups.set(key, (this.groups.get(key) ?? new Map<string, Value>()).set(id, value));
+    const group = this.groups.get(key);
+    if (group instanceof Map) group.set(id, value);
+    else if (!group || group.id === id) this.groups.set(key, { id, value });
+    else this.groups.set(key, new Map([[group.id, group.value]]).set(id, value));
   }
 
   remove(key: string, id: string): void {
     const group = this.groups.get(key);
-    if (group?.delete(id) && group.size === 0) this.groups.delete(key);
+    if (group instanceof Map ? group.delete(id) && group.size === 0 : group?.id === id) this.groups.delete(key);
   }
 }

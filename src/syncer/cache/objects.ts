@@ -1,28 +1,26 @@
-import { LRUCache } from 'lru-cache';
 import {
-  type Content,
   contentOf,
-  type Digests,
   Document,
-  isPresent,
   type Observation,
   type ObservedObject,
   observeObject,
   type Place,
   placeOf,
 } from '../../core/index.ts';
-import { type Address, DATA_KINDS, type DataKind } from '../../shared/api/address.ts';
-import { ALSO_MANAGED_BY, MANAGED } from '../../shared/api/markers.ts';
-import type { KubeClient } from '../../shared/kube/client.ts';
+import { type Address, DATA_KINDS, type DataKind, parseKey } from '../../shared/api/address.ts';
+import { ALSO_MANAGED_BY, MANAGED, OWNER } from '../../shared/api/markers.ts';
+import { type KubeClient, parseReply } from '../../shared/kube/client.ts';
 import type { DataObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
-import { Watch } from '../../shared/kube/watch.ts';
+import { Watch, type Watching } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
+import { Holdings, ifInMemory, type Retained } from '../memory.ts';
+import { Compactor, holdObserved, isLarge } from './compact.ts';
 import { withFieldTracking } from './field-tracking.ts';
-import type { Ledger, Slot } from './ledger.ts';
+import { type Ledger, type Listed, type Slot, toKeep } from './ledger.ts';
 
-/** The data of sources and revisions is kept up to this size. What falls out is read again when it is needed. */
-const DOCUMENT_BYTES = 16 * 1024 * 1024;
+/** Copies up to this size come whole with the first list. Larger ones would keep every CR waiting for its start. */
+const LISTED_WHOLE_BYTES = 32 * 1024;
 /** From this many unread objects of one name, one list finds out faster than GETs which of them exist. */
 const WORTH_A_LIST = 16;
 /**
@@ -31,25 +29,22 @@ const WORTH_A_LIST = 16;
  */
 const LEFT_DELETED_MS = 5000;
 
-function sizeOf({ content }: Document): number {
-  return [...content.entries].reduce((sum, [key, { value }]) => sum + key.length + value.length + 100, 1000);
-}
+/** Does the work that a reply causes, in the asker's share of the processor. It is told the reply's length. */
+export type Digest = <Result>(bytes: number, work: () => Result) => Promise<Result>;
 
 /** Watches Secrets and ConfigMaps as metadata only, and reads their data when a CR needs it. */
 export class ObjectCache {
-  readonly watches: Watch[] = [];
-  private readonly clusterWide = new Map<DataKind, Watch>();
-  private readonly documents = new LRUCache<string, Document>({ maxSize: DOCUMENT_BYTES, sizeCalculation: sizeOf });
+  readonly watches: Watching[] = [];
+  readonly compactor = new Compactor();
+  private readonly clusterWide = new Map<DataKind, Watching>();
   private readonly documentReads = new WeakMap<Slot, Promise<Document | undefined>>();
-  /** Lets a thousand equal copies share one map of digests. */
-  private readonly recentDigests = new LRUCache<string, Digests>({ max: 64 });
 
   constructor(
     private readonly client: KubeClient,
     private readonly ledger: Ledger,
-    readonly policy: Policy,
+    private readonly retained: Retained,
+    { allowedNamespaces, productNamespace }: Policy,
   ) {
-    const { allowedNamespaces, productNamespace } = policy;
     for (const kind of DATA_KINDS) {
       const scopes = allowedNamespaces
         ? new Set([...allowedNamespaces, ...(kind === 'Secret' ? [productNamespace] : [])])
@@ -60,15 +55,12 @@ export class ObjectCache {
           resource: RESOURCES[kind],
           namespace,
           metadataOnly: true,
+          wholeUpToBytes: LISTED_WHOLE_BYTES,
           listQuery: { labelSelector: `${MANAGED}=true` },
         };
-        const watch = new Watch(client, subject, {
-          listed: (items) =>
-            ledger.relisted(
-              kind,
-              namespace,
-              items.map(({ metadata }) => metadata),
-            ),
+        const watch = new Watch<DataObject, Listed>(client, subject, {
+          keep: (object, isWhole) => this.asListed(object, isWhole),
+          listed: (copies) => ledger.relisted(kind, namespace, copies),
           changed: ({ metadata }) => ledger.event(kind, metadata, true),
           deleted: ({ metadata }) => {
             const tell = (): void => ledger.event(kind, metadata, false);
@@ -86,37 +78,42 @@ export class ObjectCache {
     this.ledger.distrust(placeOf(address.kind, address).key);
   }
 
-  /** An object with its data. Everyone who asks for one version shares one read. */
-  readDocument(address: Address): Promise<Document | undefined> {
+  /** The object with its data, if that needs no request. */
+  cachedDocument(address: Address): Document | 'missing' | undefined {
     const slot = this.ledger.track(placeOf(address.kind, address));
-    const { key } = slot.place;
-    const cached = this.documents.get(key);
-    if (isPresent(slot.observation) && cached?.metadata === slot.observation.metadata) return Promise.resolve(cached);
-    if (slot.observation !== undefined && !slot.exists) {
-      this.documents.delete(key);
-      return Promise.resolve(undefined);
-    }
+    return slot.observation !== undefined && !slot.exists ? 'missing' : slot.document?.deref();
+  }
+
+  /** An object with its data. Everyone who asks for one version shares one read. */
+  async readDocument(address: Address, digest: Digest): Promise<Document | undefined> {
+    const known = this.cachedDocument(address);
+    if (known) return known === 'missing' ? undefined : known;
+    const slot = this.ledger.track(placeOf(address.kind, address));
     const reading =
-      this.documentReads.get(slot) ??
-      this.fetch(slot)
-        .then((found) => {
-          this.documents.set(key, found?.document);
-          return found?.document;
-        })
-        .finally(() => this.documentReads.delete(slot));
+      this.documentReads.get(slot) ?? this.readLive(address, digest).finally(() => this.documentReads.delete(slot));
     this.documentReads.set(slot, reading);
     return reading;
   }
 
   /** Asks the API server, for decisions that must not rest on a cache. */
-  async readLive(address: Address): Promise<Document | undefined> {
-    return (await this.fetch(this.ledger.track(placeOf(address.kind, address))))?.document;
+  readLive(address: Address, digest: Digest): Promise<Document | undefined> {
+    const slot = this.ledger.track(placeOf(address.kind, address));
+    return this.fetch(slot, digest, (object) => {
+      const document = new Document({ ...object.metadata, managedFields: undefined }, contentOf(object));
+      this.ledger.read(slot, this.observe(object, document), document);
+      return document;
+    });
   }
 
   /** Finds out what is at a place, and keeps only digests of it. The answer may be older than the ledger's news. */
-  async inspect(place: Place): Promise<Observation> {
+  async inspect(place: Place, digest: Digest): Promise<Observation> {
     const slot = this.ledger.track(place);
-    return slot.observation ?? (await this.fetch(slot))?.observed ?? 'absent';
+    const read = (object: DataObject): ObservedObject => {
+      const observed = this.observe(object);
+      this.ledger.read(slot, observed);
+      return observed;
+    };
+    return ifInMemory(slot.observation) ?? (await this.fetch(slot, digest, read)) ?? 'absent';
   }
 
   /** Settles in bulk which of the places are empty. It only saves reads, so a failure is left for them to meet. */
@@ -151,22 +148,39 @@ export class ObjectCache {
     }
   }
 
-  private async fetch(slot: Slot): Promise<{ document: Document; observed: ObservedObject } | undefined> {
-    const object = await this.client.get<DataObject>(RESOURCES[slot.place.kind], slot.place);
-    if (!object) {
+  private async fetch<Result>(
+    slot: Slot,
+    digest: Digest,
+    takeIn: (object: DataObject) => Result,
+  ): Promise<Result | undefined> {
+    const reply = await this.client.getUnparsed(RESOURCES[slot.place.kind], slot.place);
+    return digest(reply?.length ?? 0, () => {
+      if (reply) return takeIn(parseReply(reply) as DataObject);
       this.ledger.read(slot, undefined);
       return undefined;
-    }
-    const content = contentOf(object);
-    const observed = { ...this.share(object, content), ...withFieldTracking(object.metadata) };
-    this.ledger.read(slot, observed);
-    return { document: new Document(observed.metadata, content), observed };
+    });
   }
 
-  private share(object: DataObject, content: Content): ObservedObject {
-    const observed = observeObject(object, content);
-    const digests = this.recentDigests.get(observed.checksum) ?? observed.digests;
-    this.recentDigests.set(observed.checksum, digests);
-    return { ...observed, digests };
+  private observe(object: DataObject, document?: Document): ObservedObject {
+    return this.compactor.compact({
+      ...observeObject(object, document?.content),
+      ...withFieldTracking(object.metadata),
+    });
+  }
+
+  private asListed(object: DataObject, isWhole: boolean): Listed {
+    const { namespace, name, resourceVersion } = object.metadata;
+    const owner = this.ledger.ownerOf(object.metadata);
+    const metadata = { namespace, name, resourceVersion, ...(owner && { annotations: { [OWNER]: owner } }) };
+    if (!isWhole || !owner) return { metadata };
+    const observed = this.observe(object);
+    if (isLarge(observed)) {
+      // Nothing else would hold it until its CR's first pass.
+      const tenant = { namespace: parseKey(owner)?.namespace ?? '', key: owner };
+      const holdings = this.retained.get(tenant) ?? new Holdings();
+      holdObserved(holdings, observed, Number.POSITIVE_INFINITY);
+      this.retained.set(tenant, holdings);
+    }
+    return { metadata, observation: toKeep(observed) };
   }
 }

@@ -1,40 +1,56 @@
 // The first step of a pass: everything that it reads.
-import { isDeepStrictEqual } from 'node:util';
+import { hash } from 'node:crypto';
+import { getHeapStatistics } from 'node:v8';
 import {
+  type ClusterView,
+  Document,
   FAILURE_KEY,
   isUnderWay,
   NO_WORKLOADS,
   type Observed,
+  type Place,
+  PlanCache,
+  placesToRead,
+  prepareToPlan,
   RELIST_MS,
   type Reading,
   type Rollout,
   revisionAddress,
   revisionsToRead,
   type SourceContent,
-  unreadPlaces,
   type Workload,
   wantedContent,
   workloadsToRead,
 } from '../../core/index.ts';
 import { type Address, keyOf } from '../../shared/api/address.ts';
+import { allowsRestarts } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { allowsRestarts, isAllowed, resolveTargets } from '../../shared/api/targets.ts';
-import type { Requests } from '../requests.ts';
+import { isAllowed, type Target } from '../../shared/api/targets.ts';
+import { MIB } from '../memory.ts';
+import type { Pass } from '../pass.ts';
+import { Refusal, type Requests } from '../requests.ts';
 import { type Resource, Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
-import { readCopies } from './copies.ts';
+import type { Copies, CopyReader } from './copies.ts';
 import { signerOf } from './revision-key.ts';
 import { WorkloadReader } from './workloads.ts';
 
-export interface Observations extends Observed {
-  /** Whether something that was seen has to be read again. Another CR's resync can cause that without any event. */
-  needsRereading(): boolean;
-}
+export type Observations = Observed & Copies;
+
+/** A target takes about 2 KiB, and the rest of the heap is for passes and for the garbage collector. */
+const HEAP_BYTES_PER_TARGET = 4096;
+/** A namespace with up to so many targets is served whatever the others have. */
+const ALWAYS_SERVED = 1000;
+/** With less in memory than this, a CR is planned in a few milliseconds. */
+const QUICKLY_PLANNED_BYTES = MIB / 4;
 
 /** Reads for one CR, and remembers between passes what need not be read again. */
 export class Observer {
   private generation: number | undefined;
-  private wanted: unknown;
+  /** Identifies the content and the inherited metadata that the last pass wanted. */
+  private wanted: string | undefined;
+  private planCache: WeakRef<PlanCache> | undefined;
+  private observedAt = Number.POSITIVE_INFINITY;
   /** The version of the source that the spec was last confirmed for. */
   private confirmed: { version: string | undefined } | undefined;
   /** The workloads of namespaces that allow no restarts. Listing them in every pass, for a warning, would cost too much. */
@@ -44,14 +60,22 @@ export class Observer {
   constructor(
     private readonly services: Pick<Services, 'client' | 'caches' | 'fingerprint'>,
     private readonly requests: Requests,
+    private readonly copies: CopyReader,
     private readonly done: ReadonlySet<string>,
     private readonly onNewContent: () => void,
   ) {}
 
-  async observe(resource: Resource, intent: Intent, state: Rollout | undefined, now: number): Promise<Observations> {
+  async observe(
+    pass: Pass,
+    resource: Resource,
+    intent: Intent,
+    state: Rollout | undefined,
+    now: number,
+  ): Promise<Observations> {
     const { caches, fingerprint } = this.services;
     const { requests } = this;
-    const { policy, namespaces, cache } = caches.view;
+    const view = this.viewFor(pass);
+    const { policy } = view;
     const revisions = revisionsToRead(intent, state).map((revision) => ({
       revision,
       address: revisionAddress(policy.productNamespace, intent.owner, revision),
@@ -62,9 +86,9 @@ export class Observer {
 
     this.noticeSpec(resource, intent);
     const contents = {
-      view: caches.view,
+      view,
       source: isAllowed(intent.source.namespace, policy)
-        ? await this.read(intent.source, keyOf(intent.source))
+        ? await this.read(pass, intent.source, keyOf(intent.source))
         : 'unread',
       revisions: new Map<number, Reading>(),
       failures: requests.backoffs.all,
@@ -72,18 +96,21 @@ export class Observer {
       fingerprint: (checksum: string): string => fingerprint(intent.owner, checksum),
     } as const;
     for (const { revision, address } of revisions)
-      contents.revisions.set(revision, await this.read(address, FAILURE_KEY.readRevision(revision)));
-    const content = wantedContent(intent, contents, state);
+      contents.revisions.set(revision, await this.read(pass, address, FAILURE_KEY.readRevision(revision)));
+    if (contents.source instanceof Document)
+      await requests.finish(view.cache.findInherited(intent, contents.source.metadata));
+    const content = await requests.compute(() => wantedContent(intent, contents, state));
+    if (content.payload) pass.hold(content.payload, 0);
     await this.noticeSource(resource, content);
 
-    const targets = resolveTargets(intent, namespaces, policy, cache.picks);
+    const targets = await this.findTargets(intent, view);
     caches.interests.replace(resource.declaration.key, new Set([...targets.keys(), ...revisionKeys]));
-    const unread = unreadPlaces(intent, caches.view, targets.values(), content.payload !== undefined);
-    const due = unread.filter(({ key }) => requests.backoffs.isReadDue(key));
-    const copies = await readCopies(caches, requests, due, targets.keys());
+    const places = placesToRead(intent, view, targets, content.payload !== undefined);
+    const copies = await this.copies.read(pass, view, places, this.guessAtEmpty(intent, view, state, now));
 
-    const view = { ...copies.view, sign: signerOf(fingerprint) };
-    const observed = { ...contents, ...copies, view, workloads: NO_WORKLOADS };
+    const observed = { ...contents, ...copies, workloads: NO_WORKLOADS };
+    if (pass.holdings.bytes > QUICKLY_PLANNED_BYTES)
+      await requests.finish(prepareToPlan({ intent, view: copies.view, now }, content, targets.values()));
     if (intent.strategy.restartWorkloads) observed.workloads = await this.readWorkloads(intent, observed, state, now);
     // The reads were cut short, and the status must not blame the copies for that.
     if (requests.isStopping) throw new Superseded();
@@ -98,13 +125,55 @@ export class Observer {
     this.withoutConsent.clear();
   }
 
+  private viewFor(pass: Pass): ClusterView {
+    const { caches, fingerprint } = this.services;
+    const { quota } = caches;
+    const cache = this.planCache?.deref() ?? new PlanCache();
+    this.planCache = new WeakRef(cache);
+    pass.hold(cache, 0);
+    const roomForCopies = quota && ((): number => quota.roomFor(this.requests.tenant));
+    return { ...caches.view, cache, sign: signerOf(fingerprint), roomForCopies };
+  }
+
   /** What cannot be read is never taken for missing. */
-  private async read(address: Address, failureKey: string): Promise<Reading> {
-    let reading: Reading = 'unread';
-    await this.requests.attempt(failureKey, async () => {
-      reading = (await this.services.caches.objects.readDocument(address)) ?? 'missing';
+  private async read(pass: Pass, address: Address, failureKey: string): Promise<Reading> {
+    const { objects } = this.services.caches;
+    const { requests } = this;
+    const fetch = async (): Promise<Reading> => (await objects.readDocument(address, requests.digest)) ?? 'missing';
+    const result: { reading: Reading } = { reading: 'unread' };
+    await requests.attempt(failureKey, async () => {
+      result.reading = objects.cachedDocument(address) ?? (await requests.inTurn(requests.lastReplyBytes, fetch));
     });
+    const { reading } = result;
+    if (reading instanceof Document) pass.hold(reading, reading.size);
     return reading;
+  }
+
+  /** A thousand globs can ask for millions of copies. Such a CR fails before the process would. */
+  private async findTargets(intent: Intent, { cache, namespaces, policy }: ClusterView): Promise<Map<string, Target>> {
+    const { interests, resources } = this.services.caches;
+    const { namespace, key } = this.requests.tenant;
+    const capacity = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_TARGET);
+    const targets = await this.requests.finish(cache.targetsOf(intent, policy).find(namespaces, capacity));
+    const more = targets.size - interests.countOf(key);
+    if (more <= 0 || interests.size + more <= capacity) return targets;
+    const ofNamespace = [...resources.keysIn(namespace)].reduce((sum, each) => sum + interests.countOf(each), more);
+    if (ofNamespace <= ALWAYS_SERVED) return targets;
+    const message = `the syncer has memory for ${capacity} targets in all; narrow this CR, or raise the syncer's memory limit`;
+    throw new Refusal('TooManyTargets', message);
+  }
+
+  /** A namespace that has only just been made gets its copy without a read first. If that is refused, the next pass reads. */
+  private guessAtEmpty(
+    intent: Intent,
+    view: ClusterView,
+    state: Rollout | undefined,
+    now: number,
+  ): (place: Place) => boolean {
+    const since = this.observedAt;
+    this.observedAt = now;
+    const createsAtOnce = state?.stage.name === 'Complete' && intent.creates && !intent.suspended;
+    return ({ namespace }) => createsAtOnce && (view.namespaces.get(namespace)?.createdAt ?? 0) > since;
   }
 
   // The spec and the source come by separate watches, and either can lag. So when one has changed, the other is read
@@ -124,8 +193,8 @@ export class Observer {
     this.confirmed ??= { version: resource.status.observedSourceVersion };
     if (version !== this.confirmed.version) await resource.confirm();
     this.confirmed = { version };
-    const wanted = [payload?.checksum, inherited];
-    if (!payload || isDeepStrictEqual(wanted, this.wanted)) return;
+    const wanted = payload && hash('sha256', JSON.stringify([payload.checksum, inherited]));
+    if (!wanted || wanted === this.wanted) return;
     this.wanted = wanted;
     this.withoutConsent.clear();
     this.onNewContent();
@@ -143,7 +212,7 @@ export class Observer {
     if (this.withoutConsent.size === 0) this.listedAt = now;
     const workloads = new WorkloadReader(this.services.client, this.requests, intent, this.withoutConsent);
     while (!this.requests.isStopping) {
-      const wanted = workloadsToRead(intent, { ...observed, workloads }, state, now);
+      const wanted = await this.requests.compute(() => workloadsToRead(intent, { ...observed, workloads }, state, now));
       if (!wanted) break;
       await workloads.fetch(wanted.reads, wanted.revision);
     }

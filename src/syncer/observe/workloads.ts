@@ -1,4 +1,5 @@
 import {
+  copyNamesOf,
   FAILURE_KEY,
   type ObservedWorkloads,
   type Workload,
@@ -26,11 +27,11 @@ export class WorkloadReader implements ObservedWorkloads {
   /** A namespace that cannot be listed has had its turn under `revision`, as if its write had failed. */
   async fetch({ namespaces, workloads }: WorkloadReads, revision: number | undefined): Promise<void> {
     const { client, requests } = this;
-    const dataKind = this.intent.source.kind;
+    const copies = copyNamesOf(this.intent);
     const list = async (namespace: string): Promise<void> => {
       this.listed.set(
         namespace,
-        await listWorkloads(client, namespace, (kind, object) => workloadOf(kind, object, dataKind)),
+        await listWorkloads(client, namespace, (kind, object) => workloadOf(kind, object, copies)),
       );
     };
     await requests.sideBySide([...namespaces], (namespace) =>
@@ -40,7 +41,7 @@ export class WorkloadReader implements ObservedWorkloads {
     await requests.sideBySide(notListed, ([key, reference]) =>
       requests.attempt(FAILURE_KEY.readWorkload(key), async () => {
         const object = await client.get<WorkloadObject>(RESOURCES[reference.kind], reference);
-        this.read.set(key, object ? workloadOf(reference.kind, object, dataKind) : 'missing');
+        this.read.set(key, object ? workloadOf(reference.kind, object, copies) : 'missing');
       }),
     );
   }

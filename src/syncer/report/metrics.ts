@@ -1,10 +1,10 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import type { Declaration } from '../../core/index.ts';
 import type { Status } from '../../shared/api/status.ts';
+import type { Summary } from '../cache/custom-resources.ts';
 
 export interface Gauges {
   /** The CRs that this replica answers for: none on a standby, so that a sum over replicas is right. */
-  declarations(): Iterable<Declaration>;
+  resources(): Iterable<Summary>;
   queueDepth(): number;
   isLeader(): boolean;
 }
@@ -38,8 +38,8 @@ export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
     extra: string[] = [],
   ): Gauge =>
     gauge(name, help, ['kind', 'cr_namespace', 'cr_name', ...extra], (metric) => {
-      for (const { owner, object } of gauges.declarations()) {
-        const [value, labels] = sample(object.status ?? {}) ?? [];
+      for (const { owner, status } of gauges.resources()) {
+        const [value, labels] = sample(status) ?? [];
         if (value !== undefined)
           metric.set({ kind: owner.kind, cr_namespace: owner.namespace, cr_name: owner.name, ...labels }, value);
       }

@@ -20,7 +20,7 @@ import {
 import type { RolloutStatus, Status } from '../../shared/api/status.ts';
 import type { Logger } from '../../shared/logging.ts';
 import type { Results } from '../apply/applier.ts';
-import { explainError } from '../requests.ts';
+import { explainError, Refusal } from '../requests.ts';
 import type { Resource } from '../resource.ts';
 import type { Fights } from '../retry/fights.ts';
 import type { Services } from '../services.ts';
@@ -90,10 +90,9 @@ export class Reporter {
 
   /** For a pass that ended in an error. It keeps the stored state, in case the new one is what was refused. */
   async storeFailure(resource: Resource, error: unknown): Promise<void> {
-    const failure = {
-      reason: 'SyncFailed',
-      message: `the last sync failed, and is tried again: ${explainError(error).message}`,
-    };
+    const explanation = explainError(error);
+    const message = `the last sync failed, and is tried again: ${explanation.message}`;
+    const failure = error instanceof Refusal ? explanation : { reason: 'SyncFailed', message };
     await this.write(
       resource,
       failedStatusOf(resource.declaration, failure, resource.status, this.services.clock()),

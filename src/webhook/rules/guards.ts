@@ -4,7 +4,6 @@ import { globNarrows } from '../../shared/api/glob.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { isRecord, type Problem } from '../../shared/api/schema.ts';
 import { selectorNarrows } from '../../shared/api/selector.ts';
-import type { Target } from '../../shared/api/targets.ts';
 import type { Guards } from '../settings.ts';
 import type { SpecChange } from './spec-change.ts';
 
@@ -41,8 +40,8 @@ export function sourceImmutabilityProblems(change: SpecChange, guards: Guards): 
   return [{ path: `spec.${kind.sourceField}`, message }];
 }
 
-export function maxTargetsProblems({ reach }: Intent, targets: Iterable<Target>, { maxTargets }: Guards): Problem[] {
-  const count = new Set([...targets].map(({ namespace }) => namespace)).size;
+export function maxTargetsProblems({ reach }: Intent, namespaces: Iterable<string>, { maxTargets }: Guards): Problem[] {
+  const count = new Set(namespaces).size;
   if (maxTargets === undefined || count <= maxTargets) return [];
   const path = reach.selector ? 'spec.namespaceSelector' : 'spec.targets';
   return [{ path, message: `reaches ${count} namespaces, and MAX_TARGETS allows ${maxTargets}; narrow it` }];

@@ -1,5 +1,8 @@
+import { keyOf } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
 import { describeProblems } from '../../shared/api/interpret.ts';
-import { type Namespaces, resolveTargets } from '../../shared/api/targets.ts';
+import type { Namespaces } from '../../shared/api/targets.ts';
+import { Processor } from '../../shared/processor.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Authorizer } from '../access.ts';
 import { forbid, type Rule } from '../review.ts';
@@ -7,11 +10,29 @@ import type { Guards } from '../settings.ts';
 import { authorProblems } from './author.ts';
 import { maxTargetsProblems, sourceImmutabilityProblems, strictSelectorProblems } from './guards.ts';
 import { neededRights } from './needed-rights.ts';
+import { type ListSpecs, quotaProblems } from './quota.ts';
+import { findReach, type Reach } from './reach.ts';
 import { onSpecChange } from './spec-change.ts';
 import { warningsAbout } from './warnings.ts';
 
+export interface SpecRuleContext {
+  policy: Policy;
+  guards: Guards;
+  namespaces: Namespaces;
+  authorize: Authorizer;
+  listSpecs: ListSpecs;
+}
+
 /** The validating webhook for the three kinds: the guards and the author check, on the spec as it will be stored. */
-export function specRule(policy: Policy, guards: Guards, namespaces: Namespaces, authorize: Authorizer): Rule {
+export function specRule({ policy, guards, namespaces, authorize, listSpecs }: SpecRuleContext): Rule {
+  const processor = new Processor();
+  const reachOf = (intent: Intent, previous?: Intent): Promise<Reach> =>
+    processor.finish(
+      { namespace: intent.owner.namespace, key: keyOf(intent.owner) },
+      findReach(intent, previous, namespaces, policy),
+    );
+  const countCopies = async (intent: Intent): Promise<number> => (await reachOf(intent)).copies;
+
   return onSpecChange(policy, async (change) => {
     const { request, kind, intent, previous } = change;
     const rights = guards.authorizeAuthors ? neededRights(intent, previous, kind.sourceField, namespaces) : [];
@@ -24,9 +45,13 @@ export function specRule(policy: Policy, guards: Guards, namespaces: Namespaces,
     // What follows tells about the cluster's namespaces, so it is for authors who may reach them.
     if (unauthorized.length > 0) return forbid(describeProblems(problems));
 
-    const targets = resolveTargets(intent, namespaces, policy);
-    problems.push(...maxTargetsProblems(intent, targets.values(), guards));
+    const reach = await reachOf(intent, previous);
+    const { maxCopiesPerNamespace: most } = policy;
+    problems.push(
+      ...maxTargetsProblems(intent, reach.namespaces, guards),
+      ...(most ? await quotaProblems(change, most, listSpecs, countCopies) : []),
+    );
     if (problems.length > 0) return forbid(describeProblems(problems));
-    return { allowed: true, warnings: warningsAbout(change, targets, namespaces, policy) };
+    return { allowed: true, warnings: warningsAbout(change, reach, policy) };
   });
 }

@@ -15,17 +15,16 @@ function burst(proxy: ApiProxy, count: number, fault: Fault, isOfSort: (call: Ca
 }
 
 describe('a syncer whose requests fail', () => {
-  it('with 429: it sends nothing until Retry-After has passed', async () => {
+  it('with 429: it does not send that request again until Retry-After has passed', async () => {
     const { proxy } = await proxiedSyncer({ WORKERS: '1' });
     const fan = await fanOut(4);
     const refusal = { refuse: { code: 429, retryAfter: 2 } };
     const [refused] = await Promise.all([burst(proxy, 2, refusal, fan.isCopyWrite), fan.rotate('second')]);
     await fan.untilDelivered('second');
 
-    const calls = proxy.calls.filter(({ isWatch, isLease }) => !isWatch && !isLease);
+    const calls = proxy.calls.filter(({ url }) => url.pathname === refused[0].url.pathname);
     // Both clocks are read in whole milliseconds.
-    for (const call of refused)
-      expect(calls[calls.indexOf(call) + 1].startedAt - call.answeredAt!).to.be.at.least(1999);
+    expect(calls[calls.indexOf(refused[0]) + 1].startedAt - refused[0].answeredAt!).to.be.at.least(1999);
   });
 
   it('with 500 on reads: it deletes nothing, and delivers once they work', async () => {

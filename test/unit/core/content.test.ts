@@ -12,7 +12,7 @@ const ALL = { include: undefined, exclude: [], renames: [] };
 const objectOf = (fields) => ({ metadata: { name: 'app' }, ...fields });
 const payloadOf = (fields, projection = {}) =>
   project(contentOf(objectOf(fields)), { ...ALL, ...projection }) as Payload;
-const checksum = (fields) => observeObject(objectOf(fields)).checksum;
+const checksum = (fields) => observeObject(objectOf(fields)).keys.checksum;
 
 const key = fc.constantFrom('a', 'b', 'ab', '__proto__', 'constructor', '1');
 const entries = (value) => fc.array(fc.tuple(key, value), { maxLength: 4 }).map(Object.fromEntries);

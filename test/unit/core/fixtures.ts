@@ -1,10 +1,10 @@
 import { Document } from '../../../src/core/content/document.ts';
+import { PlanCache } from '../../../src/core/plan/cache.ts';
 import { marked } from '../../../src/core/plan/marks.ts';
 import { observeObject } from '../../../src/core/plan/observed.ts';
 import { plan } from '../../../src/core/plan/plan.ts';
 import { assessSource } from '../../../src/core/plan/source.ts';
 import { placeOf } from '../../../src/core/plan/verdict.ts';
-import { PlanCache } from '../../../src/core/plan/wanted.ts';
 import { keyOf } from '../../../src/shared/api/address.ts';
 import { interpret } from '../../../src/shared/api/interpret.ts';
 import { sharedResource } from '../../../src/shared/api/kinds/shared-resource.ts';
@@ -58,7 +58,7 @@ export class Scene {
 
   /** Leaves the object as a write would. */
   apply({ place, observed, payload, marks, keep = [] }: any, revision = 1) {
-    const kept = keep.map((key) => [key, this.objects.get(place.namespace).data[key]]);
+    const kept = [...keep].map((key) => [key, this.objects.get(place.namespace).data[key]]);
     const data = Object.fromEntries([...kept, ...[...payload.entries].map(([key, { value }]) => [key, value])]);
     this.put(place.namespace, {
       metadata: marked(observed?.metadata ?? { namespace: place.namespace, name: 'app' }, marks, revision, 0),
@@ -93,6 +93,7 @@ export class Scene {
   }
 
   plan(intent, data, now = 0) {
-    return plan(this.inputs(intent, now), assessSource(intent, data && documentOf(data), this.policy));
+    const inputs = this.inputs(intent, now);
+    return plan(inputs, assessSource(intent, data && documentOf(data), inputs.view));
   }
 }

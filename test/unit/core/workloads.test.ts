@@ -1,8 +1,10 @@
 import { expect } from 'chai';
 import { healthOf } from '../../../src/core/workloads/health.ts';
 import { predates, restartMark } from '../../../src/core/workloads/mark.ts';
-import { usesAny, usesOf } from '../../../src/core/workloads/usage.ts';
-import { intentOf } from './fixtures.ts';
+import { usesChange, usesOf } from '../../../src/core/workloads/usage.ts';
+import { documentOf, intentOf } from './fixtures.ts';
+
+const addingA: any = { place: { name: 'app' }, payload: documentOf({ a: '1' }).content, keep: new Set() };
 
 describe('whether a pod uses the changed key "a" of the Secret "app"', () => {
   const container = (fields) => ({ containers: [fields] });
@@ -29,8 +31,7 @@ describe('whether a pod uses the changed key "a" of the Secret "app"', () => {
     ['an image pull secret, which running pods do not need', { imagePullSecrets: [{ name: 'app' }] }, false],
   ];
   for (const [condition, pod, expected] of cases) {
-    it(`${condition}: ${expected}`, () =>
-      expect(usesAny(usesOf(pod as any, 'Secret'), 'app', ['a'])).to.equal(expected));
+    it(`${condition}: ${expected}`, () => expect(usesChange(usesOf(pod as any, 'Secret'), addingA)).to.equal(expected));
   }
 });
 

@@ -88,9 +88,9 @@ describe('the ledger', () => {
 
   it('after a gap, trusts only what is listed at the same version, even if versions have gone back', () => {
     const observed = holding(version(10, US));
-    ledger.relisted('Secret', undefined, [at(10, US)]);
+    ledger.relisted('Secret', undefined, [{ metadata: at(10, US) }]);
     expect(ledger.objectAt(place.key)).to.equal(observed);
-    ledger.relisted('Secret', undefined, [at(4, US)]);
+    ledger.relisted('Secret', undefined, [{ metadata: at(4, US) }]);
     expect(ledger.track(place)).to.include({ version: '4', observation: undefined });
 
     holding(version(4, US));

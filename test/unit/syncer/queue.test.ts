@@ -1,5 +1,6 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect } from 'chai';
+import { FairShare } from '../../../src/shared/fair-share.ts';
 import { WorkQueue } from '../../../src/syncer/queue.ts';
 import { eventually } from '../../support/eventually.ts';
 
@@ -11,11 +12,13 @@ describe('the work queue', () => {
   let failed;
   beforeEach(() => {
     [runs, failed] = [[], []];
+    const two = { count: 2, bytes: 1 };
+    const turns = new FairShare({ total: two, perNamespace: two, smallBytes: 0 });
     queue = new WorkQueue({
-      concurrency: 2,
+      turnFor: (key) => turns.take({ namespace: 'home', key }, 0),
       retry: { baseMs: 1, maxMs: 2 },
       clock: Date.now,
-      handle: (key, isTouched) => new Promise((finish, fail) => runs.push({ key, isTouched, finish, fail })),
+      handle: (key, _turn, isTouched) => new Promise((finish, fail) => runs.push({ key, isTouched, finish, fail })),
       failed: (key) => failed.push(key),
     });
   });

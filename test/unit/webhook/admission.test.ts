@@ -15,7 +15,7 @@ const { policy, guards } = settingsFrom({ STRICT_SELECTOR_GUARD: 'on', ENFORCE_S
 const yes = async () => true;
 const RULES = {
   '/mutate': defaultsRule(policy),
-  '/validate': specRule(policy, guards, NAMESPACES, yes),
+  '/validate': specRule({ policy, guards, namespaces: NAMESPACES, authorize: yes, listSpecs: () => [] }),
   '/guard-copies': copyGuardRule({ ...policy, ...guards, authorize: yes, isTerminating: yes, clock: () => 0 }),
 };
 

@@ -13,7 +13,7 @@ const TEAM = selecting({ matchLabels: { team: 'a' } });
 
 function decide(review, variables = {}, authorize: any = async () => true): any {
   const { policy, guards } = settingsFrom(variables);
-  return specRule(policy, guards, NAMESPACES, authorize)(review);
+  return specRule({ policy, guards, namespaces: NAMESPACES, authorize, listSpecs: () => [] })(review);
 }
 const decideShared = (change, before?, ...rest) =>
   decide(specRequest('SharedResource', shared(change), before && shared(before)), ...rest);

@@ -9,6 +9,12 @@
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
+{{- range include "propagator.kinds" . | fromYamlArray }}
+# To count a namespace's copies for guards.maxCopiesPerNamespace.
+- apiGroups: [{{ .group }}]
+  resources: [{{ .resource }}]
+  verbs: [list]
+{{- end }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [propagator-defaults]

@@ -1,0 +1,86 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Intent } from '../../shared/api/intent.ts';
+import { finish, type Steps } from '../../shared/api/steps.ts';
+import { TargetFinder } from '../../shared/api/targets.ts';
+import type { Metadata } from '../../shared/kube/objects.ts';
+import type { Policy } from '../../shared/settings.ts';
+import type { Payload } from '../content/payload.ts';
+import { type SpecHashes, specHashes } from '../hashes.ts';
+import type { Claim } from './claim.ts';
+import { findInherited, type Inherited } from './copy-metadata.ts';
+import type { ObservedKeys } from './keys.ts';
+import { type Marks, marksFor } from './marks.ts';
+import type { ObservedObject } from './observed.ts';
+
+/** The keys of an object that are not ours to remove, as they stand to the wanted content. */
+export interface OthersKeys {
+  exist: boolean;
+  /** Those for which we want another value. */
+  clashes: readonly string[];
+  /** Those that we do not want at all. */
+  keep: ReadonlySet<string>;
+  /** Whether an admission webhook added all that are kept. */
+  areAllAdded: boolean;
+}
+
+/** One content for one spec, ready to be compared with many targets. */
+export interface Wanted {
+  payload: Payload;
+  inherited: Inherited;
+  marks: Marks;
+  /** Versions of copies that have been found in sync. With it, a pass for one damaged copy compares only that one. */
+  inSync: WeakSet<ObservedObject>;
+  othersKeys: WeakMap<ObservedKeys, Partial<Record<Claim['by'], OthersKeys>>>;
+}
+
+interface OfSpec {
+  hashes?: SpecHashes;
+  targets?: TargetFinder;
+  inherited?: { from: Metadata; value: Inherited };
+  wanted: WeakMap<Payload, Wanted>;
+}
+
+/** What planning has worked out before. It only saves time, and an entry goes with the objects that it is about. */
+export class PlanCache {
+  private readonly specs = new WeakMap<Intent, OfSpec>();
+
+  hashesOf(intent: Intent): SpecHashes {
+    return (this.of(intent).hashes ??= specHashes(intent));
+  }
+
+  targetsOf(intent: Intent, policy: Policy): TargetFinder {
+    return (this.of(intent).targets ??= new TargetFinder(intent, policy));
+  }
+
+  /** Gives the same object for as long as the same is inherited. */
+  *findInherited(intent: Intent, source: Metadata): Steps<Inherited> {
+    const known = this.of(intent);
+    if (known.inherited?.from !== source) {
+      const [before, found] = [known.inherited?.value, yield* findInherited(source, intent)];
+      known.inherited = { from: source, value: before && isDeepStrictEqual(before, found) ? before : found };
+    }
+    return known.inherited.value;
+  }
+
+  inheritedFrom(intent: Intent, source: Metadata): Inherited {
+    return finish(this.findInherited(intent, source));
+  }
+
+  /** Gives the same object for as long as the arguments are the same. */
+  wantedFrom(intent: Intent, payload: Payload, inherited: Inherited): Wanted {
+    const known = this.of(intent).wanted;
+    let wanted = known.get(payload);
+    if (wanted?.inherited !== inherited) {
+      const marks = marksFor(intent, payload, inherited);
+      wanted = { payload, inherited, marks, inSync: new WeakSet(), othersKeys: new WeakMap() };
+      known.set(payload, wanted);
+    }
+    return wanted;
+  }
+
+  private of(intent: Intent): OfSpec {
+    const known = this.specs.get(intent) ?? { wanted: new WeakMap() };
+    this.specs.set(intent, known);
+    return known;
+  }
+}

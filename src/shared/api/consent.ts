@@ -1,0 +1,66 @@
+// Where a CR needs another namespace to agree, and whether that does.
+import type { Metadata } from '../kube/objects.ts';
+import type { Policy } from '../settings.ts';
+import { matchesAnyGlob } from './glob.ts';
+import type { Intent } from './intent.ts';
+import { itemsOf, SHARE_WITH } from './markers.ts';
+
+/** A shorter list is matched as fast as an answer is looked up. */
+const LONG_LIST = 256;
+
+/** An annotation that lists namespaces, by names and globs. It can be 256 KiB long, and be asked for every target. */
+export class Consent {
+  #answers: Map<string, boolean> | undefined;
+
+  private constructor(readonly list: string) {}
+
+  static readonly NONE: Consent = new Consent('');
+
+  static of(list: string | undefined): Consent {
+    return list ? new Consent(list) : Consent.NONE;
+  }
+
+  covers(namespace: string): boolean {
+    if (this.list.length > LONG_LIST) this.#answers ??= new Map();
+    const covers = this.#answers?.get(namespace) ?? matchesAnyGlob(itemsOf(this.list), namespace);
+    this.#answers?.set(namespace, covers);
+    return covers;
+  }
+}
+
+/** What a Namespace agrees to. */
+export interface Agreeing {
+  name: string;
+  acceptFrom: Consent;
+  acceptRestartsFrom: Consent;
+}
+
+export function sharingOf({ annotations }: Pick<Metadata, 'annotations'>): Consent {
+  return Consent.of(annotations?.[SHARE_WITH]);
+}
+
+/** A CR, as far as its right to read a source depends on it. */
+export type Reader = Pick<Intent, 'owner' | 'source' | 'authorization'>;
+
+/** Whether the CR may act in that namespace only as far as the namespace agrees. */
+export function needsConsent({ authorization, owner }: Reader, namespace: string, policy: Policy): boolean {
+  return (authorization === 'consent' || policy.requireConsent) && namespace !== owner.namespace;
+}
+
+export function mayWriteIn(intent: Intent, namespace: Agreeing, policy: Policy): boolean {
+  return !needsConsent(intent, namespace.name, policy) || namespace.acceptFrom.covers(intent.owner.namespace);
+}
+
+/** Consent to receive covers only copies of our own making. */
+export function mayTouchOthers(intent: Intent, namespace: string, policy: Policy): boolean {
+  return !needsConsent(intent, namespace, policy);
+}
+
+/** Consent to receive a copy does not cover restarts, which have an annotation of their own. */
+export function allowsRestarts(intent: Intent, namespace: Agreeing, policy: Policy): boolean {
+  return !needsConsent(intent, namespace.name, policy) || namespace.acceptRestartsFrom.covers(intent.owner.namespace);
+}
+
+export function mayRead(reader: Reader, sharing: Consent, policy: Policy): boolean {
+  return !needsConsent(reader, reader.source.namespace, policy) || sharing.covers(reader.owner.namespace);
+}

@@ -1,0 +1,124 @@
+// Shares out something scarce: by namespace first, and then by CR.
+
+/** Whom a piece of work is for. */
+export interface Tenant {
+  namespace: string;
+  /** Of the CR. */
+  key: string;
+}
+
+interface Amount {
+  count: number;
+  bytes: number;
+}
+
+export interface ShareLimits {
+  /**
+   * A turn begins while less than this is in use, so one turn may go past the bytes. Otherwise the largest would never
+   * begin.
+   */
+  total: Amount;
+  perNamespace: Amount;
+  /** A turn of up to so many bytes is limited by the count alone, and so never waits for large ones. */
+  smallBytes: number;
+}
+
+export interface Turn {
+  /** Claims more bytes. Returns false, and claims none, if a turn of that size could not begin now. */
+  growTo(bytes: number): boolean;
+  end(): void;
+}
+
+interface Waiter {
+  bytes: number;
+  begin(turn: Turn): void;
+}
+
+const NOTHING: Amount = { count: 0, bytes: 0 };
+
+/** Sends an entry to the back, or drops it. */
+function requeue<Value>(queue: Map<string, Value>, key: string, value: Value, isEmpty: boolean): void {
+  queue.delete(key);
+  if (!isEmpty) queue.set(key, value);
+}
+
+/** Gives turns round robin: to each namespace that waits, and within one to each CR. */
+export class FairShare {
+  private total = NOTHING;
+  private readonly used = new Map<string, Amount>();
+  private readonly waiting = new Map<string, Map<string, Waiter[]>>();
+
+  constructor(private readonly limits: ShareLimits) {}
+
+  take({ namespace, key }: Tenant, bytes: number): Promise<Turn> {
+    return new Promise((begin) => {
+      const ofNamespace = this.waiting.get(namespace) ?? new Map<string, Waiter[]>();
+      const waiter = { bytes: this.counted(bytes), begin };
+      if (!ofNamespace.get(key)?.push(waiter)) ofNamespace.set(key, [waiter]);
+      this.waiting.set(namespace, ofNamespace);
+      this.dispatch();
+    });
+  }
+
+  async run<Result>(tenant: Tenant, bytes: number, task: () => Promise<Result>): Promise<Result> {
+    const turn = await this.take(tenant, bytes);
+    try {
+      return await task();
+    } finally {
+      turn.end();
+    }
+  }
+
+  private counted(bytes: number): number {
+    return bytes > this.limits.smallBytes ? bytes : 0;
+  }
+
+  /** `own` are the bytes of the turn that asks. */
+  private hasRoom(namespace: string, own: number): boolean {
+    const { total, perNamespace } = this.limits;
+    return this.total.bytes - own < total.bytes && (this.used.get(namespace)?.bytes ?? 0) - own < perNamespace.bytes;
+  }
+
+  private add(namespace: string, count: number, bytes: number): void {
+    const plus = (amount: Amount = NOTHING): Amount => ({ count: amount.count + count, bytes: amount.bytes + bytes });
+    const used = plus(this.used.get(namespace));
+    this.total = plus(this.total);
+    requeue(this.used, namespace, used, used.count === 0);
+  }
+
+  /** A namespace that is served goes to the back, where this loop meets it again. */
+  private dispatch(): void {
+    const { total, perNamespace } = this.limits;
+    for (const [namespace, ofNamespace] of this.waiting) {
+      if (this.total.count >= total.count) return;
+      if ((this.used.get(namespace)?.count ?? 0) >= perNamespace.count) continue;
+      for (const [key, waiters] of ofNamespace) {
+        const [next] = waiters;
+        if (!next || (next.bytes > 0 && !this.hasRoom(namespace, 0))) continue;
+        waiters.shift();
+        requeue(ofNamespace, key, waiters, waiters.length === 0);
+        requeue(this.waiting, namespace, ofNamespace, ofNamespace.size === 0);
+        next.begin(this.begin(namespace, next.bytes));
+        break;
+      }
+    }
+  }
+
+  private begin(namespace: string, firstBytes: number): Turn {
+    let bytes = firstBytes;
+    this.add(namespace, 1, bytes);
+    return {
+      growTo: (wanted) => {
+        if (this.counted(wanted) <= bytes) return true;
+        if (!this.hasRoom(namespace, bytes)) return false;
+        this.add(namespace, 0, wanted - bytes);
+        bytes = wanted;
+        return true;
+      },
+      end: () => {
+        this.add(namespace, -1, -bytes);
+        this.dispatch();
+      },
+    };
+  }
+}

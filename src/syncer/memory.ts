@@ -1,0 +1,85 @@
+// What keeps the syncer's memory within bounds, however large a tenant makes its objects.
+//
+// The caches keep small things for good, and large ones only by a weak reference. A pass holds the large things that it
+// uses, and they are held on after it while a budget allows. Whatever is let go is read again when it is next needed.
+import type { Tenant } from '../shared/fair-share.ts';
+
+export const MIB = 1024 * 1024;
+/** With the passes that are running, this fits the 256 MiB heap that the chart's memory limit gives. */
+const RETAINED_BYTES = 32 * MIB;
+
+export type Cached<Value extends object> = Value | WeakRef<Value>;
+
+export function cached<Value extends object>(value: Value, isSmall: boolean): Cached<Value> {
+  return isSmall ? value : new WeakRef(value);
+}
+
+/** Undefined if it has been let go. */
+export function ifInMemory<Value>(kept: Value | WeakRef<Value & object>): Value | undefined {
+  return kept instanceof WeakRef ? kept.deref() : kept;
+}
+
+/** The things that one CR keeps in memory. One that is held twice counts once. */
+export class Holdings {
+  bytes = 0;
+  private readonly things = new Set<object>();
+
+  has(thing: object): boolean {
+    return this.things.has(thing);
+  }
+
+  add(thing: object, bytes: number): void {
+    if (!this.things.has(thing)) this.bytes += bytes;
+    this.things.add(thing);
+  }
+}
+
+interface OfNamespace {
+  bytes: number;
+  /** The least recently used comes first. */
+  byKey: Map<string, { holdings: Holdings; bytes: number }>;
+}
+
+/** Holds on to each CR's things between its passes. When they are too many, the namespaces that have the most lose some. */
+export class Retained {
+  private bytes = 0;
+  private readonly namespaces = new Map<string, OfNamespace>();
+
+  constructor(private readonly budget: number = RETAINED_BYTES) {}
+
+  get({ namespace, key }: Tenant): Holdings | undefined {
+    return this.namespaces.get(namespace)?.byKey.get(key)?.holdings;
+  }
+
+  set(tenant: Tenant, holdings: Holdings): void {
+    this.delete(tenant);
+    const { bytes } = holdings;
+    const own: OfNamespace = this.namespaces.get(tenant.namespace) ?? { bytes: 0, byKey: new Map() };
+    this.namespaces.set(tenant.namespace, own);
+    own.byKey.set(tenant.key, { holdings, bytes });
+    own.bytes += bytes;
+    this.bytes += bytes;
+    // A tenth more than is needed, so that the namespaces are not sorted for every pass.
+    if (this.bytes > this.budget) this.shrinkTo(0.9 * this.budget);
+  }
+
+  delete({ namespace, key }: Tenant): void {
+    const own = this.namespaces.get(namespace);
+    const entry = own?.byKey.get(key);
+    if (!own || !entry) return;
+    own.byKey.delete(key);
+    own.bytes -= entry.bytes;
+    this.bytes -= entry.bytes;
+    if (own.byKey.size === 0) this.namespaces.delete(namespace);
+  }
+
+  private shrinkTo(bytes: number): void {
+    const equalShare = bytes / this.namespaces.size;
+    for (const [namespace, own] of [...this.namespaces].sort(([, a], [, b]) => b.bytes - a.bytes)) {
+      for (const key of own.byKey.keys()) {
+        if (this.bytes <= bytes || own.bytes <= equalShare) break;
+        this.delete({ namespace, key });
+      }
+    }
+  }
+}

@@ -1,0 +1,76 @@
+// How far a spec reaches now. A thousand globs can ask for millions of copies, so they are counted and never listed.
+import { mayWriteIn } from '../../shared/api/consent.ts';
+import { matchesGlob } from '../../shared/api/glob.ts';
+import type { Intent, TargetEntry } from '../../shared/api/intent.ts';
+import type { Steps } from '../../shared/api/steps.ts';
+import { type Namespaces, namedTargets, pickedIn, picksNamespaces, type Target } from '../../shared/api/targets.ts';
+import type { Policy } from '../../shared/settings.ts';
+
+export interface Count {
+  copies: number;
+  namespaces: string[];
+}
+
+export interface Reach extends Count {
+  /** The copies of the stored spec that the new one no longer asks for, where it may delete them. */
+  dropped: Count;
+  selectorMatches: boolean;
+  idleGlobs: readonly TargetEntry[];
+}
+
+/** Gives a spec's targets one namespace at a time. */
+function targetsByNamespace(
+  intent: Intent,
+  namespaces: Namespaces,
+  policy: Policy,
+): (name: string) => Map<string, Target> {
+  const named = new Map<string, Target[]>();
+  for (const target of namedTargets(intent, namespaces, policy))
+    if (!named.get(target.namespace)?.push(target)) named.set(target.namespace, [target]);
+  return (name) => {
+    const namespace = namespaces.get(name);
+    const targets = [...(namespace ? pickedIn(intent, namespace, policy) : []), ...(named.get(name) ?? [])];
+    return new Map(targets.map((target) => [target.key, target]));
+  };
+}
+
+function add(count: Count, namespace: string, copies: number): void {
+  count.copies += copies;
+  if (copies > 0) count.namespaces.push(namespace);
+}
+
+export function* findReach(
+  intent: Intent,
+  previous: Intent | undefined,
+  namespaces: Namespaces,
+  policy: Policy,
+): Steps<Reach> {
+  const specs = previous ? [intent, previous] : [intent];
+  const names = new Set([
+    ...specs.flatMap((each) => each.reach.named.map(({ namespace }) => namespace)),
+    ...(specs.some(picksNamespaces) ? namespaces.keys() : []),
+  ]);
+  const [wanted, stored] = specs.map((each) => targetsByNamespace(each, namespaces, policy));
+  const selectorOnly = { ...intent, reach: { ...intent.reach, globs: [] } };
+  const reach: Reach = {
+    copies: 0,
+    namespaces: [],
+    dropped: { copies: 0, namespaces: [] },
+    selectorMatches: false,
+    idleGlobs: intent.reach.globs,
+  };
+  for (const name of names) {
+    const [namespace, targets] = [namespaces.get(name), wanted?.(name) ?? new Map<string, Target>()];
+    add(reach, name, targets.size);
+    if (targets.size > 0) reach.idleGlobs = reach.idleGlobs.filter((glob) => !matchesGlob(glob.namespace, name));
+    reach.selectorMatches ||=
+      namespace !== undefined && targets.size > 0 && pickedIn(selectorOnly, namespace, policy).length > 0;
+    // A copy where the new spec lacks consent is released instead.
+    if (stored && namespace && mayWriteIn(intent, namespace, policy)) {
+      const dropped = [...stored(name).values()].filter(({ key, unreachable }) => !unreachable && !targets.has(key));
+      add(reach.dropped, name, dropped.length);
+    }
+    yield;
+  }
+  return reach;
+}

@@ -1,0 +1,73 @@
+import { setImmediate as turn } from 'node:timers/promises';
+import { expect } from 'chai';
+import { FairShare, type Turn } from '../../src/shared/fair-share.ts';
+import { Processor } from '../../src/shared/processor.ts';
+
+const tenantOf = (key: string) => ({ namespace: key[0], key });
+
+describe('a fair share', () => {
+  let begun: { key: string; turn: Turn }[];
+  let share: FairShare;
+  const limit = (total, perNamespace) => {
+    begun = [];
+    share = new FairShare({ total, perNamespace, smallBytes: 10 });
+  };
+  /** Asks for a turn for each key, whose first letter is its namespace. Returns the keys of all that have begun. */
+  const ask = async (keys: string, bytes = 0) => {
+    for (const key of keys.split(' ').filter(Boolean))
+      void share.take(tenantOf(key), bytes).then((taken) => begun.push({ key, turn: taken }));
+    await turn();
+    return begun.map(({ key }) => key).join(' ');
+  };
+
+  it('goes round the namespaces first, and then round the CRs of each', async () => {
+    limit({ count: 1, bytes: 100 }, { count: 1, bytes: 100 });
+    await ask('x0 a1 a1 a1 a2 a3 b1 b1');
+    for (let index = 0; index < 7; index++) {
+      begun[index].turn.end();
+      await turn();
+    }
+    expect(await ask('')).to.equal('x0 a1 b1 a2 b1 a3 a1 a1');
+  });
+
+  it('leaves turns to others when one namespace asks for all', async () => {
+    limit({ count: 3, bytes: 100 }, { count: 2, bytes: 100 });
+    expect(await ask('a1 a2 a3 b1 c1')).to.equal('a1 a2 b1');
+  });
+
+  it('lets the largest begin alone, and small ones beside it', async () => {
+    limit({ count: 9, bytes: 100 }, { count: 9, bytes: 50 });
+    expect(await ask('a1 a2 b1', 500)).to.equal('a1');
+    expect(await ask('a3 c1', 10)).to.equal('a1 a3 c1');
+    begun[0].turn.end();
+    expect(await ask('')).to.equal('a1 a3 c1 b1');
+  });
+
+  it('lets a turn grow only while the others leave room', async () => {
+    limit({ count: 9, bytes: 100 }, { count: 9, bytes: 50 });
+    await ask('a1 a2 b1 c1');
+    const [a1, a2, b1, c1] = begun.map((each) => each.turn);
+    expect([a1.growTo(60), a2.growTo(11), b1.growTo(60), c1.growTo(11), c1.growTo(10)]).to.deep.equal([
+      true,
+      false,
+      true,
+      false,
+      true,
+    ]);
+    a1.end();
+    expect([a2.growTo(11), c1.growTo(11)]).to.deep.equal([true, true]);
+  });
+});
+
+describe('the processor', () => {
+  it("runs timers and another tenant's work while it takes endless steps", async () => {
+    const processor = new Processor();
+    let isOver = false;
+    function* endless() {
+      for (; ; yield) if (isOver) return 'stopped';
+    }
+    const long = processor.finish(tenantOf('a1'), endless());
+    setTimeout(() => void processor.run(tenantOf('b1'), () => (isOver = true)), 1);
+    expect(await long).to.equal('stopped');
+  });
+});
