@@ -42,9 +42,13 @@ const refuse = (message: string): Decision => forbid(`${message} (PROTECT_COPIES
 
 type Entries = Readonly<Record<string, string | null>> | undefined;
 
-function differ(before: Entries, after: Entries, matters: (key: string) => boolean): boolean {
-  const [old, now] = [new Map(Object.entries(before ?? {})), new Map(Object.entries(after ?? {}))];
-  return [...old.keys(), ...now.keys()].some((key) => matters(key) && old.get(key) !== now.get(key));
+/** Copies no entries: an object can have 175,000. */
+function differ(old: Entries, next: Entries, matters: (key: string) => boolean): boolean {
+  const [before, after] = [old ?? {}, next ?? {}];
+  return (
+    Object.keys(before).some((key) => before[key] !== after[key] && matters(key)) ||
+    Object.keys(after).some((key) => !Object.hasOwn(before, key) && matters(key))
+  );
 }
 
 /** The uid alone would not do: the garbage collector looks an owner up by name, and deletes the copy if it is absent. */
@@ -67,8 +71,9 @@ function forbiddenChange(before: ReviewedObject, after: ReviewedObject, now: num
   const owners = new Set(ownersOf(before));
   if (ownersOf(after).some((owner) => !owners.has(owner))) return 'add or redirect an ownerReference on it';
 
-  const [ourKeys, addedKeys] = [OUR_KEYS, ADDED_KEYS].map((list) => listIn(before.metadata.annotations, list));
-  const isOurs = (key: string): boolean => ourKeys?.includes(key) ?? !addedKeys?.includes(key);
+  const ourKeys = listIn(before.metadata.annotations, OUR_KEYS);
+  const listed = new Set(ourKeys ?? listIn(before.metadata.annotations, ADDED_KEYS));
+  const isOurs = (key: string): boolean => (ourKeys ? listed.has(key) : !listed.has(key));
   const editsData = differ(before.data, after.data, isOurs) || differ(before.binaryData, after.binaryData, isOurs);
   return editsData && heldUntil(after.metadata) <= now
     ? `change its data. Edit the source, or ask for the annotation ${HOLD}`
