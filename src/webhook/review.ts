@@ -6,9 +6,10 @@ import type { DataObject, Metadata } from '../shared/kube/objects.ts';
 const TextMap = Type.Record(Type.String(), Type.String());
 const DataMap = Type.Record(Type.String(), Type.Unsafe({ type: ['string', 'null'] }));
 
-export interface ReviewedObject extends Omit<DataObject, 'metadata'> {
+/** All that a rule can read of an object. The rest is dropped, since a review may wait long for the API server. */
+export interface ReviewedObject extends Pick<DataObject, 'data' | 'binaryData' | 'immutable'> {
   /** A mutator sees an object before `generateName` has given it a name. */
-  metadata: Partial<Metadata>;
+  metadata: Partial<Pick<Metadata, 'name' | 'namespace' | 'labels' | 'annotations' | 'ownerReferences'>>;
   spec?: unknown;
 }
 
@@ -82,8 +83,15 @@ export class MalformedReview extends Error {
 
 /** A real review nests about 20 deep. Code that recurses over a much deeper one could overflow the stack. */
 const MOST_DEPTH = 100;
+/**
+ * A stored object has room for 175,000 keys, at 9 bytes each in etcd's 1.5 MiB. An update has them in two objects, and
+ * again in the managedFields of each: 700,000 values. Parsed, a value takes 60 bytes or more, however short its text.
+ */
+const MOST_VALUES = 800_000;
+/** Without managedFields, that update has 350,000. These stay in memory while other reviews are parsed. */
+const MOST_KEPT_VALUES = 450_000;
 const QUOTE = 0x22;
-const [BACKSLASH, OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = Buffer.from('\\{}[]');
+const [COMMA, BACKSLASH, OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = Buffer.from(',\\{}[]');
 
 /** Where the string that opens at `start` closes. Most of a large review is strings, and indexOf crosses them fast. */
 function endOfString(json: Buffer, start: number): number {
@@ -96,15 +104,23 @@ function endOfString(json: Buffer, start: number): number {
 }
 
 /** Looks at the bytes, because parsing 20 MiB of brackets would itself take hundreds of MiB. */
-function nestsTooDeep(json: Buffer): boolean {
+function whyTooComplex(json: Buffer): string | undefined {
   let depth = 0;
-  for (let at = 0; at < json.length && depth <= MOST_DEPTH; at++) {
+  // Each value ends at a comma, or at the close of its list or map. An empty list or map has no last value.
+  let values = 1;
+  for (let at = 0; at < json.length; at++) {
     const byte = json[at];
     if (byte === QUOTE) at = endOfString(json, at);
+    else if (byte === COMMA) values++;
     else if (byte === OPEN_BRACE || byte === OPEN_BRACKET) depth++;
-    else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) depth--;
+    else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) {
+      depth--;
+      if (json[at - 1] !== OPEN_BRACE && json[at - 1] !== OPEN_BRACKET) values++;
+    }
+    if (depth > MOST_DEPTH) return `the body nests more than ${MOST_DEPTH} levels deep`;
+    if (values > MOST_VALUES) return `the body has more than ${MOST_VALUES} values`;
   }
-  return depth > MOST_DEPTH;
+  return undefined;
 }
 
 /** The API server writes the uid first. */
@@ -112,13 +128,34 @@ function leadingUid(json: Buffer): string | undefined {
   return /"request":\{"uid":"([-\w]+)"/.exec(json.toString('utf8', 0, 256))?.[1];
 }
 
+/** The API server writes the request's namespace within this many bytes, before the user and the objects. */
+export const HEAD_BYTES = 1024;
+
+export function leadingNamespace(json: Buffer): string | undefined {
+  return /"namespace":"([-\w]+)"/.exec(json.toString('utf8', 0, HEAD_BYTES))?.[1];
+}
+
+function trimObject({ metadata, data, binaryData, immutable, spec }: ReviewedObject): ReviewedObject {
+  const { name, namespace, labels, annotations, ownerReferences } = metadata;
+  return { metadata: { name, namespace, labels, annotations, ownerReferences }, data, binaryData, immutable, spec };
+}
+
+function trimRequest({ uid, kind, operation, namespace, userInfo, dryRun, object, oldObject }: Request): Request {
+  const objects = { object: object && trimObject(object), oldObject: oldObject && trimObject(oldObject) };
+  return { uid, kind, operation, namespace, userInfo, dryRun, ...objects };
+}
+
+function countValues(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 1;
+  return Object.values(value).reduce((sum: number, inner) => sum + countValues(inner), 1);
+}
+
 const isReview = new Ajv({ allowUnionTypes: true }).compile<{ request: Request }>(Type.Object({ request: Request }));
 
 export function parseReview(body: Buffer): Request {
-  if (nestsTooDeep(body)) {
-    // Any user can cause this, by way of managedFields. An HTTP error would let them past the copy guard.
-    throw new MalformedReview(`the body nests more than ${MOST_DEPTH} levels deep`, leadingUid(body));
-  }
+  const excess = whyTooComplex(body);
+  // Any user can cause this, by way of managedFields. An HTTP error would let them past the copy guard.
+  if (excess) throw new MalformedReview(excess, leadingUid(body));
   let review: unknown;
   try {
     review = JSON.parse(body.toString());
@@ -126,7 +163,15 @@ export function parseReview(body: Buffer): Request {
     // The parser's message would quote the body, which may hold a Secret.
     throw new MalformedReview('the body is not complete, valid JSON');
   }
-  if (isReview(review)) return review.request;
+  if (isReview(review)) {
+    const request = trimRequest(review.request);
+    // A value takes at least two bytes, so most bodies need no count.
+    if (body.length < 2 * MOST_KEPT_VALUES || countValues(request) <= MOST_KEPT_VALUES) return request;
+    throw new MalformedReview(
+      `the body has more than ${MOST_KEPT_VALUES} values besides managedFields and status`,
+      request.uid,
+    );
+  }
   const { instancePath = '', message } = isReview.errors?.[0] ?? {};
   throw new MalformedReview(`the body is not an AdmissionReview: ${instancePath.slice(0, 100) || 'it'} ${message}`);
 }

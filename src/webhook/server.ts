@@ -1,15 +1,15 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:https';
 import type { Socket } from 'node:net';
-import express, { type ErrorRequestHandler, type RequestHandler, type Response } from 'express';
-import pLimit from 'p-limit';
+import express, { type ErrorRequestHandler, type Request, type Response } from 'express';
 import { messageOf } from '../shared/errors.ts';
 import type { Logger } from '../shared/logging.ts';
 import { listen } from '../shared/probes.ts';
 import { sleep } from '../shared/time.ts';
 import type { Handler } from './admission.ts';
 import type { KeyPair } from './certificates/x509.ts';
-import { MalformedReview } from './review.ts';
+import { HEAD_BYTES, leadingNamespace, MalformedReview } from './review.ts';
+import { Turns } from './turns.ts';
 
 /**
  * An update holds two objects of up to 1.5 MiB, etcd's limit, and JSON spends 6 bytes on a character such as "<":
@@ -17,9 +17,13 @@ import { MalformedReview } from './review.ts';
  */
 const MOST_BYTES = 20 * 1024 * 1024;
 const TOO_LARGE = 'a review may be at most 20 MiB';
-/** Larger bodies take turns, which bounds memory. Those that wait stay in the sender's socket. */
-const LARGE_BYTES = 256 * 1024;
-const LARGE_AT_ONCE = 2;
+/** Larger bodies take turns until they are answered, which bounds memory. Those that wait stay in the socket. */
+const LARGE_BYTES = 64 * 1024;
+/**
+ * Parsed, a body can take 20 times its size. One that is larger than a share counts as a share, since the limit on
+ * values keeps it from taking much more. One sender's share leaves room for any review of another's.
+ */
+const TURN_BYTES = { share: 4 * 1024 * 1024, total: 8 * 1024 * 1024 };
 /** The API server waits at most 30 s for an answer. */
 const DRAIN_MS = 30_000;
 
@@ -32,10 +36,32 @@ const TIMEOUTS = {
   keepAliveTimeout: 120_000,
 };
 
+const rawBody = express.raw({ type: () => true, limit: MOST_BYTES, inflate: false });
+
+async function readBody(request: Request, response: Response): Promise<Buffer> {
+  const error = await new Promise((resolve) => rawBody(request, response, resolve));
+  if (error) throw error;
+  return Buffer.isBuffer(request.body) ? request.body : Buffer.alloc(0);
+}
+
+/** The start of a body that is longer than HEAD_BYTES, left in the stream. Empty if the sender hangs up first. */
+function peek(request: Request): Promise<Buffer> {
+  return new Promise((resolve) => {
+    const look = (): void => {
+      const head: unknown = request.read(HEAD_BYTES);
+      if (!Buffer.isBuffer(head)) return;
+      request.off('readable', look).unshift(head);
+      resolve(head);
+    };
+    request.on('readable', look).once('close', () => resolve(Buffer.alloc(0)));
+  });
+}
+
 /** HTTPS around the handlers. */
 export class WebhookServer {
   private readonly server: Server;
   private readonly unused = new Set<Socket>();
+  private readonly turns = new Turns(TURN_BYTES);
   private draining = false;
 
   constructor(
@@ -43,13 +69,8 @@ export class WebhookServer {
     private readonly log: Logger,
   ) {
     const app = express().disable('x-powered-by').disable('etag');
-    const readBody = [this.admitBySize(), express.raw({ type: () => true, limit: MOST_BYTES, inflate: false })];
     for (const [route, handle] of handlers) {
-      app.post(route, ...readBody, async (request, response) => {
-        const review = await handle(Buffer.isBuffer(request.body) ? request.body : Buffer.alloc(0));
-        if (this.draining) response.set('Connection', 'close');
-        response.json(review);
-      });
+      app.post(route, (request, response) => this.admit(route, handle, request, response));
     }
     app.use((_request, response) => this.refuse(response, 404, `POST a review to ${[...handlers.keys()].join(', ')}`));
     app.use(this.refuseError);
@@ -100,18 +121,20 @@ export class WebhookServer {
     });
   }
 
-  private admitBySize(): RequestHandler {
-    const turns = pLimit(LARGE_AT_ONCE);
-    return (request, response, next) => {
-      const length = Number(request.headers['content-length'] ?? MOST_BYTES);
-      if (length > MOST_BYTES) return this.refuse(response, 413, TOO_LARGE);
-      if (length <= LARGE_BYTES) return next();
-      void turns(async () => {
-        if (request.destroyed) return;
-        next();
-        await new Promise((resolve) => request.once('close', resolve));
-      });
+  private async admit(route: string, handle: Handler, request: Request, response: Response): Promise<void> {
+    const respond = async (): Promise<void> => {
+      if (request.destroyed) return;
+      const review = await handle(await readBody(request, response));
+      if (this.draining) response.set('Connection', 'close');
+      response.json(review);
     };
+    const declared = request.headers['content-length'];
+    const length = Number(declared ?? MOST_BYTES);
+    if (length > MOST_BYTES) return this.refuse(response, 413, TOO_LARGE);
+    if (length <= LARGE_BYTES) return respond();
+    const namespace = declared && leadingNamespace(await peek(request));
+    // By route too, or a tenant's slow author checks would keep the copy guard waiting until it fails open.
+    return this.turns.run(`${route} ${namespace}`, length, respond);
   }
 
   private readonly refuseError: ErrorRequestHandler = (

@@ -79,6 +79,47 @@ describe('the webhook server', () => {
     for (const reply of replies) expect(reply).to.include('"uid":"the-uid","allowed":true');
   });
 
+  it('answers 32 reviews of millions of values, and 32 that wait for access reviews, in a heap of 256 MiB', async () => {
+    const port = await freePort();
+    const variables = { WEBHOOK_PORT: `${port}`, NODE_OPTIONS: '--max-old-space-size=256' };
+    const replica = await cluster.startReplica('webhook', 'webhook-capped', variables);
+    afterTest(() => replica.stop());
+    const answersTo = async (body, path) => {
+      const bytes = Buffer.from(head(body.length, { path }) + body);
+      const ask = async () => {
+        const socket = await dial(port);
+        socket.write(bytes);
+        return replyOn(socket);
+      };
+      const replies = await Promise.all(Array.from({ length: 32 }, ask));
+      // On a busy machine, the last in line may run out of time. A process that died answers nothing afterwards.
+      return [...replies.filter((reply) => reply.startsWith('HTTP/1.1 200')), await ask()];
+    };
+    const withJunk = (review, count) => review.replace('"junk"', `[${'{},'.repeat(count)}{}]`);
+
+    const huge = withJunk(reviewOf({ metadata: { managedFields: 'junk' } }), 6_600_000);
+    for (const reply of await answersTo(huge, '/guard-copies')) expect(reply).to.include('more than 800000 values');
+
+    const object = selecting({ matchLabels: { team: 'a' } });
+    const request = { ...JSON.parse(REVIEW).request, kind: { kind: object.kind }, namespace: 'default', object };
+    const waiting = withJunk(
+      JSON.stringify({ request: { ...request, oldObject: { metadata: {}, spec: 'junk' } } }),
+      300_000,
+    );
+    for (const reply of await answersTo(waiting, '/validate')) expect(reply).to.include('AUTHORIZE_AUTHORS');
+  });
+
+  it("serves large reviews while another namespace's hold their turns", async () => {
+    const from = (namespace) => REVIEW.replace('"operation"', `"namespace":"${namespace}","operation"`).padEnd(4 * MIB);
+    const slow = await Promise.all([1, 2, 3].map(() => dial(cluster.webhookPort)));
+    const replies = slow.map(replyOn);
+    for (const socket of slow) socket.write(head(4 * MIB) + from('slow').slice(0, 2048));
+    expect(await post(from('other'))).to.include('"allowed":true');
+    // Had the other waited for them, they would have timed out by now.
+    for (const socket of slow) socket.write(from('slow').slice(2048));
+    for (const reply of await Promise.all(replies)) expect(reply).to.include('"allowed":true');
+  });
+
   it('denies a spec of 150,000 wrong entries without looking at each', async () => {
     const resource = selecting({}, { dataKeys: Array(150_000).fill(0) });
     expect(await refusalOf(dryRun(resource))).to.include('spec: is too large');

@@ -86,6 +86,32 @@ describe('a handler', () => {
     expect(response.status.message).to.include('nests more than 100 levels');
   });
 
+  it('a review of too many values, a denial', async () => {
+    const { response } = await handlerOf(allow)(review({ extra: Array(1_000_000).fill({}) }));
+    expect(response).to.include({ uid: 'the-uid', allowed: false });
+    expect(response.status.message).to.include('more than 800000 values');
+  });
+
+  it('too many values in the fields that are kept, a denial', async () => {
+    const { response } = await handlerOf(allow)(review({ spec: Array(500_000).fill(0) }));
+    expect(response).to.include({ uid: 'the-uid', allowed: false });
+    expect(response.status.message).to.include('more than 450000 values');
+  });
+
+  it('an update of as many keys as etcd has room for, with managedFields, judged', async () => {
+    const mapOf = (prefix, value) => Object.fromEntries(Array.from({ length: 175_000 }, (_, n) => [prefix + n, value]));
+    const object = { metadata: { managedFields: [{ fieldsV1: mapOf('f:', {}) }] }, data: mapOf('k', ',,') };
+    const { response } = await handlerOf(allow)({ request: request('ConfigMap', object, object) });
+    expect(response.allowed).to.equal(true);
+  });
+
+  it('fields that no rule reads, not kept while the rule waits', async () => {
+    const object = { metadata: { name: 'db', managedFields: ['unread'] }, spec: 'read', status: 'unread' };
+    const echo = (seen) => ({ allowed: true, warnings: [JSON.stringify(seen)] });
+    const { response } = await handlerOf(echo)({ request: { ...request('a', object, object), options: 'unread' } });
+    expect(response.warnings[0]).to.include('"spec":"read"').and.not.include('unread');
+  });
+
   it('brackets and escaped quotes inside text, no nesting', async () => {
     const data = { a: '\\', b: `"${'['.repeat(200)}` };
     expect((await handlerOf(allow)(review({ data }))).response.allowed).to.equal(true);
