@@ -8,7 +8,7 @@ import { AliasBudget } from './aliases.ts';
 import { readFiles } from './files.ts';
 import { locate, repeatedKeys, type Steps, startOf, stepsOf } from './positions.ts';
 import type { Remark } from './remark.ts';
-import { explainSyntax, type Parsed, parseText } from './syntax.ts';
+import { explainSyntax, type Parsed, parseText, whyTooComplex } from './syntax.ts';
 
 /** One object of the input. Nothing is known of it but that it is a map. */
 export interface Manifest {
@@ -81,6 +81,11 @@ function readDocument({ document, source }: Parsed, budget: AliasBudget, at: Rem
 }
 
 function parseManifests(file: string, text: string, input: Input): void {
+  const refusal = whyTooComplex(text);
+  if (refusal) {
+    input.problems.push({ file, line: 1, message: refusal });
+    return;
+  }
   const lines = new LineCounter();
   lines.addNewLine(0);
   for (const { index } of text.trimEnd().matchAll(/\n/g)) lines.addNewLine(index + 1);

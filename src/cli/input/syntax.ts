@@ -1,6 +1,6 @@
 // YAML and JSON as kubectl reads them.
 import type { Document, ErrorCode, YAMLError } from 'yaml';
-import { parseDocuments } from '../../shared/yaml.ts';
+import { exceededLimit, type Limits, parseDocuments } from '../../shared/yaml.ts';
 
 /** A parsed document. Its ranges count from `offset` in the text. */
 export interface Parsed {
@@ -36,12 +36,31 @@ function jsonStreamEnds(text: string): number[] | undefined {
     : undefined;
 }
 
+function* split(text: string, ends: readonly number[]): Iterable<string> {
+  for (const [index, end] of ends.entries()) yield text.slice(ends[index - 1] ?? 0, end);
+}
+
+/** Room for about 8 MiB of objects as kubectl prints them, and for any one object that a cluster can store. */
+const LIMITS: Limits = { values: 750_000, depth: 200 };
+const REFUSALS: Record<keyof Limits, string> = {
+  values: `has more than ${LIMITS.values} keys and values; split it`,
+  depth: `is nested too deeply: more than ${LIMITS.depth} levels`,
+};
+
+/** Asks before anything is built, since the parser takes hundreds of bytes for a value of two. */
+export function whyTooComplex(text: string): string | undefined {
+  let limit = exceededLimit(text, LIMITS);
+  // The parts of a stream are parsed apart, so what is a comment in the whole text can be values in a part.
+  const ends = limit ? undefined : jsonStreamEnds(text);
+  if (ends) limit = exceededLimit(split(text, ends), LIMITS);
+  return limit && REFUSALS[limit];
+}
+
 export function* parseText(text: string): Iterable<Parsed> {
   let offset = 0;
-  for (const end of jsonStreamEnds(text) ?? [text.length]) {
-    const source = text.slice(offset, end);
+  for (const source of split(text, jsonStreamEnds(text) ?? [text.length])) {
     for (const document of parseDocuments(source)) yield { document, offset, source };
-    offset = end;
+    offset += source.length;
   }
 }
 

@@ -206,6 +206,33 @@ describe('the command, as a process without a cluster', () => {
     expect(deep.stdout).to.match(/\n1 problem; checked 2 CRs\n$/);
   });
 
+  const validateWithin = (heapMiB, text) => {
+    const file = join(folder, 'large.txt');
+    writeFileSync(file, text);
+    return run(`validate -f ${file}`, { NODE_OPTIONS: `--max-old-space-size=${heapMiB}` });
+  };
+
+  const crowded: Record<string, () => string> = {
+    'a flow list': () => `[${'1,'.repeat(2_000_000)}1]`,
+    'a block list': () => '- 1\n'.repeat(2_000_000),
+    documents: () => '---\n'.repeat(1_000_000),
+    'a JSON stream': () => '{}'.repeat(200_000),
+    'a JSON stream that looks like a comment': () => `{}{} #{}[${'1,'.repeat(2_000_000)}1]{}`,
+  };
+  for (const [form, textOf] of Object.entries(crowded)) {
+    it(`refuses too many values in ${form} before it builds them`, async () => {
+      const { code, stdout } = await validateWithin(96, textOf());
+      expect(stdout).to.include('has more than 750000 keys and values');
+      expect(code).to.equal(1);
+    });
+  }
+
+  it('reads a ConfigMap of 150,000 keys', async () => {
+    const data = Array.from({ length: 150_000 }, (_, n) => `  k${n}: ""\n`).join('');
+    const { code, stdout } = await validateWithin(512, `kind: ConfigMap\ndata:\n${data}---\n${GOOD}`);
+    expect(code, stdout).to.equal(0);
+  });
+
   const troubles: [line: string, message: string, env?: object][] = [
     ['validate -f absent.yaml', 'cannot read absent.yaml: there is no such file'],
     ['validate -f examples', 'STRICT_SELECTOR_GUARD must be one of', { STRICT_SELECTOR_GUARD: 'ture' }],
