@@ -14,8 +14,8 @@ const MOCHA = createRequire(import.meta.url).resolve('mocha/bin/mocha.js');
 const PARTS = 3;
 /** Whatever none of these picks is in the quick suite. */
 const SUITES = {
-  /** These kill processes, wait for leases, watches and certificates to run out, or play long sequences. */
-  faults: /^(faults|model)\/|^(admission\/(certificates|mounted)|cli\/prediction|local)\./,
+  /** These kill or strain processes, wait for leases, watches and certificates to run out, or play long sequences. */
+  faults: /^(faults|model|tenants)\/|^(admission\/(certificates|mounted)|cli\/prediction|local)\./,
   /** These run Helm, other webhooks and other controllers beside the product. */
   tools: /^tools\//,
 };

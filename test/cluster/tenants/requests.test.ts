@@ -1,0 +1,94 @@
+import { expect } from 'chai';
+import { cluster } from '../../support/cluster.ts';
+import { eventually } from '../../support/eventually.ts';
+import { allowanceFor, namedTargets, QUICK_CHANGES, withHistory } from '../../support/hostile.ts';
+import type { Ref } from '../../support/kube.ts';
+import { copyIn, PRODUCT_NAMESPACE, secret, share } from '../../support/objects.ts';
+import {
+  caughtUp,
+  establish,
+  readData,
+  recordRequests,
+  recordWrites,
+  setData,
+  unguarded,
+  untilData,
+  untilReady,
+} from '../../support/scenario.ts';
+import { neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
+
+const isDelivered = (resource: Ref, copy: Ref, value: string) => async () => {
+  await untilReady(resource, ONCE);
+  expect(await readData(copy)).to.deep.equal({ value });
+};
+
+describe("one tenant's requests", () => {
+  afterEach(stopSyncerAfterFailure);
+
+  it('go by the time that passes, and not by how often a source with history changes', async () => {
+    const { home, away, unharmedUntil, expectBystanderServed, expectPeace } = await neighbours();
+    const { source, resource } = withHistory(home, away);
+    await establish(source, resource);
+    const hasLastValue = isDelivered(resource, copyIn(away, source), String(QUICK_CHANGES));
+
+    const recorded = recordWrites();
+    const startedAt = performance.now();
+    const change = async () => {
+      for (let count = 1; count <= QUICK_CHANGES; count++) await setData(source, { value: String(count) });
+    };
+    await Promise.all([change(), expectBystanderServed()]);
+    await unharmedUntil(hasLastValue);
+    const writes = recorded();
+    const allowance = allowanceFor((performance.now() - startedAt) / 1000);
+
+    const revisions = writes.filter(
+      (each) => each.verb === 'create' && each.resource === 'secrets' && each.namespace === PRODUCT_NAMESPACE,
+    );
+    const statusWrites = writes.filter((each) => each.resource === 'sharedresources' && each.namespace === home);
+    expect(revisions.length, 'revision Secrets').to.be.within(1, allowance.revisions);
+    expect(statusWrites.length, 'status writes').to.be.within(1, allowance.statusWrites);
+    await expectPeace(hasLastValue);
+  });
+
+  it("do not stop another's when they get 429 with a long Retry-After", async () => {
+    const { home, away, proxy, restart, expectBystanderServed, expectPeace } = await neighbours({ proxied: true });
+    const source = secret(home, 'token', { value: 'first' });
+    const resource = share(source, [away]);
+    await establish(source, resource);
+
+    const retryAfter = 60;
+    proxy!.rule = ({ method, url }) =>
+      method !== 'GET' && url.pathname.includes(`/${away}/secrets`) && { refuse: { code: 429, retryAfter } };
+    await setData(source, { value: 'second' });
+    await eventually(() => expect(proxy!.writes.map(({ code }) => code)).to.include(429));
+    // Half of that wait, so a syncer that sits it out cannot pass.
+    await expectBystanderServed((retryAfter / 2) * 1000);
+
+    // A new process has not been told to wait, which saves the test the rest of that minute.
+    proxy!.rule = undefined;
+    await restart();
+    await expectPeace(isDelivered(resource, copyIn(away, source), 'second'));
+  });
+
+  it('are lists at a restart, which still finds a copy that was edited meanwhile', async () => {
+    const { home, away, start, expectPeace } = await neighbours();
+    const source = secret(home, 'token', { value: 'first' });
+    const targets = namedTargets(away, 200);
+    const resource = share(source, [], { targets });
+    await establish(source, resource);
+    const edited = secret(away, targets[123].name);
+
+    await cluster.syncer.stop();
+    await setData(edited, { value: 'edited' }, unguarded());
+    const [requests, writes] = [recordRequests(), recordWrites('secrets')];
+    await start();
+    await untilData(edited, { value: 'first' });
+    await caughtUp();
+
+    const reads = (verb: string) => requests().filter((each) => each.resource === 'secrets' && each.verb === verb);
+    expect(reads('get').length, 'GETs of Secrets').to.be.below(20);
+    expect(reads('list').length, 'pages of Secrets').to.be.within(1, 50);
+    expect(writes().map(({ name }) => name)).to.deep.equal([edited.metadata.name]);
+    await expectPeace(isDelivered(resource, edited, 'first'));
+  });
+});
