@@ -84,7 +84,7 @@ export async function admissionLatency(rig: Rig): Promise<Result[]> {
       'Admission of a CR, against webhooks that always allow',
       median(product.slice(REQUESTS)),
       median(baseline.slice(REQUESTS)),
-      2,
+      1.8,
     ),
   ];
 }

@@ -35,8 +35,8 @@ export async function memory(rig: Rig, main: FanOut): Promise<Result[]> {
   await inParallel(unrelated, (object) => kube.delete(object));
   return [
     amount('Syncer memory with 1,000 copies', without, 'MiB'),
-    amount('The same while 5,000 unrelated 20 KiB Secrets arrive', running, 'MiB', 150),
-    amount('The same from a cold start beside them', cold, 'MiB', 150),
+    amount('The same while 5,000 unrelated 20 KiB Secrets arrive', running, 'MiB', 100),
+    amount('The same from a cold start beside them', cold, 'MiB', 100),
     amount('The most that they add', Math.max(running, cold) - without, 'MiB', 30),
   ];
 }

@@ -4,8 +4,6 @@ import { FanOut } from './fan-out.ts';
 import { median, type Result, ratio, timed } from './results.ts';
 import { FLEET, KIB, type Rig, secretOf } from './rig.ts';
 
-const ROUNDS = 41;
-
 /** Each time includes the write that sets it off. */
 export async function singleWrites(rig: Rig, main: FanOut): Promise<Result[]> {
   const { kube, floor, fleet } = rig;
@@ -22,7 +20,7 @@ export async function singleWrites(rig: Rig, main: FanOut): Promise<Result[]> {
     return time;
   };
   const drift = async (): Promise<number> => {
-    const copy = await kube.get(copyIn(fleet[newcomers.length], main.source));
+    const copy = await kube.get(copyIn(fleet[newcomers.length % fleet.length], main.source));
     // The edit makes one event, and the repair the next.
     let events = 0;
     const seen = main.observer.sees(
@@ -35,14 +33,14 @@ export async function singleWrites(rig: Rig, main: FanOut): Promise<Result[]> {
     await rig.verifyCopy(main.source, copy.metadata.namespace);
     return time;
   };
-  const [write, served, repaired] = await rig.interleave(
-    'one write, new namespace, drift',
-    [bare, newNamespace, drift],
-    ROUNDS,
-  );
+  const [write, served, repaired] = await rig.interleave('one write, new namespace, drift', [
+    bare,
+    newNamespace,
+    drift,
+  ]);
   for (const name of newcomers) await kube.patch(namespace(name), { metadata: { labels: null } });
   return [
-    ratio('New namespace to its copy, against one bare write', served, write, 5),
+    ratio('New namespace to its copy, against one bare write', served, write, 3),
     ratio('Drift repair, against one bare write', repaired, write, 5),
   ];
 }
@@ -59,5 +57,5 @@ export async function fairness(rig: Rig, main: FanOut): Promise<Result[]> {
   const [large] = await rig.interleave('fan-out with a small update inside', [both]);
   await small.withdraw();
   for (const observer of [small.observer, firstCopy]) observer.close();
-  return [ratio('A small update, against the fan-out that it meets', median(smallTimes.slice(1)), large, 0.2)];
+  return [ratio('A small update, against the fan-out that it meets', median(smallTimes.slice(1)), large, 0.13)];
 }
