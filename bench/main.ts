@@ -15,8 +15,10 @@ import { Floor } from './floor.ts';
 import { memory, quietness } from './footprint.ts';
 import { fairness, singleWrites } from './latency.ts';
 import { mirrors } from './mirrors.ts';
+import { oneOff } from './one-off.ts';
 import { type Result, tabulate } from './results.ts';
 import { HOME, KIB, Rig } from './rig.ts';
+import { hostileTenant } from './tenants.ts';
 import { firstDelivery, largeUpdates, scaling, updates, updatesAgainst } from './throughput.ts';
 
 /**
@@ -35,6 +37,7 @@ const SCENARIOS: Record<string, (rig: Rig, main: FanOut) => Promise<Result[]>> =
   quietness,
   'large-updates': largeUpdates,
   'large-reviews': largeReviews,
+  'hostile-tenant': hostileTenant,
   scaling,
 };
 
@@ -55,33 +58,62 @@ const options = new Command('npm run bench --')
   .addOption(new Option('--only <scenario...>', 'run only these').choices(Object.keys(SCENARIOS)))
   .option('--rounds <count>', 'rounds after the warm-up; slow scenarios take fewer', positive, 31)
   .addOption(new Option('--against <checkout>', 'only compare updates with another built checkout').conflicts('only'))
+  .addOption(
+    new Option('--copies <count>', 'only measure once, with so many copies')
+      .argParser(positive)
+      .conflicts(['only', 'against', 'rounds']),
+  )
   .option('--json <file>', 'write the JSON here, and not after the table', inExistingFolder)
   .parse()
-  .opts<{ only?: string[]; rounds: number; json?: string; against?: string }>();
+  .opts<{ only?: string[]; rounds: number; json?: string; against?: string; copies?: number }>();
 
 const progress = (line: string): void =>
   console.error(`[${(performance.now() / 1000).toFixed(0).padStart(4)} s] ${line}`);
 
-async function setUp(cluster: LocalCluster): Promise<[Rig, FanOut]> {
+async function rigUp(cluster: LocalCluster): Promise<Rig> {
   const kube = new Kube(cluster);
   const rig = new Rig(cluster, kube, await Floor.create(cluster, kube), options.rounds, progress);
   await kube.create(namespace(HOME));
+  return rig;
+}
+
+async function setUp(rig: Rig): Promise<FanOut> {
   await rig.growFleetTo(1000);
   const main = await FanOut.prepare(rig, 'main', KIB);
   await main.deliver();
-  return [rig, main];
+  return main;
+}
+
+async function withoutDeaths(rig: Rig, name: string, run: () => Promise<Result[]>): Promise<Result[]> {
+  const deaths = (): number => rig.cluster.syncer.deaths + rig.cluster.webhook.deaths;
+  const before = deaths();
+  const results = await run();
+  if (deaths() > before) throw new Error(`a process died during "${name}"`);
+  return results;
+}
+
+async function resultsOf(rig: Rig, other?: LocalCluster): Promise<Result[]> {
+  const { copies, only } = options;
+  if (copies) return withoutDeaths(rig, '--copies', () => oneOff(rig, copies));
+  const main = await setUp(rig);
+  if (other) {
+    const otherRig = await rigUp(other);
+    return updatesAgainst(rig, main, otherRig, await setUp(otherRig));
+  }
+  const results: Result[] = [];
+  for (const [name, scenario] of Object.entries(SCENARIOS)) {
+    if (only && !only.includes(name)) continue;
+    await rig.untilCalm();
+    const run = (): Promise<Result[]> => scenario(rig, main);
+    // There, a death is one of the results.
+    results.push(...(await (scenario === hostileTenant ? run() : withoutDeaths(rig, name, run))));
+  }
+  return results;
 }
 
 async function measure(cluster: LocalCluster, other?: LocalCluster): Promise<void> {
-  const [rig, main] = await setUp(cluster);
-  const results: Result[] = other ? await updatesAgainst(rig, main, ...(await setUp(other))) : [];
-  for (const [name, scenario] of other ? [] : Object.entries(SCENARIOS)) {
-    if (options.only && !options.only.includes(name)) continue;
-    await rig.untilCalm();
-    results.push(...(await scenario(rig, main)));
-    if (cluster.syncer.deaths + cluster.webhook.deaths > 0) throw new Error(`a process died during "${name}"`);
-  }
-
+  const rig = await rigUp(cluster);
+  const results = await resultsOf(rig, other);
   const machine = {
     cpu: cpus()[0]?.model,
     cores: availableParallelism(),

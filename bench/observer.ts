@@ -37,6 +37,11 @@ export class Observer {
     });
   }
 
+  /** In place of `sees`, for a caller that counts changes. */
+  follow(listener: (object: KubeObject) => unknown): void {
+    this.onChange = listener;
+  }
+
   close(): void {
     this.stop.abort();
   }

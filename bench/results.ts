@@ -3,7 +3,7 @@ export interface Result {
   /** The product's median, and what it is compared with. */
   product: number;
   baseline?: number;
-  unit: 'ms' | 'MiB' | 'requests' | 'ratio';
+  unit: 'ms' | 's' | 'MiB' | 'requests' | 'cases' | 'ratio';
   /** The figure that the target is about: product over baseline if there is one, else the product's own. */
   figure: number;
   /** Unset for a figure that is only for information. */
@@ -42,7 +42,7 @@ export function tabulate(results: readonly Result[]): string {
     if (value === undefined) return '';
     return unit === 'ratio'
       ? value.toFixed(2)
-      : `${value.toFixed(unit === 'ms' && value < 100 ? 1 : 0)}${unit === 'requests' ? '' : ` ${unit}`}`;
+      : `${value.toFixed(unit === 'ms' && value < 100 ? 1 : 0)}${unit === 'requests' || unit === 'cases' ? '' : ` ${unit}`}`;
   };
   const rows = results.map(({ measure, product, baseline, unit, figure, atMost }) => [
     measure,

@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
@@ -13,7 +13,7 @@ import type { Kube, Ref } from '../test/support/kube.ts';
 import { copyIn, namespace, secret } from '../test/support/objects.ts';
 import type { Floor } from './floor.ts';
 import { Observer } from './observer.ts';
-import { median } from './results.ts';
+import { median, timed } from './results.ts';
 
 export const HOME = 'sources';
 export const FLEET = { fleet: 'yes' };
@@ -60,6 +60,11 @@ export class Rig {
     });
   }
 
+  async isSyncerBusy(): Promise<boolean> {
+    const metrics = await (await fetch(`http://127.0.0.1:${this.cluster.syncer.probePort}/metrics`)).text();
+    return !/^propagator_queue_depth 0\n[^]*^propagator_leader 1$/m.test(metrics);
+  }
+
   /** Waits until the syncer has nothing to do and etcd takes next to no writes, so that rounds do not overlap. */
   async untilCalm(): Promise<void> {
     const revision = async (): Promise<number> => {
@@ -69,10 +74,7 @@ export class Rig {
     await eventually(async () => {
       const before = await revision();
       await sleep(150);
-      const { pid, probePort } = this.cluster.syncer;
-      const metrics =
-        pid === undefined ? undefined : await (await fetch(`http://127.0.0.1:${probePort}/metrics`)).text();
-      const isBusy = metrics !== undefined && !/^propagator_queue_depth 0\n[^]*^propagator_leader 1$/m.test(metrics);
+      const isBusy = this.cluster.syncer.pid !== undefined && (await this.isSyncerBusy());
       if (isBusy || (await revision()) > before + 1) throw new Error('the cluster is still busy');
     }, 600_000);
   }
@@ -114,12 +116,30 @@ export class Rig {
     return this.requestCount(/resource="secrets"/, /verb="GET"/);
   }
 
+  /** Restarts the syncer. Gives the time until it is idle, and the GETs and pages of lists that it took. */
+  async coldStart(): Promise<{ time: number; reads: number }> {
+    const count = (): Promise<number> =>
+      this.requestCount(
+        /resource="(secrets|configmaps|sharedresources|configpropagations|secretmirrors)"/,
+        /verb="(GET|LIST)"/,
+      );
+    await this.untilCalm();
+    await this.cluster.syncer.stop();
+    const before = await count();
+    const time = await timed(async () => {
+      await this.cluster.syncer.start();
+      await this.untilCalm();
+    });
+    return { time, reads: (await count()) - before };
+  }
+
   /** The highest resident size of a process, in MiB, while the action runs. */
   async peakMemory(child: Child, action: () => Promise<unknown>): Promise<number> {
     let peak = 0;
     const sample = (): void => {
+      // For a process that has just gone, `ps` fails and prints nothing, which counts as 0.
       if (child.pid !== undefined)
-        peak = Math.max(peak, Number(execFileSync('ps', ['-o', 'rss=', '-p', String(child.pid)])) / KIB);
+        peak = Math.max(peak, Number(spawnSync('ps', ['-o', 'rss=', '-p', String(child.pid)]).stdout) / KIB);
     };
     const timer = setInterval(sample, 100);
     await action().finally(() => clearInterval(timer));

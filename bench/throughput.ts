@@ -1,5 +1,4 @@
 // How fast one change reaches many namespaces.
-import { memoryLimitOf } from './chart.ts';
 import { FanOut } from './fan-out.ts';
 import { amount, type Result, ratio } from './results.ts';
 import { KIB, type Rig } from './rig.ts';
@@ -11,7 +10,7 @@ export async function updates(rig: Rig, main: FanOut): Promise<Result[]> {
   const [alone] = await rig.interleave('floor without the syncer', [() => main.floor()]);
   await rig.cluster.syncer.start();
   return [
-    ratio('Update of 1,000 copies, 1 KiB', product, floor, 1.5),
+    ratio('Update of 1,000 copies, 1 KiB', product, floor, 1.25),
     ratio('The same, against the floor with the syncer stopped', product, alone),
   ];
 }
@@ -24,7 +23,7 @@ export async function updatesAgainst(rig: Rig, main: FanOut, otherRig: Rig, othe
     [() => main.floor(), () => main.update(), () => other.floor(), () => other.update()].map(whenCalm),
   );
   return [
-    ratio('Update of 1,000 copies, 1 KiB', product, floor, 1.5),
+    ratio('Update of 1,000 copies, 1 KiB', product, floor, 1.25),
     ratio('The same, by the other build', otherProduct, otherFloor),
     ratio('This build against the other', product, otherProduct, 1),
   ];
@@ -53,7 +52,7 @@ export async function firstDelivery(rig: Rig): Promise<Result[]> {
   };
   const [floor, product] = await rig.interleave('first delivery', [() => first.floor(`floor-${round++}`), deliver]);
   first.observer.close();
-  return [ratio('First delivery of 1,000 copies', product, floor, 1.5)];
+  return [ratio('First delivery of 1,000 copies', product, floor, 1.4)];
 }
 
 export async function scaling(rig: Rig, main: FanOut): Promise<Result[]> {
@@ -71,10 +70,10 @@ export async function scaling(rig: Rig, main: FanOut): Promise<Result[]> {
   const [smallFloor, smallRolling, smallImmediate] = await measure(3);
   await rig.growFleetTo(10_000);
   const [largeFloor, largeRolling, largeImmediate] = await measure(3);
+  let reads = 0;
   const memory = await rig.peakMemory(rig.cluster.syncer, async () => {
     await main.update();
-    await rig.cluster.syncer.restart();
-    await rig.untilCalm();
+    ({ reads } = await rig.coldStart());
   });
   return [
     ratio('Update of 10,000 copies, 1 KiB', largeImmediate, largeFloor),
@@ -93,6 +92,7 @@ export async function scaling(rig: Rig, main: FanOut): Promise<Result[]> {
       1.3,
       'ratio',
     ),
-    amount('Syncer memory with 10,000 copies', memory, 'MiB', memoryLimitOf('syncer')),
+    amount('Syncer memory with 10,000 copies', memory, 'MiB', 160),
+    amount('Reads at a cold start', reads, 'requests', 300),
   ];
 }
