@@ -3,13 +3,13 @@ import { createServer, type Server } from 'node:https';
 import type { Socket } from 'node:net';
 import express, { type ErrorRequestHandler, type Request, type Response } from 'express';
 import { messageOf } from '../shared/errors.ts';
+import { FairShare, type ShareLimits } from '../shared/fair-share.ts';
 import type { Logger } from '../shared/logging.ts';
 import { listen } from '../shared/probes.ts';
 import { sleep } from '../shared/time.ts';
 import type { Handler } from './admission.ts';
 import type { KeyPair } from './certificates/x509.ts';
 import { HEAD_BYTES, leadingNamespace, MalformedReview } from './review.ts';
-import { Turns } from './turns.ts';
 
 /**
  * An update holds two objects of up to 1.5 MiB, etcd's limit, and JSON spends 6 bytes on a character such as "<":
@@ -19,11 +19,15 @@ const MOST_BYTES = 20 * 1024 * 1024;
 const TOO_LARGE = 'a review may be at most 20 MiB';
 /** Larger bodies take turns until they are answered, which bounds memory. Those that wait stay in the socket. */
 const LARGE_BYTES = 64 * 1024;
-/**
- * Parsed, a body can take 20 times its size. One that is larger than a share counts as a share, since the limit on
- * values keeps it from taking much more. One sender's share leaves room for any review of another's.
- */
-const TURN_BYTES = { share: 4 * 1024 * 1024, total: 8 * 1024 * 1024 };
+const MIB = 1024 * 1024;
+/** Parsed, a body can take 20 times its size. Past this, the limit on values keeps it from taking much more. */
+const MOST_COUNTED_BYTES = 3 * MIB;
+/** One namespace can have 4 MiB at most, which leaves room for any review of another's. */
+const LARGE_REVIEWS: ShareLimits = {
+  total: { count: Number.POSITIVE_INFINITY, bytes: 5 * MIB },
+  perNamespace: { count: Number.POSITIVE_INFINITY, bytes: MIB },
+  smallBytes: 0,
+};
 /** The API server waits at most 30 s for an answer. */
 const DRAIN_MS = 30_000;
 
@@ -61,7 +65,7 @@ function peek(request: Request): Promise<Buffer> {
 export class WebhookServer {
   private readonly server: Server;
   private readonly unused = new Set<Socket>();
-  private readonly turns = new Turns(TURN_BYTES);
+  private readonly turns = new FairShare(LARGE_REVIEWS);
   private draining = false;
 
   constructor(
@@ -134,7 +138,9 @@ export class WebhookServer {
     if (length <= LARGE_BYTES) return respond();
     const namespace = declared && leadingNamespace(await peek(request));
     // By route too, or a tenant's slow author checks would keep the copy guard waiting until it fails open.
-    return this.turns.run(`${route} ${namespace}`, length, respond);
+    // By route too, so that a namespace's slow author checks do not keep the guard from its copies.
+    const sender = { namespace: `${route} ${namespace}`, key: '' };
+    return this.turns.run(sender, Math.min(length, MOST_COUNTED_BYTES), respond);
   }
 
   private readonly refuseError: ErrorRequestHandler = (
