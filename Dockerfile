@@ -19,5 +19,6 @@ COPY package.json LICENSE ./
 COPY --from=build /build/dist dist
 # Numeric, or the kubelet cannot verify runAsNonRoot.
 USER 1000:1000
-ENTRYPOINT ["node", "/app/dist/propagator.js"]
+# The flags keep the heap close to what is in use; see docs/performance.md.
+ENTRYPOINT ["node", "--max-semi-space-size=2", "--heap-growing-percent=30", "--v8-pool-size=1", "/app/dist/propagator.js"]
 CMD ["--help"]

@@ -16,11 +16,11 @@ const trimClientNode: Plugin = {
         ? { path: join(resolveDir, path), sideEffects: false }
         : undefined,
     );
-    // Those methods also import node-fetch, which loads Node's deprecated punycode and so prints a warning.
-    bundler.onResolve({ filter: /^node-fetch$/ }, ({ path }) => ({ path, namespace: 'unused' }));
-    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({
-      contents: 'export const Headers = undefined; export default undefined;',
-    }));
+    // Other methods of its import these, and node-fetch loads Node's deprecated punycode, which prints a warning.
+    bundler.onResolve({ filter: /^(node-fetch|js-yaml|hpagent|socks-proxy-agent)$/ }, ({ path, resolveDir }) =>
+      resolveDir.includes('/@kubernetes/client-node/') ? { path, namespace: 'unused' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
   },
 };
 
@@ -49,6 +49,11 @@ const { metafile } = await build({
   target: 'node20.19',
   metafile: true,
   plugins: [trimClientNode],
+  // V8 keeps the source in memory. Names and lines stay, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  legalComments: 'none',
   // CommonJS dependencies call require() for Node's own modules.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",

@@ -14,7 +14,7 @@ export { PlanCache } from './plan/cache.ts';
 export { ownerNamedBy } from './plan/claim.ts';
 export { KEY_MARKERS, ObservedKeys } from './plan/keys.ts';
 export { planCleanUp, planRelease } from './plan/leftover.ts';
-export { abridged, marked, released, type Sign, unmarked, withAnnotations, withoutAnnotations } from './plan/marks.ts';
+export { abridged, marked, released, type Sign, unmarked, withoutAnnotations } from './plan/marks.ts';
 export {
   isPresent,
   type Observation,
@@ -55,7 +55,7 @@ export { type ObservedContent, revisionsToRead, wantedContent } from './rollout/
 export { namespaceOfWatched } from './rollout/inputs.ts';
 export type { Restart } from './rollout/restarts.ts';
 export { isUnderWay, isUnproven, type Rollout } from './rollout/state.ts';
-export { readRollout } from './rollout/stored.ts';
+export { readRollout, writeRollout } from './rollout/stored.ts';
 export { findingsOf } from './status/findings.ts';
 export {
   type Notice,

@@ -66,13 +66,13 @@ export class NamespaceCache implements Sink<KubeObject, Namespace> {
 
   private withKnownAge(namespace: Namespace): Namespace {
     const known = this.all.get(namespace.name);
-    return known?.uid === namespace.uid ? { ...namespace, createdAt: known.createdAt } : namespace;
+    return known?.uid === namespace.uid ? Object.assign(namespace, { createdAt: known.createdAt }) : namespace;
   }
 
   private set(name: string, after: Namespace | undefined): void {
     const before = this.all.get(name);
     if (areAlike(before, after)) return;
-    if (after) this.all.set(name, { ...after, serial: ++this.serial });
+    if (after) this.all.set(name, Object.assign(after, { serial: ++this.serial }));
     else this.all.delete(name);
     this.listener?.(before, after);
   }

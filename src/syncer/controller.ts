@@ -53,7 +53,10 @@ export class Controller {
     for (const { reader } of caches.resources.all.values()) {
       if (reader) caches.objects.distrust(reader.source);
     }
-    caches.onTouch = (key) => queue.add(key);
+    caches.onTouch = (key, namespace) => {
+      if (namespace !== undefined) reconciler.noteNews(key, namespace);
+      queue.add(key);
+    };
     for (const key of caches.ownerKeys()) queue.add(key);
 
     await Promise.all([

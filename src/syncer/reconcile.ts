@@ -2,6 +2,7 @@ import { decide, readRollout } from '../core/index.ts';
 import type { Intent } from '../shared/api/intent.ts';
 import type { Applier } from './apply/applier.ts';
 import type { CopyQuota } from './cache/quota.ts';
+import { type Focus, leavesRolloutAlone } from './focus.ts';
 import type { Observer } from './observe/observer.ts';
 import type { Pass } from './pass.ts';
 import type { Reporter } from './report/reporter.ts';
@@ -14,6 +15,7 @@ export interface Steps {
   reporter: Reporter;
   requests: Pick<Requests, 'compute' | 'tenant'>;
   quota: CopyQuota | undefined;
+  focus: Focus;
 }
 
 /**
@@ -21,20 +23,26 @@ export interface Steps {
  * came of an action is for the next pass to observe.
  */
 export async function reconcile(
-  { observer, applier, reporter, requests, quota }: Steps,
+  { observer, applier, reporter, requests, quota, focus }: Steps,
   pass: Pass,
   resource: Resource,
   intent: Intent,
   now: number,
 ): Promise<number> {
   const state = readRollout(reporter.stateOf(resource), now);
-  const observed = await observer.observe(pass, resource, intent, state, now);
+  const only = focus.take();
+  const observed = await observer.observe(pass, resource, intent, state, now, only);
   const decision = await requests.compute(() => {
     const decided = decide(intent, observed, state, now);
     quota?.note(requests.tenant, decided.report.plan);
     return decided;
   });
-  const results = await applier.apply(pass, resource, intent, decision);
+  if (!only) focus.noteDecision(decision, now);
+  else if (!leavesRolloutAlone(decision, state)) return now;
+  const results = await applier.apply(pass, resource, intent, {
+    ...decision,
+    storeFirst: decision.storeFirst && !only,
+  });
   await reporter.report(resource, decision, results, now);
   return observed.needsRereading() ? now : decision.wakeAt;
 }

@@ -10,8 +10,9 @@ import { TokenBucket } from '../shared/token-bucket.ts';
 import { Applier } from './apply/applier.ts';
 import { CopyChanger } from './apply/copies.ts';
 import { CleanUp } from './clean-up.ts';
+import { Focus } from './focus.ts';
 import { NotLeader } from './leadership.ts';
-import { ifInMemory } from './memory.ts';
+import { ifInMemory, MIB } from './memory.ts';
 import { CopyReader } from './observe/copies.ts';
 import { Observer } from './observe/observer.ts';
 import type { Pass } from './pass.ts';
@@ -56,6 +57,12 @@ export class Reconciler {
     private readonly term: AbortSignal,
   ) {}
 
+  noteNews(key: string, namespace: string): void {
+    const worker = this.workers.get(key);
+    // The quota needs a count of all targets, and a large CR would lose what its cache has worked out.
+    if (worker && !worker.quota && worker.bytes < MIB) worker.focus.note(namespace);
+  }
+
   /** Resolves when the CR may have a pass. */
   async turnFor(key: string): Promise<Turn> {
     const { caches, shares } = this.services;
@@ -76,6 +83,7 @@ export class Reconciler {
     const worker = await this.workerFor(key, named.owner, declaration);
     const resource = declaration && new Resource(client, caches.resources, declaration);
     worker.sourceVersion = this.sourceVersionOf(key);
+    const notePassEnd = this.services.shares.width.notePass(key);
     try {
       if (resource) return await this.reconcileDeclared(pass, resource, worker);
       caches.quota?.note(worker.requests.tenant);
@@ -88,6 +96,7 @@ export class Reconciler {
       if (canReport) await worker.reporter.storeFailure(resource, error).catch(() => undefined);
       throw error;
     } finally {
+      notePassEnd();
       if (this.workers.has(key)) this.retain(worker, pass);
     }
   }
@@ -189,6 +198,7 @@ export class Reconciler {
       reporter,
       requests,
       quota: caches.quota,
+      focus: new Focus(),
       cleanUp: new CleanUp(services, requests, reader, copies, hanging, reporter),
       retryAll,
       generation: undefined,

@@ -10,7 +10,7 @@ import { MIB } from './memory.ts';
 import type { Metrics } from './report/metrics.ts';
 import type { Backoffs } from './retry/backoffs.ts';
 import type { Fights } from './retry/fights.ts';
-import type { Shares } from './shares.ts';
+import { type Shares, SMALL_PASS_MS } from './shares.ts';
 
 /** It keeps a status with 50 failures small. */
 const LONGEST_MESSAGE = 400;
@@ -114,27 +114,39 @@ export class Requests {
     task: (item: Item) => Promise<unknown>,
     { shouldStop, bytesOf }: Fanning<Item> = {},
   ): Promise<void> {
-    const remaining = items.values();
-    let isOver = false;
+    if (items.length === 0) return;
+    const errors: unknown[] = [];
+    let [next, running, isOver] = [0, 0, false];
     const runOne = async (item: Item): Promise<void> => {
       isOver ||= this.isStopping;
       if (isOver) return;
       await task(item);
       isOver ||= shouldStop?.() ?? false;
     };
-    const work = async (): Promise<void> => {
-      for (const item of remaining) {
-        if (isOver) return;
-        await this.inTurn(bytesOf?.(item) ?? 0, () => runOne(item));
-      }
-    };
-    const giveUp = (error: unknown): never => {
+    const giveUp = (error: unknown): void => {
       isOver = true;
-      throw error;
+      errors.push(error);
     };
-    const length = Math.min(this.shares.requestsPerCR, items.length);
-    for (const outcome of await Promise.allSettled(Array.from({ length }, () => work().catch(giveUp)))) {
-      if (outcome.status === 'rejected') throw outcome.reason;
-    }
+    await new Promise<void>((resolve) => {
+      const startMore = (): void => {
+        const width = this.shares.width.of(this.tenant.key);
+        for (; !isOver && running < width && next < items.length; running++) {
+          const item = items[next++] as Item;
+          void this.inTurn(bytesOf?.(item) ?? 0, () => runOne(item))
+            .catch(giveUp)
+            .then(() => {
+              running--;
+              startMore();
+            });
+        }
+        if (running > 0) return;
+        clearInterval(widening);
+        resolve();
+      };
+      // The width can grow while every request that is running hangs.
+      const widening = setInterval(startMore, SMALL_PASS_MS);
+      startMore();
+    });
+    if (errors.length > 0) throw errors[0];
   }
 }

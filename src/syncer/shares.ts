@@ -3,13 +3,38 @@ import { FairShare } from '../shared/fair-share.ts';
 import { Processor } from '../shared/processor.ts';
 import { MIB } from './memory.ts';
 
+/** A pass that makes a small change is over within this time. */
+export const SMALL_PASS_MS = 250;
+
+/**
+ * How many requests one CR sends side by side. Many finish a fan-out sooner, but whatever else is sent then queues behind
+ * them in the API server. So a CR sends few while another's pass may be a small one.
+ */
+export class Width {
+  private readonly startedAt = new Map<string, number>();
+
+  constructor(private readonly workers: number) {}
+
+  /** Returns the function to call when the pass has ended. */
+  notePass(key: string): () => void {
+    this.startedAt.set(key, performance.now());
+    return () => void this.startedAt.delete(key);
+  }
+
+  /** Never all of the workers, in case these requests all hang. */
+  of(key: string): number {
+    const since = performance.now() - SMALL_PASS_MS;
+    for (const [other, time] of this.startedAt) if (other !== key && time > since) return Math.ceil(this.workers / 8);
+    return Math.ceil((this.workers * 3) / 4);
+  }
+}
+
 export interface Shares {
   /** The bytes are what a pass holds in memory. */
   passes: FairShare;
   /** The bytes are about what a request and its reply take, for us and for the API server. */
   requests: FairShare;
-  /** How many requests one CR sends side by side. The rest are left to others, in case these all hang. */
-  requestsPerCR: number;
+  width: Width;
   processor: Processor;
 }
 
@@ -25,7 +50,7 @@ export function createShares(workers: number): Shares {
       perNamespace: { count: Math.ceil((workers * 7) / 8), bytes: 2 * MIB },
       smallBytes: 16 * 1024,
     }),
-    requestsPerCR: Math.ceil((workers * 3) / 4),
+    width: new Width(workers),
     processor: new Processor(),
   };
 }

@@ -1,5 +1,5 @@
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
-import type { KubeClient } from '../shared/kube/client.ts';
+import { type KubeClient, UNCHECKED } from '../shared/kube/client.ts';
 import { apiVersionOf, RESOURCES, type Resource } from '../shared/kube/resources.ts';
 import type { User } from './review.ts';
 
@@ -21,7 +21,10 @@ export function subjectAccessReviews(client: KubeClient): Authorizer {
     const resourceAttributes = { verb, group: resource.group, resource: resource.plural, namespace, name };
     const spec = { user: username, uid, groups, extra, resourceAttributes };
     const review = { apiVersion: apiVersionOf(reviews), kind: reviews.kind, spec };
-    const { status } = await client.create<V1SubjectAccessReview>(reviews, undefined, review, { signal });
+    const { status } = await client.create<V1SubjectAccessReview>(reviews, undefined, review, {
+      signal,
+      query: UNCHECKED,
+    });
     return status?.allowed === true;
   };
 }

@@ -9,6 +9,12 @@ import { packagePath } from './package-root.ts';
 
 export type Role = 'webhook' | 'syncer';
 
+/**
+ * The image starts Node.js with the same. By default V8 lets short-lived objects take 48 MiB or more, and the rest of the
+ * heap grow to several times what is alive.
+ */
+export const V8_FLAGS = ['--max-semi-space-size=2', '--heap-growing-percent=30', '--v8-pool-size=1'];
+
 export interface Replica {
   role: Role;
   /** Names its pid file, its log and its pod. */
@@ -38,7 +44,7 @@ export async function startReplica({ supervisor }: Site, replica: Replica): Prom
     {
       name,
       file: process.execPath,
-      args: [packagePath('dist', 'propagator.js'), role],
+      args: [...V8_FLAGS, packagePath('dist', 'propagator.js'), role],
       env: {
         ...env,
         WORKLOAD_RESTARTS: env.WORKLOAD_RESTARTS?.trim() || 'true',

@@ -22,7 +22,10 @@ export interface Marks {
 }
 
 function without(entries: Labels = {}, isDropped: (key: string) => boolean): Labels {
-  return Object.fromEntries(Object.entries(entries).filter(([key]) => !isDropped(key)));
+  const kept: Record<string, string> = {};
+  // No label or annotation can be named `__proto__`.
+  for (const key in entries) if (!isDropped(key)) kept[key] = entries[key] ?? '';
+  return kept;
 }
 
 /** The markers that say whose a copy is, and nothing about its content. */
@@ -117,25 +120,23 @@ export function lacksMarkers(metadata: Metadata, marks: Marks): boolean {
   );
 }
 
-/** Only what others put on the object. A hold goes too: we write only when it is over, or the copy is not ours. */
+/** A hold counts as ours too: we write only when it is over, or the copy is not ours. */
+function ofOthers(metadata: Metadata, field: 'labels' | 'annotations'): Labels {
+  const list = marker.listIn(metadata.annotations, field === 'labels' ? marker.OUR_LABELS : marker.OUR_ANNOTATIONS);
+  const listed = list && new Set(list);
+  return without(metadata[field], (key) => marker.isMarker(key) || key === marker.HOLD || listed?.has(key) === true);
+}
+
+/** Only what others put on the object. */
 export function unmarked(metadata: Metadata): Metadata {
-  const isOurs = (list: string): ((key: string) => boolean) => {
-    const listed = new Set(marker.listIn(metadata.annotations, list));
-    return (key) => marker.isMarker(key) || key === marker.HOLD || listed.has(key);
-  };
-  return {
-    ...metadata,
-    labels: without(metadata.labels, isOurs(marker.OUR_LABELS)),
-    annotations: without(metadata.annotations, isOurs(marker.OUR_ANNOTATIONS)),
-  };
+  return { ...metadata, labels: ofOthers(metadata, 'labels'), annotations: ofOthers(metadata, 'annotations') };
 }
 
 /** Only the labels and annotations that a decision reads: ours, and those by which a deployment tool claims an object. */
 export function abridged(metadata: Metadata): Metadata {
-  const others = unmarked(metadata);
   const isList = (key: string): boolean => key === marker.OUR_LABELS || key === marker.OUR_ANNOTATIONS;
   const kept = (field: 'labels' | 'annotations'): Labels => ({
-    ...without(others[field], (key) => !TOOL_KEYS.includes(key)),
+    ...without(ofOthers(metadata, field), (key) => !TOOL_KEYS.includes(key)),
     ...without(metadata[field], (key) => !marker.hasOurPrefix(key) || isList(key)),
   });
   return { ...metadata, labels: kept('labels'), annotations: kept('annotations'), managedFields: undefined };
@@ -174,20 +175,22 @@ export function placeMarkers(metadata: Metadata, owner: string | undefined): Lab
   };
 }
 
-export function marked(metadata: Metadata, marks: Marks, revision: number, now: number): Metadata {
-  const { labels, annotations, ...rest } = unmarked(metadata);
+/** `more` are further annotations. */
+export function marked(metadata: Metadata, marks: Marks, revision: number, now: number, more?: Labels): Metadata {
   const { given, ownerReference, timeAnnotation } = marks;
+  const stamps = { [marker.REVISION]: String(revision), ...(timeAnnotation && { [timeAnnotation]: timestamp(now) }) };
+  const ofPlace = placeMarkers(metadata, marks.annotations[marker.OWNER]);
   return {
-    ...rest,
-    labels: { ...labels, ...given.labels, ...marks.labels },
-    annotations: {
-      ...annotations,
-      ...given.annotations,
-      ...marks.annotations,
-      ...placeMarkers(metadata, marks.annotations[marker.OWNER]),
-      [marker.REVISION]: String(revision),
-      ...(timeAnnotation && { [timeAnnotation]: timestamp(now) }),
-    },
+    ...metadata,
+    labels: Object.assign(ofOthers(metadata, 'labels'), given.labels, marks.labels),
+    annotations: Object.assign(
+      ofOthers(metadata, 'annotations'),
+      given.annotations,
+      marks.annotations,
+      ofPlace,
+      stamps,
+      more,
+    ) as Labels,
     ownerReferences: withReference(metadata, ownerReference),
   };
 }

@@ -1,7 +1,7 @@
 import type { Reference } from '../../shared/api/address.ts';
 import { checksumOf, type Digests, type Hashed } from '../content/content.ts';
 import { admissionMarkers } from './admission.ts';
-import { marked, released, unmarked, withAnnotations } from './marks.ts';
+import { marked, released, unmarked } from './marks.ts';
 import { type Observation, observeObject } from './observed.ts';
 import { type Change, isWrite } from './verdict.ts';
 
@@ -24,10 +24,8 @@ export function outcomeOf(change: Change, owner: Reference, revision: number, no
       keep.size === 0 && type === payload.type
         ? payload
         : holding(type, [...only(kept?.keys.digests, (key) => keep.has(key)), ...payload.digests]);
-    const metadata = withAnnotations(
-      marked(observed?.metadata ?? { namespace: place.namespace, name: place.name }, marks, revision, now),
-      admissionMarkers(change, content.digests),
-    );
+    const before = observed?.metadata ?? { namespace: place.namespace, name: place.name };
+    const metadata = marked(before, marks, revision, now, admissionMarkers(change, content.digests));
     return observeObject({ metadata, immutable: kept?.immutable }, content);
   }
   const { metadata, immutable, keys } = change.observed;

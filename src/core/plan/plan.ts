@@ -31,6 +31,14 @@ function explainUnreachable(inputs: PlanInputs, namespace: string, reason: Unrea
   }
 }
 
+/** The room that a deleted copy leaves is kept for its repair. */
+function roomForNewCopies({ intent, view }: PlanInputs, targetKeys: Iterable<string>): number {
+  if (!view.roomForCopies) return Number.POSITIVE_INFINITY;
+  return (
+    view.roomForCopies(keyOf(intent.owner)) - [...targetKeys].filter((key) => view.objectAt(key) === 'deleted').length
+  );
+}
+
 function overQuota({ intent, view }: PlanInputs): Explanation {
   const limit = `the ${view.policy.maxCopiesPerNamespace} copies that MAX_COPIES_PER_NAMESPACE allows`;
   return {
@@ -46,7 +54,7 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   const judgeReachable = content.payload
     ? judgeAgainst(inputs, content.payload, content.inherited)
     : (place: Target): Verdict => ({ action: 'wait', place, ...content.obstacle });
-  let room = view.roomForCopies?.(keyOf(intent.owner)) ?? Number.POSITIVE_INFINITY;
+  let room = roomForNewCopies(inputs, targets.keys());
   const judge = (place: Target): Verdict => {
     if (place.unreachable)
       return { action: 'wait', place, ...explainUnreachable(inputs, place.namespace, place.unreachable) };

@@ -3,16 +3,17 @@ const BYTES_PER_VALUE = 40;
 
 /** About how many bytes a value that was parsed from JSON takes in memory. */
 export function sizeOf(value: unknown): number {
-  let size = 0;
-  for (const pending = [value]; pending.length > 0; size += BYTES_PER_VALUE) {
+  if (typeof value === 'string') return BYTES_PER_VALUE + value.length;
+  let size = BYTES_PER_VALUE;
+  // A stack and not recursion, since a CR that was stored without the webhook can nest to any depth.
+  for (const pending = [value]; pending.length > 0; ) {
     const next = pending.pop();
-    if (typeof next === 'string') size += next.length;
-    else if (Array.isArray(next)) for (const item of next) pending.push(item);
-    else if (typeof next === 'object' && next !== null) {
-      for (const [key, item] of Object.entries(next)) {
-        size += key.length;
-        pending.push(item);
-      }
+    if (typeof next !== 'object' || next === null) continue;
+    for (const key of Object.keys(next)) {
+      const item: unknown = next[key as keyof object];
+      size += BYTES_PER_VALUE + key.length;
+      if (typeof item === 'string') size += item.length;
+      else pending.push(item);
     }
   }
   return size;

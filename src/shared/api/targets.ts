@@ -30,6 +30,7 @@ export function namespaceOf(metadata: Metadata): Namespace {
     acceptRestartsFrom: Consent.of(metadata.annotations?.[ACCEPT_RESTARTS_FROM]),
     terminating: metadata.deletionTimestamp !== undefined,
     createdAt: Date.parse(metadata.creationTimestamp ?? ''),
+    serial: undefined,
   };
 }
 

@@ -50,6 +50,9 @@ const PAGE = { firstItems: 100, mostItems: 500, wantedBytes: 1024 * 1024, mostBy
 
 class ReplyTooLarge extends Error {}
 
+/** For a body that our code has built. By default the API server parses it in a slower way, to warn of unknown fields. */
+export const UNCHECKED: Query = { fieldValidation: 'Ignore' };
+
 export function accept(metadataOnly: boolean | undefined, suffix: '' | 'List' = ''): string {
   return metadataOnly ? `application/json;as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1` : 'application/json';
 }

@@ -4,11 +4,9 @@ import {
   admissionMarkers,
   type Content,
   contentOf,
-  type Hashed,
   type MetadataUpdate,
   marked,
   type ObservedObject,
-  observeObject,
   Payload,
   type Place,
   type Removal,
@@ -17,16 +15,15 @@ import {
   unmarked,
   type Write,
   withAdmissionNoted,
-  withAnnotations,
   withoutAnnotations,
 } from '../../core/index.ts';
 import type { Reference } from '../../shared/api/address.ts';
 import { ApiError, tolerate } from '../../shared/kube/api-error.ts';
-import type { KubeClient } from '../../shared/kube/client.ts';
+import { type KubeClient, UNCHECKED } from '../../shared/kube/client.ts';
 import { type DataObject, LAST_APPLIED, type Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Clock } from '../../shared/time.ts';
-import { withFieldTracking } from '../cache/field-tracking.ts';
+import { observeReply } from '../cache/field-tracking.ts';
 
 function bodyOf({ kind }: Place, metadata: Metadata, immutable: boolean, payload: Payload): Buffer[] {
   const head = JSON.stringify({ apiVersion: 'v1', kind, metadata, immutable: immutable || undefined });
@@ -49,11 +46,7 @@ interface Stored {
 /** The reply to a write is the object as it was stored, after other admission webhooks have changed it. */
 function storedAs(reply: DataObject, sent: Payload): Stored {
   const content = holdsExactly(reply, sent) ? sent : Payload.of(contentOf(reply));
-  return { content, observed: observedAs(reply, content) };
-}
-
-function observedAs(object: DataObject, content: Hashed): ObservedObject {
-  return { ...observeObject(object, content), ...withFieldTracking(object.metadata) };
+  return { content, observed: observeReply(reply, content) };
 }
 
 function only({ type, entries }: Content, isKept: (key: string) => boolean): Content {
@@ -76,10 +69,8 @@ export class Writer {
     const losesKeys =
       LAST_APPLIED in (before.annotations ?? {}) &&
       [...(observed?.keys.digests.keys() ?? [])].some((key) => !payload.entries.has(key));
-    const metadata = withAnnotations(
-      marked(losesKeys ? withoutAnnotations(before, LAST_APPLIED) : before, marks, revision, this.clock()),
-      admissionMarkers(write, payload.digests),
-    );
+    const base = losesKeys ? withoutAnnotations(before, LAST_APPLIED) : before;
+    const metadata = marked(base, marks, revision, this.clock(), admissionMarkers(write, payload.digests));
 
     const stuck = observed && action === 'replace' && (await this.makeRoom(place, observed, metadata, payload));
     if (stuck) return stuck;
@@ -135,27 +126,30 @@ export class Writer {
   }
 
   /** The version that was observed, with metadata that is fit to be sent back. */
-  private async readWhole(place: Place, { metadata }: ObservedObject): Promise<DataObject> {
+  private async readWhole(place: Place, { metadata, keys }: ObservedObject): Promise<DataObject> {
     const live = await this.client.get<DataObject>(RESOURCES[place.kind], place);
     if (!live || live.metadata.resourceVersion !== metadata.resourceVersion)
       throw new ApiError(409, 'Conflict', 'it has changed');
-    return { ...live, metadata: withFieldTracking(live.metadata).metadata };
+    return { ...live, metadata: observeReply(live, keys).metadata };
   }
 
   private async create(place: Place, wanted: Metadata, payload: Payload, dryRun?: 'All'): Promise<Stored> {
     const { namespace, name, labels, annotations, ownerReferences } = wanted;
     const body = bodyOf(place, { namespace, name, labels, annotations, ownerReferences }, false, payload);
-    return storedAs(await this.client.create(RESOURCES[place.kind], namespace, body, { query: { dryRun } }), payload);
+    return storedAs(
+      await this.client.create(RESOURCES[place.kind], namespace, body, { query: { ...UNCHECKED, dryRun } }),
+      payload,
+    );
   }
 
   private async update(place: Place, metadata: Metadata, immutable: boolean, payload: Payload): Promise<Stored> {
     const body = bodyOf(place, metadata, immutable, payload);
-    return storedAs(await this.client.replace(RESOURCES[place.kind], place, body), payload);
+    return storedAs(await this.client.replace(RESOURCES[place.kind], place, body, { query: UNCHECKED }), payload);
   }
 
   private async delete(place: Place, observed: ObservedObject): Promise<ObservedObject | undefined> {
     const stuck = await this.client.delete(RESOURCES[place.kind], observed.metadata);
-    return stuck && observedAs(stuck, observed.keys);
+    return stuck && observeReply(stuck, observed.keys);
   }
 
   /** Deletes the object, once its replacement is known to be valid. Returns it if a finalizer keeps it. */

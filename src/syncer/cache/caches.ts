@@ -26,8 +26,11 @@ export class Caches {
   /** Unset without MAX_COPIES_PER_NAMESPACE. */
   readonly quota: CopyQuota | undefined;
   readonly view: Omit<ClusterView, 'cache'>;
-  /** Called with the key of a CR that should be reconciled. Unset on a standby. */
-  onTouch: ((ownerKey: string) => void) | undefined;
+  /**
+   * Called with the key of a CR that should be reconciled. Unset on a standby. `namespace` is set if the news is about
+   * the CR's targets there.
+   */
+  onTouch: ((ownerKey: string, namespace?: string) => void) | undefined;
 
   constructor(
     client: KubeClient,
@@ -76,7 +79,7 @@ export class Caches {
 
   private objectChanged(key: string, owners: readonly (string | undefined)[], by?: string): void {
     for (const owner of [...owners, ...this.interests.ownersOf(key)]) {
-      if (owner !== undefined && owner !== by) this.onTouch?.(owner);
+      if (owner !== undefined && owner !== by) this.onTouch?.(owner, key.split('/')[1]);
     }
     for (const { owner } of this.resources.readersOf(key)) this.onTouch?.(keyOf(owner));
   }
@@ -104,7 +107,7 @@ export class Caches {
     for (const { key, reader, declaration } of this.resources.all.values()) {
       // A large spec is matched in its own pass, where that takes nobody else's time.
       const isConcerned = declaration instanceof WeakRef ? reader : declaration.intent && concerns(declaration.intent);
-      if (isConcerned) this.onTouch(key);
+      if (isConcerned) this.onTouch(key, name);
     }
   }
 }

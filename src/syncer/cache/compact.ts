@@ -35,11 +35,8 @@ export function holdObserved(holdings: Holdings, observed: Compact, room: number
 }
 
 /** Takes each value from `like` where that has the same text, so that the text is in memory once. */
-function sharingText(entries: Labels | undefined, like: Labels): Labels | undefined {
-  if (!entries) return undefined;
-  const shared: Record<string, string> = { ...entries };
-  for (const key in like) if (shared[key] === like[key]) shared[key] = like[key] ?? '';
-  return shared;
+function shareText(entries: Record<string, string> = {}, like: Labels): void {
+  for (const key in like) if (entries[key] === like[key]) entries[key] = like[key] ?? '';
 }
 
 function sizeOfKeys(keys: ObservedKeys): number {
@@ -58,31 +55,29 @@ interface Recent {
 export class Compactor {
   private readonly recent = new LRUCache<string, Recent>({ max: 256 });
 
-  compact(observed: ObservedObject): Compact {
-    const wholeBytes = sizeOf(observed.metadata);
+  /** The metadata must be the caller's own, since it is changed in place, though to the same effect. */
+  compact({ metadata: whole, copyMetadataDigest, immutable, blocksApply, keys: own }: ObservedObject): Compact {
+    const wholeBytes = sizeOf(whole);
     const isAbridged = wholeBytes > SMALL_BYTES;
-    const metadata = isAbridged ? abridged(observed.metadata) : observed.metadata;
-    const markers = KEY_MARKERS.flatMap((key): [string, string][] => {
-      const value = metadata.annotations?.[key];
-      return value === undefined ? [] : [[key, value]];
-    });
-    const id = hash('sha256', JSON.stringify([observed.keys.checksum, markers]), 'base64');
-    let recent = this.recent.get(id);
-    let keys = recent?.keys.deref();
-    if (!recent || !keys) {
-      keys = new ObservedKeys(observed.keys, Object.fromEntries(markers));
-      const annotations = (!isAbridged && metadata.annotations) || {};
-      recent = { keys: new WeakRef(keys), sharedBytes: sizeOfKeys(keys), annotations };
-      this.recent.set(id, recent);
-    }
-    const annotations = sharingText(metadata.annotations, isAbridged ? keys.annotations : recent.annotations);
-    return {
-      ...observed,
-      metadata: { ...metadata, annotations },
-      isAbridged,
-      keys,
-      ownBytes: isAbridged ? sizeOf(metadata) - sizeOf(keys.annotations) : wholeBytes,
-      sharedBytes: recent.sharedBytes,
-    };
+    const metadata = isAbridged ? abridged(whole) : whole;
+    const { keys, sharedBytes, annotations } = this.equalsOf(own, isAbridged ? undefined : metadata.annotations);
+    shareText(metadata.annotations, isAbridged ? keys.annotations : annotations);
+    const ownBytes = isAbridged ? sizeOf(metadata) - sizeOf(keys.annotations) : wholeBytes;
+    // Field by field. V8 gives each object that is made by spreading a layout of its own, which makes every use slow.
+    return { metadata, copyMetadataDigest, immutable, blocksApply, keys, isAbridged, ownBytes, sharedBytes };
+  }
+
+  private equalsOf(own: ObservedKeys, annotations: Labels = {}): Omit<Recent, 'keys'> & { keys: ObservedKeys } {
+    const markers = KEY_MARKERS.map((key) => own.annotations[key]);
+    const text = JSON.stringify([own.checksum, markers]);
+    const id = text.length > SMALL_BYTES ? hash('sha256', text, 'base64') : text;
+    const recent = this.recent.get(id);
+    const known = recent?.keys.deref();
+    if (recent && known) return { keys: known, sharedBytes: recent.sharedBytes, annotations: recent.annotations };
+    const ofKeys = Object.entries(own.annotations).filter(([key]) => KEY_MARKERS.includes(key));
+    const keys = new ObservedKeys(own, Object.fromEntries(ofKeys));
+    const sharedBytes = sizeOfKeys(keys);
+    this.recent.set(id, { keys: new WeakRef(keys), sharedBytes, annotations });
+    return { keys, sharedBytes, annotations };
   }
 }

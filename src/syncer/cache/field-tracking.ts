@@ -1,8 +1,8 @@
 // What we do about managedFields, the API server's record of who set each field.
-import type { ObservedObject } from '../../core/index.ts';
+import { type Hashed, type ObservedObject, observeObject } from '../../core/index.ts';
 import { ALSO_MANAGED_BY, isMarker, MANAGED } from '../../shared/api/markers.ts';
 import { FIELD_MANAGER } from '../../shared/kube/connection.ts';
-import type { FieldSet, ManagedFields, Metadata } from '../../shared/kube/objects.ts';
+import type { DataObject, FieldSet, ManagedFields } from '../../shared/kube/objects.ts';
 
 /** In an update, this asks the API server to drop an object's managedFields, which it then stops keeping. */
 const RESET = [{}];
@@ -17,7 +17,7 @@ function ownsMoreThanMarkers({ fieldsV1 = {} }: ManagedFields): boolean {
 }
 
 /**
- * The metadata to keep, and to send with the next update. Leaving managedFields out leaves them as they are.
+ * Observes a reply, and changes its managedFields to those that the next update is to send. Leaving managedFields out leaves them as they are.
  *
  * Tracking who set each of our markers is a large part of what an update costs the API server, so we end it where
  * nobody else has a field; a server-side apply starts it again.
@@ -25,13 +25,17 @@ function ownsMoreThanMarkers({ fieldsV1 = {} }: ManagedFields): boolean {
  * Helm 4 applies server-side, and fails on a field that we have changed. No write can avoid taking such a field, but
  * the next one can give it up.
  */
-export function withFieldTracking(metadata: Metadata): Pick<ObservedObject, 'metadata' | 'blocksApply'> {
+export function observeReply(reply: DataObject, content?: Hashed): ObservedObject {
+  const observed = observeObject(reply, content);
+  const { metadata } = observed;
   const { managedFields } = metadata;
   const isOurs = ({ manager }: ManagedFields): boolean => manager === FIELD_MANAGER;
-  if (metadata.annotations?.[ALSO_MANAGED_BY] === undefined)
-    return { metadata: { ...metadata, managedFields: managedFields?.every(isOurs) ? RESET : undefined } };
-
+  if (metadata.annotations?.[ALSO_MANAGED_BY] === undefined) {
+    metadata.managedFields = managedFields?.every(isOurs) ? RESET : undefined;
+    return observed;
+  }
   const blocksApply = managedFields?.some((entry) => isOurs(entry) && ownsMoreThanMarkers(entry)) ?? false;
   const givenUp = managedFields?.map((entry) => (isOurs(entry) ? { ...entry, fieldsV1: ONLY_OUR_LABEL } : entry));
-  return { metadata: { ...metadata, managedFields: blocksApply ? givenUp : undefined }, blocksApply };
+  metadata.managedFields = blocksApply ? givenUp : undefined;
+  return { ...observed, blocksApply };
 }

@@ -128,9 +128,10 @@ export class Ledger {
       return;
     }
     const before = this.slots.get(place.key);
-    const owner = exists ? this.ownerOf(metadata) : undefined;
     const version = metadata.resourceVersion;
-    if (before ? !isNewer(version, before.version) : !owner) return;
+    if (before && !isNewer(version, before.version)) return;
+    const owner = exists ? this.ownerOf(metadata) : undefined;
+    if (!before && !owner) return;
     const wasKnownGone = !exists && before?.observation !== undefined && !before.exists;
     this.put(
       exists

@@ -1,12 +1,4 @@
-import {
-  contentOf,
-  Document,
-  type Observation,
-  type ObservedObject,
-  observeObject,
-  type Place,
-  placeOf,
-} from '../../core/index.ts';
+import { contentOf, Document, type Observation, type ObservedObject, type Place, placeOf } from '../../core/index.ts';
 import { type Address, DATA_KINDS, type DataKind, parseKey } from '../../shared/api/address.ts';
 import { ALSO_MANAGED_BY, MANAGED, OWNER } from '../../shared/api/markers.ts';
 import { type KubeClient, parseReply } from '../../shared/kube/client.ts';
@@ -16,7 +8,7 @@ import { Watch, type Watching } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { Holdings, ifInMemory, type Retained } from '../memory.ts';
 import { Compactor, holdObserved, isLarge } from './compact.ts';
-import { withFieldTracking } from './field-tracking.ts';
+import { observeReply } from './field-tracking.ts';
 import { type Ledger, type Listed, type Slot, toKeep } from './ledger.ts';
 
 /** Copies up to this size come whole with the first list. Larger ones would keep every CR waiting for its start. */
@@ -162,10 +154,7 @@ export class ObjectCache {
   }
 
   private observe(object: DataObject, document?: Document): ObservedObject {
-    return this.compactor.compact({
-      ...observeObject(object, document?.content),
-      ...withFieldTracking(object.metadata),
-    });
+    return this.compactor.compact(observeReply(object, document?.content));
   }
 
   private asListed(object: DataObject, isWhole: boolean): Listed {

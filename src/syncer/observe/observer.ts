@@ -26,6 +26,7 @@ import { type Address, keyOf } from '../../shared/api/address.ts';
 import { allowsRestarts } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { isAllowed, type Target } from '../../shared/api/targets.ts';
+import { narrowedTo } from '../focus.ts';
 import { MIB } from '../memory.ts';
 import type { Pass } from '../pass.ts';
 import { Refusal, type Requests } from '../requests.ts';
@@ -65,16 +66,19 @@ export class Observer {
     private readonly onNewContent: () => void,
   ) {}
 
+  /** `only` limits it to the targets in some namespaces. */
   async observe(
     pass: Pass,
     resource: Resource,
     intent: Intent,
     state: Rollout | undefined,
     now: number,
+    only: ReadonlySet<string> | undefined,
   ): Promise<Observations> {
     const { caches, fingerprint } = this.services;
     const { requests } = this;
-    const view = this.viewFor(pass);
+    const whole = this.viewFor(pass);
+    const view = only ? narrowedTo(only, whole) : whole;
     const { policy } = view;
     const revisions = revisionsToRead(intent, state).map((revision) => ({
       revision,
@@ -104,7 +108,7 @@ export class Observer {
     await this.noticeSource(resource, content);
 
     const targets = await this.findTargets(intent, view);
-    caches.interests.replace(resource.declaration.key, new Set([...targets.keys(), ...revisionKeys]));
+    caches.interests[only ? 'add' : 'replace'](resource.declaration.key, new Set([...targets.keys(), ...revisionKeys]));
     const places = placesToRead(intent, view, targets, content.payload !== undefined);
     const copies = await this.copies.read(pass, view, places, this.guessAtEmpty(intent, view, state, now));
 

@@ -1,0 +1,51 @@
+// A pass takes time for each target, and a new namespace or a damaged copy should not wait for that. Between rollouts,
+// what is done in one namespace depends on no other. So a pass that sees only the namespaces with news goes first, and a
+// whole one follows for the status.
+import { type ClusterView, type Decision, PlanCache, type Rollout, writeRollout } from '../core/index.ts';
+
+/** With fewer targets a whole pass is as quick. */
+const FEWEST_TARGETS = 100;
+const MOST_NAMESPACES = 16;
+
+export class Focus {
+  private readonly withNews = new Set<string>();
+  private wasAtRest = false;
+
+  note(namespace: string): void {
+    if (this.withNews.size <= MOST_NAMESPACES) this.withNews.add(namespace);
+  }
+
+  /** For the decision of a whole pass. */
+  noteDecision({ nextState, report, wakeAt }: Decision, now: number): void {
+    const isQuiet = nextState?.stage.name === 'Complete' && report.failures.size === 0 && wakeAt > now;
+    this.wasAtRest = isQuiet && report.plan.targets.length >= FEWEST_TARGETS;
+  }
+
+  /** The namespaces for the next pass to keep to, if it should. */
+  take(): ReadonlySet<string> | undefined {
+    const names = new Set(this.withNews);
+    const isWorthIt = this.wasAtRest && names.size > 0 && names.size <= MOST_NAMESPACES;
+    this.withNews.clear();
+    this.wasAtRest = false;
+    return isWorthIt ? names : undefined;
+  }
+}
+
+/** A decision on part of the targets holds only if it leaves the rollout complete, as it was. */
+export function leavesRolloutAlone({ nextState, actions }: Decision, state: Rollout | undefined): boolean {
+  const [before, after] = [state, nextState].map((each) => each && JSON.stringify(writeRollout(each, false)));
+  return state?.stage.name === 'Complete' && before === after && actions.deliveries.length > 0;
+}
+
+/** It has a cache of its own, since that remembers which namespaces there are. */
+export function narrowedTo(names: ReadonlySet<string>, view: ClusterView): ClusterView {
+  const namespaces = new Map(
+    [...names].flatMap((name) => {
+      const namespace = view.namespaces.get(name);
+      return namespace ? [[name, namespace] as const] : [];
+    }),
+  );
+  const copiesOf: ClusterView['copiesOf'] = (key) =>
+    [...view.copiesOf(key)].filter(({ namespace }) => names.has(namespace));
+  return { ...view, namespaces, copiesOf, cache: new PlanCache() };
+}
