@@ -84,9 +84,10 @@ export function deliveriesOf({ rollout, batches = [] }: Step, changes: Changes, 
       isUnjudged,
     }),
   );
-  return [atOnce('current', revision), atOnce('stable', stableRevision), ...ofBatches].filter(
-    (each) => each.changes.length > 0,
-  );
+  const finished = (change: Change): Change => (isWrite(change) ? inputs.keepingRollback(change) : change);
+  return [atOnce('current', revision), atOnce('stable', stableRevision), ...ofBatches]
+    .filter((each) => each.changes.length > 0)
+    .map((each) => ({ ...each, changes: each.changes.map(finished) }));
 }
 
 /** A copy that is being written gets its metadata with that write. */

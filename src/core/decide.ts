@@ -1,6 +1,7 @@
 // The one decision. The syncer, `propagator plan` and the simulation in the tests all come through here.
 import { keyOf } from '../shared/api/address.ts';
 import type { Intent } from '../shared/api/intent.ts';
+import { NEVER } from '../shared/time.ts';
 import {
   type Actions,
   deliveriesOf,
@@ -13,26 +14,28 @@ import {
 } from './actions.ts';
 import { FAILURE_KEY, type Failures, isDue, openFailures } from './failures.ts';
 import { metadataUpdates } from './metadata-updates.ts';
+import { MetricLookup, type MetricQuery } from './metrics.ts';
 import type { Observed } from './observed.ts';
 import { plan as planTargets } from './plan/plan.ts';
 import type { SourceContent } from './plan/source.ts';
 import { judgeAgainst } from './plan/target.ts';
-import { isRemoval, isUnread, isWrite, type Place, type Plan, type Verdict } from './plan/verdict.ts';
+import { type Explanation, isRemoval, isUnread, isWrite, type Place, type Plan, type Verdict } from './plan/verdict.ts';
 import { advance } from './rollout/advance.ts';
 import { isPaced } from './rollout/batches.ts';
 import { begin } from './rollout/begin.ts';
-import { blockerOf } from './rollout/blockers.ts';
+import { blockerOf, judgeContent } from './rollout/blockers.ts';
 import { restartWarning } from './rollout/consent.ts';
 import { keyIdOf, revisionsToRead, wantedContent, withCurrentKey } from './rollout/content.ts';
+import { NO_CANARY } from './rollout/held-back.ts';
 import { prune, revisionsToStore, withRevisionInHistory } from './rollout/history.ts';
 import type { Inputs } from './rollout/inputs.ts';
 import { owedRestarts } from './rollout/restarts.ts';
 import { sortChanges } from './rollout/revision-for.ts';
 import { stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
-import type { Rollout } from './rollout/state.ts';
+import { hasStableContent, type Rollout, settlingOf } from './rollout/state.ts';
 import type { Vanished } from './rollout/watched.ts';
 import type { Report } from './status/report.ts';
-import { stuckPodWarning, warningOf } from './status/warnings.ts';
+import { staleWarning, stuckPodWarning, warningOf } from './status/warnings.ts';
 import { nextDeadline, nextPoll } from './wake.ts';
 import { WorkloadLookup, type WorkloadReads } from './workloads/lookup.ts';
 
@@ -49,6 +52,8 @@ export interface Decision {
   vanished: Vanished[];
   /** The workloads that it would have liked to see. It has done nothing that depends on them. */
   unread: WorkloadReads;
+  /** The metrics that it judges, by `metricKey`, and those of them to ask for now. A later decision sees the answers. */
+  metrics: { asked: ReadonlySet<string>; due: ReadonlyMap<string, MetricQuery> };
 }
 
 function inputsFor(
@@ -57,11 +62,14 @@ function inputsFor(
   observed: Observed,
   content: SourceContent,
   plan: Plan,
+  invalidContent: Explanation | undefined,
   now: number,
 ): Inputs {
   const { view, failures, done } = observed;
   const { payload, inherited } = content;
-  const stable = payload ? stableRevisionOf(rollout, intent, observed, payload) : { canRollBack: false };
+  const stable = payload ? stableRevisionOf(rollout, intent, observed, payload, plan) : { canRollBack: false };
+  const { former } = stable;
+  const againstStable = stable.payload && judgeAgainst({ intent, view, now }, stable.payload, inherited);
   const isStored = !payload || !revisionsToStore(rollout, intent, observed, payload).includes(rollout.revision);
   let verdicts: Map<string, Verdict> | undefined;
   return {
@@ -76,11 +84,15 @@ function inputsFor(
       );
       return verdicts.get(key);
     },
-    againstStable: stable.payload && judgeAgainst({ intent, view, now }, stable.payload, inherited),
+    againstStable: againstStable && ((target) => (!former || former.wasAt(target) ? againstStable(target) : undefined)),
+    keepingRollback: (write) => former?.withProof(write) ?? write,
     canRollBack: stable.canRollBack,
     isStored,
     blocker: payload && blockerOf(rollout, intent, observed, { content, stable, isStored }),
+    invalidContent,
+    approval: observed.steering.approval,
     workloads: new WorkloadLookup(observed.workloads, failures, now),
+    metrics: new MetricLookup(observed.samples, now),
     failures,
     done,
   };
@@ -105,6 +117,7 @@ function withoutRollout(intent: Intent, all: Failures, content: SourceContent, p
     report: { intent, content, plan, rollout: undefined, failures },
     vanished: [],
     unread: { namespaces: new Set(), workloads: new Map() },
+    metrics: { asked: new Set(), due: new Map() },
   };
 }
 
@@ -124,26 +137,25 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
     observed.view.cache.hashesOf(intent),
     payload && observed.fingerprint(payload.checksum),
     now,
+    observed.steering.highestNamed + 1,
   );
   if (!begun) return withoutRollout(intent, observed.failures, content, plan, now);
-  const listed = payload
-    ? withRevisionInHistory(
-        withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan, payload),
-        intent,
-        observed,
-        now,
-      )
-    : begun;
+  const known = payload ? withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan, payload) : begun;
+  const validity = judgeContent(intent, observed, payload, now);
 
-  const inputs = inputsFor(listed, intent, observed, content, plan, now);
-  const step = advance(listed, inputs);
-  const [rollout, deletions] = prune(step.rollout, intent, observed);
+  const inputs = inputsFor(known, intent, observed, content, plan, validity.invalid, now);
+  const step = advance(known, inputs);
+  // What may yet change, or can never go out, would only push good revisions out of the history.
+  const isWorthStoring = !settlingOf(step.rollout) && (!validity.invalid || hasStableContent(known));
+  const toStore = isWorthStoring ? payload : undefined;
+  const listed = toStore ? withRevisionInHistory(step.rollout, intent, observed, now) : step.rollout;
+  const [rollout, deletions] = prune(listed, intent, observed);
   const changes = sortChanges(rollout, inputs);
   const deliveries = deliveriesOf(step, changes, inputs);
   const owed = owedRestarts(rollout, inputs);
   const updates = metadataUpdates(inputs, new Set(owed.finished.map(({ key }) => key)));
-  const stores = payload
-    ? revisionsToStore(rollout, intent, observed, payload).map((revision) => ({ revision, payload }))
+  const stores = toStore
+    ? revisionsToStore(rollout, intent, observed, toStore).map((revision) => ({ revision, payload: toStore }))
     : [];
   const actions: Actions = {
     storeRevisions: isDue(observed.failures.get(FAILURE_KEY.storeRevision), now) ? stores : [],
@@ -154,7 +166,8 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
   };
 
   const { workloads } = inputs;
-  const blocker = inputs.blocker ?? (step.wait?.reason === 'RestartNotAllowed' ? step.wait : undefined);
+  const blocker =
+    validity.invalid ?? inputs.blocker ?? (step.wait && NO_CANARY.includes(step.wait.reason) ? step.wait : undefined);
   // Before the list of what is unread is taken, since these look at workloads too.
   const [stuckPod, refusal] = [stuckPodWarning(rollout, inputs), restartWarning(inputs)];
   const failures = openFailures(
@@ -173,7 +186,7 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
   );
   const { unread } = workloads;
   const isUnfinished = hasActions(actions) || unread.namespaces.size + unread.workloads.size > 0;
-  const warning = warningOf(rollout, owed.restarts, updates, failures) ?? refusal;
+  const warning = warningOf(rollout, owed.restarts, updates, failures) ?? refusal ?? staleWarning(rollout);
   return {
     actions,
     nextState: rollout,
@@ -181,10 +194,16 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
     storeFirst: isPaced(intent.strategy) && (touchesTargets(actions) || actions.deleteRevisions.length > 0),
     wakeAt: isUnfinished
       ? now
-      : Math.min(nextPoll(rollout, step.wait, inputs), nextDeadline(plan, failures, step.wait, now)),
+      : Math.min(
+          nextPoll(rollout, step.wait, inputs),
+          nextDeadline(plan, failures, step.wait, now),
+          step.wakeAt ?? NEVER,
+          validity.until ?? NEVER,
+        ),
     report: { intent, content, plan, rollout, failures, wait: step.wait, blocker, warning, stuckPod },
     vanished: step.vanished,
     unread,
+    metrics: inputs.metrics,
   };
 }
 

@@ -21,13 +21,25 @@ function reachHash({ reach, source, authorization }: Intent): string {
   return digest([targets, source.kind, source.name, authorization]);
 }
 
-function strategyHash({ strategy: { batchSize, intervalSeconds, waves, restartWorkloads, gate } }: Intent): string {
+function strategyHash({ strategy }: Intent): string {
+  const { batchSize, intervalSeconds, waves, restartWorkloads, gate, settleSeconds, windows } = strategy;
   return digest({
     batchSize,
     intervalSeconds,
     waves,
     restartWorkloads,
-    gate: gate && { timeoutSeconds: gate.timeoutSeconds, onFailure: gate.onFailure },
+    gate: gate && {
+      timeoutSeconds: gate.timeoutSeconds,
+      onFailure: gate.onFailure,
+      bakeSeconds: gate.bakeSeconds,
+      maxFailedNamespaces: gate.maxFailedNamespaces,
+      metrics: gate.metrics?.map(({ name, min, max }) => ({ name, min, max })),
+    },
+    settleSeconds: settleSeconds || undefined,
+    windows:
+      windows.length > 0
+        ? windows.map(({ days, start, end, timeZone }) => ({ days, start, end, timeZone }))
+        : undefined,
   });
 }
 
@@ -47,4 +59,9 @@ export function filterHash({ projection: { include, exclude, renames } }: Intent
 /** Of a restart mark, which may name another tenant's CR. */
 export function markHash(mark: string | undefined): string | undefined {
   return mark && digest(mark).slice(0, 8);
+}
+
+/** Of a workload's pod template, which any restart changes. It is short, since a template may hold a password. */
+export function templateHash(template: unknown): string {
+  return digest(template ?? null).slice(0, 6);
 }

@@ -1,5 +1,6 @@
 // The core's public face. It is pure, and the syncer and the command line reach it only through this file.
 export { type Actions, type Delivery, hasActions, touchesTargets } from './actions.ts';
+export type { Wait } from './checks/check.ts';
 export { BYTES_PER_KEY, type Content, contentOf, type Hashed } from './content/content.ts';
 export { Document } from './content/document.ts';
 export { Payload } from './content/payload.ts';
@@ -8,6 +9,7 @@ export { type Decision, decide, workloadsToRead } from './decide.ts';
 export { type Declaration, declare } from './declaration.ts';
 export { CONTESTED, FAILURE_KEY, type Failure, type Failures, isDue } from './failures.ts';
 export type { MetadataUpdate } from './metadata-updates.ts';
+export { type MetricQuery, metricKey, type Sample } from './metrics.ts';
 export { NO_WORKLOADS, type Observed, type ObservedWorkloads, type Reading } from './observed.ts';
 export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';
 export { PlanCache } from './plan/cache.ts';
@@ -59,6 +61,7 @@ export { readRollout, writeRollout } from './rollout/stored.ts';
 export { findingsOf } from './status/findings.ts';
 export {
   type Notice,
+  noticeForWorkload,
   noticeOfChanges,
   noticeOfDelivery,
   noticeOfRestarts,
@@ -69,4 +72,5 @@ export type { Report } from './status/report.ts';
 export { failedStatusOf, rolloutStatusOf, statusOf } from './status/status.ts';
 export { RELIST_MS } from './wake.ts';
 export type { WorkloadReads } from './workloads/lookup.ts';
+export { usesChange, usesOf } from './workloads/usage.ts';
 export { copyNamesOf, type Workload, workloadOf } from './workloads/workload.ts';

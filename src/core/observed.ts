@@ -1,7 +1,9 @@
 // All that a decision is made from, besides the spec, the rollout's state and the time.
 
+import type { Steering } from '../shared/api/approval.ts';
 import type { Document } from './content/document.ts';
 import type { Failures } from './failures.ts';
+import type { Sample } from './metrics.ts';
 import type { ClusterView } from './plan/view.ts';
 import type { Workload } from './workloads/workload.ts';
 
@@ -24,7 +26,11 @@ export interface Observed {
   source: Reading;
   /** By number. `hidden` is for the command line, whose user may not read them: such a one is taken to be stored. */
   revisions: ReadonlyMap<number, Reading | 'hidden'>;
+  /** What the CR's annotations say. */
+  steering: Steering;
   workloads: ObservedWorkloads;
+  /** The latest answer for each metric and namespace, by `metricKey`. */
+  samples: ReadonlyMap<string, Sample>;
   failures: Failures;
   /** The ids of actions that have just succeeded, where nothing else in the cluster need show that. */
   done: ReadonlySet<string>;

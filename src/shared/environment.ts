@@ -1,4 +1,6 @@
-import { UsageError } from './errors.ts';
+import { type Format, quote } from './api/names.ts';
+import { isRecord } from './api/schema.ts';
+import { messageOf, UsageError } from './errors.ts';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -42,6 +44,25 @@ export class Environment {
     if (items === undefined) return undefined;
     if (items.length > 0 && items.every((item) => pattern.test(item))) return [...new Set(items)];
     return this.refuse(name, `a comma-separated list of ${ofWhat}`);
+  }
+
+  /** A JSON object whose values are texts that are not blank. */
+  textMap(name: string, keys: Format): Map<string, string> | undefined {
+    const value = this.text(name);
+    if (value === undefined) return undefined;
+    let parsed: unknown;
+    try {
+      parsed = JSON.parse(value);
+    } catch (error) {
+      throw new UsageError(`${name} is not JSON: ${messageOf(error)}`);
+    }
+    if (!isRecord(parsed)) return this.refuse(name, 'a JSON object');
+    const entries = Object.entries(parsed).map(([key, text]): [string, string] => {
+      if (!keys.test(key)) throw new UsageError(`${name}: ${quote(key)} is not ${keys.expectation}`);
+      if (typeof text !== 'string' || !text.trim()) throw new UsageError(`${name}: the value of ${key} must be text`);
+      return [key, text];
+    });
+    return new Map(entries);
   }
 
   private refuse(name: string, expected: string): never {

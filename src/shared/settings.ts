@@ -1,4 +1,4 @@
-import { NAMESPACE_GLOB, NAMESPACE_NAME } from './api/names.ts';
+import { FORMATS, NAMESPACE_GLOB, NAMESPACE_NAME } from './api/names.ts';
 import type { Environment } from './environment.ts';
 import { INSTALLATION } from './installation.ts';
 
@@ -14,6 +14,13 @@ export interface Policy {
   maxCopiesPerNamespace: number | undefined;
   /** Whether the syncer has been given rights on workloads. */
   workloadRestarts: boolean;
+  /** The metrics that a health gate can name. Unset only on the command line, when it cannot tell. */
+  metricNames: readonly string[] | undefined;
+}
+
+/** PromQL by name. */
+export function readMetricQueries(env: Environment): Map<string, string> {
+  return env.textMap('METRIC_QUERIES', FORMATS['metric-name']) ?? new Map<string, string>();
 }
 
 export function readPolicy(env: Environment): Policy {
@@ -29,6 +36,7 @@ export function readPolicy(env: Environment): Policy {
     requireConsent: env.flag('REQUIRE_CONSENT') ?? false,
     maxCopiesPerNamespace: env.integer('MAX_COPIES_PER_NAMESPACE', 1),
     workloadRestarts: env.flag('WORKLOAD_RESTARTS') ?? false,
+    metricNames: [...readMetricQueries(env).keys()],
   };
 }
 

@@ -1,4 +1,14 @@
-import { CST, type Document, Lexer, parseAllDocuments, Schema } from 'yaml';
+import {
+  CST,
+  type Document,
+  isAlias,
+  isMap,
+  isScalar as isScalarNode,
+  Lexer,
+  parseAllDocuments,
+  Schema,
+  visit,
+} from 'yaml';
 
 /** kubectl follows YAML 1.1 in `yes`, `off` and `010`, though not in its dates and base-60 numbers. */
 const OLD_SCALARS = new Schema({ schema: 'yaml-1.1' }).tags.filter(
@@ -121,6 +131,39 @@ export function exceededLimit(texts: string | Iterable<string>, limits: Limits):
       if (values > limits.values) return 'values';
       if (nesting.depth > limits.depth) return 'depth';
     }
+  }
+  return undefined;
+}
+
+/** Parsing so many takes about 50 MiB, and holds the process for a few tenths of a second. */
+const CHECKED_YAML: Limits = { values: 50_000, depth: 200 };
+
+/** What the library leaves to the step that builds values, which would expand aliases, or finds only in quadratic time. */
+function whyInconsistent(document: Document.Parsed): string | undefined {
+  const anchors = new Set<string>();
+  let why: string | undefined;
+  visit(document, {
+    Node(_, node) {
+      if (isAlias(node) && !anchors.has(node.source)) why = 'an alias has no anchor before it';
+      if (node.anchor) anchors.add(node.anchor);
+      const keys = isMap(node)
+        ? node.items.flatMap(({ key }) => (isScalarNode(key) && key.source !== '<<' ? [key.source] : []))
+        : [];
+      if (new Set(keys).size < keys.length) why = 'a map has the same key twice';
+      return why ? visit.BREAK : undefined;
+    },
+  });
+  return why;
+}
+
+/** For text that nobody has vouched for. It expands no alias, and the answer quotes nothing. */
+export function whyNotYaml(text: string): string | undefined {
+  const exceeded = exceededLimit(text, CHECKED_YAML);
+  if (exceeded === 'depth') return `it nests over ${CHECKED_YAML.depth} levels deep`;
+  if (exceeded) return `it has over ${CHECKED_YAML.values} keys and values, which is too many to check`;
+  for (const document of parseDocuments(text)) {
+    const why = document.errors.length > 0 ? 'it does not parse' : whyInconsistent(document);
+    if (why) return why;
   }
   return undefined;
 }

@@ -12,6 +12,7 @@ import { Writer } from './apply/writer.ts';
 import { Caches } from './cache/caches.ts';
 import { Controller } from './controller.ts';
 import { Leadership } from './leadership.ts';
+import { Prometheus } from './observe/prometheus.ts';
 import { Events } from './report/events.ts';
 import { createMetrics } from './report/metrics.ts';
 import { readSyncerSettings } from './settings.ts';
@@ -45,15 +46,17 @@ export async function runSyncer(env: Environment): Promise<never> {
   await Promise.race([caches.fill(terminated, log), aborted(terminated)]);
   listed = true;
 
+  const shares = createShares(limits.concurrency);
   const services = {
     settings,
     client,
     caches,
     writer: new Writer(client, clock),
     revisions: new RevisionStore(client, caches.objects, policy.productNamespace, log),
-    events: new Events(client, clock, log),
+    events: new Events(client, shares.requests, clock, log),
     metrics,
-    shares: createShares(limits.concurrency),
+    shares,
+    prometheus: settings.prometheus && new Prometheus(settings.prometheus, log),
     backgroundWorkers: pLimit(Math.ceil(limits.concurrency / 8)),
     clock,
     log,

@@ -4,6 +4,7 @@ import type { Applier } from './apply/applier.ts';
 import type { CopyQuota } from './cache/quota.ts';
 import { type Focus, leavesRolloutAlone } from './focus.ts';
 import type { Observer } from './observe/observer.ts';
+import type { Samples } from './observe/samples.ts';
 import type { Pass } from './pass.ts';
 import type { Reporter } from './report/reporter.ts';
 import type { Requests } from './requests.ts';
@@ -14,6 +15,7 @@ export interface Steps {
   applier: Applier;
   reporter: Reporter;
   requests: Pick<Requests, 'compute' | 'tenant'>;
+  samples: Samples;
   quota: CopyQuota | undefined;
   focus: Focus;
 }
@@ -23,7 +25,7 @@ export interface Steps {
  * came of an action is for the next pass to observe.
  */
 export async function reconcile(
-  { observer, applier, reporter, requests, quota, focus }: Steps,
+  { observer, applier, reporter, requests, samples, quota, focus }: Steps,
   pass: Pass,
   resource: Resource,
   intent: Intent,
@@ -39,6 +41,7 @@ export async function reconcile(
   });
   if (!only) focus.noteDecision(decision, now);
   else if (!leavesRolloutAlone(decision, state)) return now;
+  samples.askFor(decision.metrics);
   const results = await applier.apply(pass, resource, intent, {
     ...decision,
     storeFirst: decision.storeFirst && !only,

@@ -15,6 +15,7 @@ import { NotLeader } from './leadership.ts';
 import { ifInMemory, MIB } from './memory.ts';
 import { CopyReader } from './observe/copies.ts';
 import { Observer } from './observe/observer.ts';
+import { Samples } from './observe/samples.ts';
 import type { Pass } from './pass.ts';
 import { reconcile, type Steps } from './reconcile.ts';
 import { Reporter } from './report/reporter.ts';
@@ -186,17 +187,19 @@ export class Reconciler {
     const requests = new Requests(tenantOf(key), backoffs, fights, services.shares, term, metrics.errors, log);
     const copies = new CopyChanger(services, owner, requests, hanging, log);
     const reader = new CopyReader(caches, requests);
-    const reporter = new Reporter(services, fights, log);
+    const samples = new Samples(services, requests.tenant);
+    const reporter = new Reporter(services, requests.tenant, fights, log);
     const retryAll = (): void => {
       backoffs.expedite();
       fights.reset();
     };
     return {
       uid,
-      observer: new Observer(services, requests, reader, done, retryAll),
+      observer: new Observer(services, requests, reader, samples, done, retryAll),
       applier: new Applier(services, requests, copies, reporter, done, log),
       reporter,
       requests,
+      samples,
       quota: caches.quota,
       focus: new Focus(),
       cleanUp: new CleanUp(services, requests, reader, copies, hanging, reporter),

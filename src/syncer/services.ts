@@ -5,6 +5,7 @@ import type { Clock } from '../shared/time.ts';
 import type { RevisionStore } from './apply/revisions.ts';
 import type { Writer } from './apply/writer.ts';
 import type { Caches } from './cache/caches.ts';
+import type { Prometheus } from './observe/prometheus.ts';
 import type { Fingerprinter } from './observe/revision-key.ts';
 import type { Events } from './report/events.ts';
 import type { Metrics } from './report/metrics.ts';
@@ -22,6 +23,8 @@ export interface Services {
   metrics: Metrics;
   fingerprint: Fingerprinter;
   shares: Shares;
+  /** Unset without PROMETHEUS_URL. */
+  prometheus: Prometheus | undefined;
   /** For retries of writes that hang. */
   backgroundWorkers: LimitFunction;
   clock: Clock;

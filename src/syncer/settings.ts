@@ -1,10 +1,18 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { Environment } from '../shared/environment.ts';
-import { UsageError } from '../shared/errors.ts';
+import { messageOf, UsageError } from '../shared/errors.ts';
 import type { Limits } from '../shared/kube/throttle.ts';
-import { type Policy, type ProcessSettings, readPolicy, readProcessSettings } from '../shared/settings.ts';
+import {
+  type Policy,
+  type ProcessSettings,
+  readMetricQueries,
+  readPolicy,
+  readProcessSettings,
+} from '../shared/settings.ts';
 import type { Backoff } from '../shared/time.ts';
+import type { PrometheusSettings } from './observe/prometheus.ts';
 
 export interface SyncerSettings extends ProcessSettings {
   policy: Policy;
@@ -14,6 +22,29 @@ export interface SyncerSettings extends ProcessSettings {
   /** For CRs without `resyncPeriodSeconds`; 0 means never. */
   resyncSeconds: number;
   retry: Backoff;
+  prometheus: PrometheusSettings | undefined;
+}
+
+function readableFile(env: Environment, name: string): string | undefined {
+  const path = env.text(name);
+  try {
+    if (path !== undefined) readFileSync(path);
+    return path;
+  } catch (error) {
+    throw new UsageError(`${name} cannot be read: ${messageOf(error)}`);
+  }
+}
+
+function readPrometheus(env: Environment): PrometheusSettings | undefined {
+  const [text, queries] = [env.text('PROMETHEUS_URL'), readMetricQueries(env)];
+  if (text === undefined && queries.size > 0)
+    throw new UsageError('METRIC_QUERIES needs PROMETHEUS_URL; set both, or neither');
+  if (text === undefined) return undefined;
+  // The message does not quote it, since it may hold a password.
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text))
+    throw new UsageError('PROMETHEUS_URL must be an http or https URL, such as http://prometheus.monitoring:9090');
+  const [tokenFile, caFile] = ['PROMETHEUS_TOKEN_FILE', 'PROMETHEUS_CA_FILE'].map((name) => readableFile(env, name));
+  return { url: new URL(text), tokenFile, caFile, queries };
 }
 
 export function readSyncerSettings(env: Environment): SyncerSettings {
@@ -35,5 +66,6 @@ export function readSyncerSettings(env: Environment): SyncerSettings {
     },
     resyncSeconds: env.integer('RESYNC_SECONDS', 0) ?? 3600,
     retry,
+    prometheus: readPrometheus(env),
   };
 }

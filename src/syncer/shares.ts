@@ -35,6 +35,8 @@ export interface Shares {
   /** The bytes are about what a request and its reply take, for us and for the API server. */
   requests: FairShare;
   width: Width;
+  /** To Prometheus. */
+  queries: FairShare;
   processor: Processor;
 }
 
@@ -51,6 +53,7 @@ export function createShares(workers: number): Shares {
       smallBytes: 16 * 1024,
     }),
     width: new Width(workers),
+    queries: new FairShare({ total: { count: 16, bytes: 1 }, perNamespace: { count: 8, bytes: 1 }, smallBytes: 0 }),
     processor: new Processor(),
   };
 }

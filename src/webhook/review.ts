@@ -11,6 +11,8 @@ export interface ReviewedObject extends Pick<DataObject, 'data' | 'binaryData' |
   /** A mutator sees an object before `generateName` has given it a name. */
   metadata: Partial<Pick<Metadata, 'name' | 'namespace' | 'labels' | 'annotations' | 'ownerReferences'>>;
   spec?: unknown;
+  /** Of a CR. */
+  status?: { rollout?: { revision?: number; progress?: { settleFrom?: string } } };
 }
 
 /** Checks the fields that a rule reads. */
@@ -135,9 +137,19 @@ export function leadingNamespace(json: Buffer): string | undefined {
   return /"namespace":"([-\w]+)"/.exec(json.toString('utf8', 0, HEAD_BYTES))?.[1];
 }
 
-function trimObject({ metadata, data, binaryData, immutable, spec }: ReviewedObject): ReviewedObject {
+function trimObject({ metadata, data, binaryData, immutable, spec, status }: ReviewedObject): ReviewedObject {
   const { name, namespace, labels, annotations, ownerReferences } = metadata;
-  return { metadata: { name, namespace, labels, annotations, ownerReferences }, data, binaryData, immutable, spec };
+  // A mutator is sent a status that no schema has checked.
+  const [revision, settleFrom] = [status?.rollout?.revision, status?.rollout?.progress?.settleFrom];
+  const rollout = { revision, progress: { settleFrom: typeof settleFrom === 'string' ? settleFrom : undefined } };
+  const kept = {
+    metadata: { name, namespace, labels, annotations, ownerReferences },
+    data,
+    binaryData,
+    immutable,
+    spec,
+  };
+  return typeof revision === 'number' ? { ...kept, status: { rollout } } : kept;
 }
 
 function trimRequest({ uid, kind, operation, namespace, userInfo, dryRun, object, oldObject }: Request): Request {

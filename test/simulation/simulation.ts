@@ -9,6 +9,7 @@ import { outcomeOf } from '../../src/core/plan/outcome.ts';
 import { revisionsToRead } from '../../src/core/rollout/content.ts';
 import { readRollout } from '../../src/core/rollout/stored.ts';
 import { rolloutStatusOf } from '../../src/core/status/status.ts';
+import { steeringOf } from '../../src/shared/api/approval.ts';
 import { intentOf } from '../unit/core/fixtures.ts';
 import { Cluster, contentWith } from './cluster.ts';
 
@@ -184,6 +185,8 @@ export class Simulation {
         revisionsToRead(intent, state).map((each) => [each, cluster.revisions.get(each) ?? 'missing']),
       ),
       workloads: { listed, listedEarlier: listed, read: new Map() },
+      steering: steeringOf(),
+      samples: new Map(),
       failures,
       done: this.done,
       fingerprint: (checksum) => this.key + checksum,

@@ -30,6 +30,13 @@ async function variablesOf(client: KubeClient, namespace: string, name: string):
   return variables && new Environment(Object.fromEntries(variables.map((each) => [each.name, each.value])));
 }
 
+/** Whoever asks for restarts or a metric has most likely set them up, and a forecast should rather show them than not. */
+export function assumedPolicy(env: Environment): Policy {
+  const policy = readPolicy(env);
+  const metricNames = env.text('METRIC_QUERIES') === undefined ? undefined : policy.metricNames;
+  return { ...policy, workloadRestarts: env.flag('WORKLOAD_RESTARTS') ?? true, metricNames };
+}
+
 export async function readInstallation(client: KubeClient, env: Environment): Promise<Installation> {
   const productNamespace = (await findNamespace(client)) ?? readPolicy(env).productNamespace;
   const [syncer, webhook] = await Promise.all(
@@ -38,8 +45,7 @@ export async function readInstallation(client: KubeClient, env: Environment): Pr
   const guards = readGuards(webhook ?? env);
   if (syncer) return { policy: { ...readPolicy(syncer), productNamespace }, guards, caveat: undefined };
   return {
-    // Whoever asks for restarts has most likely turned them on, and a forecast should rather show them than not.
-    policy: { ...readPolicy(env), productNamespace, workloadRestarts: env.flag('WORKLOAD_RESTARTS') ?? true },
+    policy: { ...assumedPolicy(env), productNamespace },
     guards,
     caveat: `cannot read Deployment ${productNamespace}/${INSTALLATION.syncer}, so settings such as BATCH_SIZE and EXCLUDED_NAMESPACES come from your environment and the defaults`,
   };

@@ -19,6 +19,7 @@ import {
   type Workload,
   workloadOf,
 } from '../../core/index.ts';
+import { steeringOf } from '../../shared/api/approval.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import { listWorkloads } from '../../shared/kube/workloads.ts';
@@ -70,7 +71,7 @@ export class Rehearsal {
     const { listed, revisions, done } = this;
     const [intent, start] = withoutInterval(this.intent, from, this.snapshot.cache);
     const workloads = { listed, listedEarlier: listed, read: new Map() };
-    const observed = { ...this.contents, revisions, workloads, done };
+    const observed = { ...this.contents, revisions, workloads, done, steering: steeringOf(), samples: new Map() };
     for (let [state, now] = [start, Date.now()]; ; ) {
       // A workload that the user cannot see is supposed to pass, and must not be taken for one that has vanished.
       state &&= { ...state, watched: state.watched.filter((each) => !this.unlisted.has(namespaceOfWatched(each))) };

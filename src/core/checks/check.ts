@@ -1,3 +1,4 @@
+import { timestamp } from '../../shared/time.ts';
 import type { Explanation } from '../plan/verdict.ts';
 import type { Inputs } from '../rollout/inputs.ts';
 import type { Rollout } from '../rollout/state.ts';
@@ -5,13 +6,19 @@ import type { Rollout } from '../rollout/state.ts';
 /** Why a rollout stands still. The message goes on from "revision 2". */
 export interface Wait extends Explanation {
   /** When time alone ends it. */
-  until?: number;
+  until?: number | undefined;
+  /** Set for a wait that the spec asks for. The phase is then Paused. */
+  pauses?: boolean;
+  /** The wave whose approval ends it. */
+  awaitedWave?: string;
 }
 
 export interface GateFailure {
   result: 'fail';
   workload: string;
   cause: string;
+  /** Set if it is a metric that failed. */
+  metric?: string;
 }
 
 export type CheckResult = { result: 'pass' } | ({ result: 'pending' } & Wait) | GateFailure;
@@ -23,6 +30,11 @@ export const PASS: CheckResult = { result: 'pass' };
 
 export function pending(reason: string, message: string, until?: number): CheckResult {
   return { result: 'pending', reason, message, until };
+}
+
+export function paused(reason: string, message: string, until?: number): Extract<CheckResult, Wait> {
+  const end = until === undefined ? '' : ` until ${timestamp(Math.ceil(until / 1000) * 1000)}`;
+  return { result: 'pending', reason, message: `${message}${end}`, until, pauses: true };
 }
 
 /** A rollout moves only when all pass. A failure outweighs any wait, and the first wait is the one to report. */

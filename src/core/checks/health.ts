@@ -1,9 +1,10 @@
 import { listSome } from '../../shared/api/names.ts';
 import { copyIn, hasContent, type Inputs, isAltered, verdictOnCopyOf } from '../rollout/inputs.ts';
 import { lookUp } from '../rollout/restarts.ts';
-import { isOnTrial, isPassing, type Rollout, type WatchedWorkload, workloadsOnTrial } from '../rollout/state.ts';
+import { isOnTrial, type Rollout, type WatchedWorkload, workloadsOnTrial } from '../rollout/state.ts';
 import { isUndone, mustBeJudgedAgain } from '../rollout/watched.ts';
 import type { Workload } from '../workloads/workload.ts';
+import { bakeMsOf } from './bake.ts';
 import { type Check, PASS, pending } from './check.ts';
 
 /** A workload that somebody has rescued may be healthy, but not on this revision. */
@@ -46,9 +47,15 @@ function whyUnhealthy(
       if (state === 'failed') return detail;
       if (state !== 'rolling' || !isOverdue(watched.restartedAt)) return undefined;
       return `after ${seconds} s, ${detail}${stuckPod ? `; no pod is replaced while ${stuckPod} is unready, so delete that one` : ''}`;
-    case 'RolledOut':
-      if (watched.unhealthySince === undefined || !isOverdue(watched.unhealthySince)) return undefined;
-      return `it was rolled out, and then had ${available} of ${watched.replicas} pods available for ${seconds} s`;
+    case 'RolledOut': {
+      if (watched.unhealthySince === undefined) return undefined;
+      const had = `it was rolled out, and then had ${available} of ${watched.replicas} pods available`;
+      if (isOverdue(watched.unhealthySince)) return `${had} for ${seconds} s`;
+      // Each recovery begins the bake time again, so one that keeps crashing would neither pass nor fail.
+      const bakeMs = bakeMsOf(watched, inputs.intent.strategy.gate);
+      const keepsCrashing = watched.bake && isOverdue(watched.restartedAt + bakeMs);
+      return keepsCrashing ? `${had}, before it had stayed healthy for ${bakeMs / 1000} s` : undefined;
+    }
   }
 }
 
@@ -69,7 +76,7 @@ export const workloadsHealthy: Check = (rollout, inputs) => {
     const cause = rescue ? `${rescue}, so its pods may not run this revision` : unhealthy;
     if (cause !== undefined) return { result: 'fail', workload: watched.key, cause };
     const stuckPod = workload?.health.stuckPod;
-    if (!workload || !isPassing(watched))
+    if (!workload || watched.step !== 'RolledOut' || watched.unhealthySince !== undefined)
       awaited.push(`${watched.key}${stuckPod ? ` (delete its pod ${stuckPod} if that stays unready)` : ''}`);
   }
   return awaited.length > 0 ? pending('AwaitingWorkloads', `waits for ${listSome(awaited)}`) : PASS;

@@ -1,22 +1,33 @@
 // Which checks stand before which step of a rollout.
 
 import type { Place } from '../plan/verdict.ts';
+import { wavesApproved } from './approval.ts';
+import { baked } from './bake.ts';
 import { allOf, type Check } from './check.ts';
+import { contentValid } from './content.ts';
 import { revisionTried } from './evidence.ts';
 import { workloadsHealthy } from './health.ts';
 import { intervalOver } from './interval.ts';
+import { prerequisitesMet } from './prerequisites.ts';
+import { contentSettled } from './settling.ts';
 import { notSuspended } from './suspension.ts';
 import { everythingVisible } from './visibility.ts';
 import { earlierWavesTried, lastPauseOver, pauseOver } from './waves.ts';
+import { insideWindow } from './windows.ts';
 
 /** Asked whenever workloads have vanished. */
 export { evidenceRemains } from './evidence.ts';
+
+/** Asked before an attempt starts. */
+export const checkStart: Check = contentSettled;
+
 /** Asked before a batch of content, and before completion. */
-export { prerequisitesMet } from './prerequisites.ts';
+export const checkRevision: Check = (rollout, inputs) =>
+  allOf([contentValid(rollout, inputs), prerequisitesMet(rollout, inputs)]);
 
 /** Asked in every pass of a rollout under way. Only when it passes does a batch end, or the rollout go on. */
 export const checkGate: Check = (rollout, inputs) =>
-  allOf([workloadsHealthy(rollout, inputs), everythingVisible(rollout, inputs)]);
+  allOf([workloadsHealthy(rollout, inputs), everythingVisible(rollout, inputs), baked(rollout, inputs)]);
 
 /** Asked before a batch of the given wave. */
 export const checkBatch: Check<number> = (rollout, inputs, wave) =>
@@ -24,9 +35,15 @@ export const checkBatch: Check<number> = (rollout, inputs, wave) =>
     notSuspended(rollout, inputs),
     earlierWavesTried(rollout, inputs, wave),
     pauseOver(rollout, inputs, wave),
+    wavesApproved(rollout, inputs, wave),
+    insideWindow(rollout, inputs),
     intervalOver(rollout, inputs),
   ]);
 
 /** Asked when nothing is left to write but the given places, which keep failing. */
 export const checkCompletion: Check<readonly Place[]> = (rollout, inputs, failing) =>
-  allOf([revisionTried(rollout, inputs, failing), lastPauseOver(rollout, inputs)]);
+  allOf([
+    revisionTried(rollout, inputs, failing),
+    lastPauseOver(rollout, inputs),
+    wavesApproved(rollout, inputs, inputs.intent.strategy.waves.length),
+  ]);

@@ -1,8 +1,8 @@
-import { isOnTrial } from '../rollout/state.ts';
+import { isUnproven } from '../rollout/state.ts';
 import { type Check, PASS, pending } from './check.ts';
 
-/** Under a gate, nothing goes out that is not stored, or that could not be rolled back. */
+/** Where a stable revision may be needed, nothing goes out that is not stored, or that could not be rolled back. */
 export const prerequisitesMet: Check = (rollout, { intent, blocker, isStored }) => {
   if (blocker) return pending(blocker.reason, 'cannot go on');
-  return isStored || !isOnTrial(rollout, intent) ? PASS : pending('PendingRollout', 'is being stored');
+  return isStored || !isUnproven(rollout, intent) ? PASS : pending('PendingRollout', 'is being stored');
 };

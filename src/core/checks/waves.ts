@@ -4,7 +4,7 @@ import { isUnread, isWrite } from '../plan/verdict.ts';
 import { waveName, waveNamed, waveOf } from '../rollout/batches.ts';
 import { hasContent, type Inputs, mayRestartIn } from '../rollout/inputs.ts';
 import { hasStableContent, isOnTrial, workloadsOnTrial } from '../rollout/state.ts';
-import { type Check, PASS, pending } from './check.ts';
+import { type Check, PASS, paused, pending } from './check.ts';
 
 export function wavesWithContent(inputs: Inputs): Set<number> {
   const copies = inputs.plan.targets.filter((verdict) => hasContent(verdict, inputs));
@@ -23,7 +23,7 @@ export const pauseOver: Check<number> = ({ wave, pauseFrom }, inputs, next) => {
   const longest = Math.max(...pauses);
   const end = pauseFrom + longest * 1000;
   if (end <= inputs.now) return PASS;
-  return pending('PausedBetweenWaves', `pauses after wave ${waveName(strategy, pauses.indexOf(longest))}`, end);
+  return paused('PausedBetweenWaves', `pauses after wave ${waveName(strategy, pauses.indexOf(longest))}`, end);
 };
 
 /** With no wave left to wait for it, a pause still serves to watch workloads before their revision is called stable. */

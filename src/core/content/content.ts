@@ -39,6 +39,10 @@ export function contentOf({ type, data = {}, binaryData = {} }: DataObject): Con
   return { type, entries };
 }
 
+export function bytesOf({ value, binary }: Entry, { type }: Pick<Content, 'type'>): Buffer {
+  return Buffer.from(value, binary || type !== undefined ? 'base64' : 'utf8');
+}
+
 export function fieldsOf({ type, entries }: Content): Pick<DataObject, 'type' | 'data' | 'binaryData'> {
   const field = (binary: boolean): Record<string, string> =>
     Object.fromEntries([...entries].flatMap(([key, entry]) => (entry.binary === binary ? [[key, entry.value]] : [])));

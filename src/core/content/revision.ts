@@ -95,7 +95,10 @@ function unpacked(document: Document): UnpackedRevision | undefined {
 }
 
 /** The revision as it may be served today: through today's key filter, and only for the source that it came from. */
-export function decodeRevision(document: Document | undefined, intent: Intent): Payload | 'missing' | 'other-source' {
+export function decodeRevision(
+  document: Document | undefined,
+  intent: Pick<Intent, 'source' | 'projection'>,
+): Payload | 'missing' | 'other-source' {
   const { layout, original } = (document && unpacked(document)) ?? {};
   if (!layout) return 'missing';
   if (layout.source !== keyOf(intent.source)) return 'other-source';

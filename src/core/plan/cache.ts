@@ -5,6 +5,7 @@ import { TargetFinder } from '../../shared/api/targets.ts';
 import type { Metadata } from '../../shared/kube/objects.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Payload } from '../content/payload.ts';
+import { checkContent, type Validity } from '../content/validity.ts';
 import { type SpecHashes, specHashes } from '../hashes.ts';
 import type { Claim } from './claim.ts';
 import { findInherited, type Inherited } from './copy-metadata.ts';
@@ -38,6 +39,7 @@ interface OfSpec {
   targets?: TargetFinder;
   inherited?: { from: Metadata; value: Inherited };
   wanted: WeakMap<Payload, Wanted>;
+  validity?: { checksum: string; value: Validity };
 }
 
 /** What planning has worked out before. It only saves time, and an entry goes with the objects that it is about. */
@@ -64,6 +66,14 @@ export class PlanCache {
 
   inheritedFrom(intent: Intent, source: Metadata): Inherited {
     return finish(this.findInherited(intent, source));
+  }
+
+  *checkContent(intent: Intent, payload: Payload): Steps<Validity> {
+    const known = this.of(intent);
+    const { checksum } = payload;
+    if (known.validity?.checksum !== checksum)
+      known.validity = { checksum, value: yield* checkContent(payload, intent.contentChecks) };
+    return known.validity.value;
   }
 
   /** Gives the same object for as long as the arguments are the same. */

@@ -1,7 +1,7 @@
 // The transitions of a rollout that has begun. It stays where it is unless a case here says that it may go on.
 
 import type { CheckResult, GateFailure } from '../checks/check.ts';
-import { checkCompletion, checkGate, evidenceRemains, prerequisitesMet } from '../checks/index.ts';
+import { checkCompletion, checkGate, checkRevision, checkStart, evidenceRemains } from '../checks/index.ts';
 import { wavesWithContent } from '../checks/waves.ts';
 import { requestFailureAt } from '../failures.ts';
 import { isUnread } from '../plan/verdict.ts';
@@ -15,12 +15,15 @@ import {
   type ApplyingStage,
   hasStableContent,
   isOnTrial,
+  isVerified,
   type Rollout,
   type Stage,
   workloadsAwaitingCopy,
   workloadsOnTrial,
 } from './state.ts';
 import { earlyCopies, withExistingUsers } from './takeover.ts';
+import { tolerating, withoutRecovered } from './tolerance.ts';
+import { withoutRestarted } from './unrestarted.ts';
 import { stopWatching, updateWatched, type Vanished } from './watched.ts';
 
 function moveTo(name: Exclude<Stage['name'], 'RollingBack' | 'RolledBack' | 'Halted'>, rollout: Rollout): Step {
@@ -53,11 +56,11 @@ function start(rollout: Rollout, inputs: Inputs): Step {
 }
 
 function isRollingOut(rollout: Rollout, { intent }: Inputs): boolean {
-  return isOnTrial(rollout, intent) && workloadsOnTrial(rollout).some(({ step }) => step !== 'RolledOut');
+  return isOnTrial(rollout, intent) && workloadsOnTrial(rollout).some((each) => !isVerified(each));
 }
 
 function goOn(rollout: Rollout, inputs: Inputs): Step {
-  const prerequisites = prerequisitesMet(rollout, inputs);
+  const prerequisites = checkRevision(rollout, inputs);
   if (prerequisites.result !== 'pass') return stay(rollout, prerequisites);
   const changes = sortChanges(rollout, inputs);
   const left = inputs.payload && leftBehind(changes, rollout, inputs);
@@ -88,10 +91,15 @@ function isRolledBack(rollout: Rollout, inputs: Inputs): boolean {
 function transition(rollout: Rollout, inputs: Inputs): Step {
   const { stage } = rollout;
   const gate = checkGate(rollout, inputs);
-  if (gate.result === 'fail') return fail(rollout, gate, inputs);
+  if (gate.result === 'fail') {
+    const without = tolerating(gate, rollout, inputs);
+    return without ? transition(without, inputs) : fail(rollout, gate, inputs);
+  }
   switch (stage.name) {
-    case 'Starting':
-      return start(rollout, inputs);
+    case 'Starting': {
+      const settled = checkStart(rollout, inputs);
+      return settled.result === 'pass' ? start(moveTo('Starting', rollout).rollout, inputs) : stay(rollout, settled);
+    }
     case 'Waiting':
       if (isRollingOut(rollout, inputs)) return moveTo('Verifying', rollout);
       return gate.result === 'pass' ? goOn(rollout, inputs) : stay(rollout, gate);
@@ -114,7 +122,7 @@ function transition(rollout: Rollout, inputs: Inputs): Step {
 
 /** Takes in what has become of the workloads, and then goes as far as the observations allow: at most into one batch. */
 export function advance(stored: Rollout, inputs: Inputs): Step & { vanished: Vanished[] } {
-  const { rollout, vanished } = updateWatched(stored, inputs);
+  const { rollout, vanished } = updateWatched(withoutRestarted(withoutRecovered(stored, inputs), inputs), inputs);
   // A workload that fails the gate by vanishing stays listed, since it may be back for the next attempt.
   const loss = evidenceRemains(rollout, inputs, vanished);
   let step: Step =

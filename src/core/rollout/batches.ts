@@ -1,5 +1,5 @@
 // The order of a rollout, and its division into batches.
-import type { Strategy } from '../../shared/api/intent.ts';
+import { concernsWorkloads, type Strategy } from '../../shared/api/intent.ts';
 import { compareText } from '../../shared/api/names.ts';
 import { requestFailureAt } from '../failures.ts';
 import { revisionOn } from '../plan/observed.ts';
@@ -46,8 +46,9 @@ export function positionOf(namespace: string, inputs: Pick<Inputs, 'intent' | 'v
 }
 
 /** Whether anything comes between batches. If so, each is recorded in the status before it is written. */
-export function isPaced({ intervalSeconds, waves, restartWorkloads }: Strategy): boolean {
-  return intervalSeconds > 0 || waves.length > 0 || restartWorkloads;
+export function isPaced(strategy: Strategy): boolean {
+  const { intervalSeconds, waves, windows, settleSeconds } = strategy;
+  return intervalSeconds + settleSeconds > 0 || waves.length + windows.length > 0 || concernsWorkloads(strategy);
 }
 
 interface Turn extends Batch {

@@ -1,26 +1,33 @@
 // When a rollout begins: on new content, on new targets, and on a new strategy after a failure.
-import type { Intent } from '../../shared/api/intent.ts';
+import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import type { SpecHashes } from '../hashes.ts';
-import { gateFailureOf, isUnderWay, type Rollout } from './state.ts';
+import { gateFailureOf, isUnderWay, type Rollout, type Settling, settlingOf } from './state.ts';
 
 /** Sorts before every namespace. */
 const NONE_DELIVERED = '';
 
 /** The interval runs on, so that frequent changes cannot make batches come faster. All else starts over. */
-function nextAttempt(rollout: Rollout, now: number): Rollout {
+function nextAttempt(rollout: Rollout, now: number, settling?: Settling): Rollout {
   return {
     ...rollout,
-    stage: { name: 'Starting' },
+    stage: { name: 'Starting', settling },
     attempt: rollout.attempt + 1,
     startedAt: now,
     wave: undefined,
     pauseFrom: undefined,
+    tolerated: [],
     hasPassed: false,
   };
 }
 
+/** A pinned revision does not change, so there is nothing to wait for. */
+function settlingFrom(now: number, { strategy, pinnedRevision }: Intent, before?: Settling): Settling | undefined {
+  if (strategy.settleSeconds === 0 || pinnedRevision !== undefined) return undefined;
+  return { firstChangeAt: before?.firstChangeAt ?? now, lastChangeAt: now };
+}
+
 function withContent(rollout: Rollout, { pinnedRevision }: Intent, fingerprint: string): Rollout {
-  const revision = pinnedRevision ?? rollout.latestRevision + 1;
+  const revision = pinnedRevision ?? (settlingOf(rollout) ? rollout.revision : rollout.latestRevision + 1);
   // A pinned revision that changes under its own number, through a narrower key filter, is no longer what was proven.
   const isNarrowed = revision === rollout.revision && revision === rollout.stableRevision;
   return {
@@ -28,16 +35,17 @@ function withContent(rollout: Rollout, { pinnedRevision }: Intent, fingerprint: 
     revision,
     fingerprint,
     latestRevision: Math.max(revision, rollout.latestRevision),
+    approvedWaves: [],
     ...(isNarrowed && { stableRevision: undefined, stableFingerprint: undefined }),
   };
 }
 
 /** A gate that is added on the way starts by judging the workloads that the rollout has reached without it. */
 function withGateNoted(rollout: Rollout, { strategy }: Intent, hasNewStrategy: boolean): Rollout {
-  if (!strategy.restartWorkloads || !isUnderWay(rollout)) return rollout;
+  if (!concernsWorkloads(strategy) || !isUnderWay(rollout)) return rollout;
   if (!strategy.gate) return { ...rollout, ranUngated: true };
   return rollout.ranUngated && hasNewStrategy
-    ? { ...rollout, stage: { name: 'Starting' }, pauseFrom: undefined }
+    ? { ...rollout, stage: { name: 'Starting', settling: settlingOf(rollout) }, pauseFrom: undefined }
     : rollout;
 }
 
@@ -48,20 +56,24 @@ export function begin(
   hashes: SpecHashes,
   fingerprint: string | undefined,
   now: number,
+  firstRevision: number = 1,
 ): Rollout | undefined {
   if (!previous) {
     if (fingerprint === undefined) return undefined;
     return {
       ...hashes,
-      stage: { name: 'Starting' },
+      stage: { name: 'Starting', settling: settlingFrom(now, intent) },
       attempt: 1,
       startedAt: now,
-      revision: 1,
-      latestRevision: 1,
+      revision: firstRevision,
+      latestRevision: firstRevision,
       fingerprint,
       history: [],
       lastDelivered: NONE_DELIVERED,
+      approvedWaves: [],
       watched: [],
+      tolerated: [],
+      restartNeeded: [],
       hasPassed: false,
       ranUngated: false,
     };
@@ -72,7 +84,11 @@ export function begin(
   const hasNewStrategy = hashes.strategyHash !== previous.strategyHash;
   let rollout = previous;
   if (fingerprint !== undefined && (fingerprint !== previous.fingerprint || isRepinned)) {
-    rollout = nextAttempt(withContent(previous, intent, fingerprint), now);
+    rollout = nextAttempt(
+      withContent(previous, intent, fingerprint),
+      now,
+      settlingFrom(now, intent, settlingOf(previous)),
+    );
   } else if (gateFailureOf(previous) ? hasNewStrategy : hasNewTargets && !isUnderWay(previous)) {
     rollout = nextAttempt(previous, now);
   } else if (hasNewTargets && isUnderWay(previous)) {

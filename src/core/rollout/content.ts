@@ -1,6 +1,6 @@
 // Which content a CR serves: its source's, or a stored revision's.
 import { describe, keyOf } from '../../shared/api/address.ts';
-import type { Intent } from '../../shared/api/intent.ts';
+import { holdsRevisionsBack, type Intent } from '../../shared/api/intent.ts';
 import { isAllowed } from '../../shared/api/targets.ts';
 import { Document } from '../content/document.ts';
 import type { Payload } from '../content/payload.ts';
@@ -16,7 +16,8 @@ export type ObservedContent = Pick<Observed, 'view' | 'source' | 'revisions' | '
 /** The stored revisions that a decision may need. */
 export function revisionsToRead(intent: Intent, rollout: Rollout | undefined): number[] {
   if (intent.historyLimit === 0) return [];
-  const revisions = [rollout?.revision, intent.strategy.gate && rollout?.stableRevision, intent.pinnedRevision];
+  const mayNeedStable = holdsRevisionsBack(intent) || intent.strategy.settleSeconds > 0;
+  const revisions = [rollout?.revision, mayNeedStable ? rollout?.stableRevision : undefined, intent.pinnedRevision];
   return [...new Set(revisions.filter((revision) => revision !== undefined))];
 }
 

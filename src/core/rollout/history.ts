@@ -1,6 +1,6 @@
 // Which revisions are stored, and which are deleted again.
 import { keyOf } from '../../shared/api/address.ts';
-import type { Intent } from '../../shared/api/intent.ts';
+import { holdsRevisionsBack, type Intent } from '../../shared/api/intent.ts';
 import type { StoredRevision } from '../../shared/api/status.ts';
 import { timestamp } from '../../shared/time.ts';
 import { Document } from '../content/document.ts';
@@ -16,12 +16,12 @@ export interface RevisionDeletion {
   revision: number;
 }
 
-/** The newest within the limit, and those in use whatever their age. Those that never passed a gate go first. */
+/** The newest within the limit, and those in use whatever their age. Those that were held back for good go first. */
 export function worthKeeping({ history, revision, stableRevision }: Rollout, intent: Intent): StoredRevision[] {
   if (intent.historyLimit === 0) return [];
   const inUse = [revision, stableRevision, intent.pinnedRevision];
   const worth = (stored: StoredRevision): number =>
-    Number(!intent.strategy.gate || stored.completed === true || stored.revision === revision);
+    Number(!holdsRevisionsBack(intent) || stored.completed === true || stored.revision === revision);
   const withinLimit = history.toSorted((a, b) => worth(a) - worth(b)).slice(-intent.historyLimit);
   return history.filter((stored) => withinLimit.includes(stored) || inUse.includes(stored.revision));
 }
@@ -53,7 +53,18 @@ export function withRevisionInHistory(rollout: Rollout, intent: Intent, observed
   if (isRefused) return { ...rollout, history: others };
   const source = keyOf(intent.source);
   if (others.length === history.length)
-    return { ...rollout, history: [...others, { revision, time: timestamp(now), source }] };
+    return {
+      ...rollout,
+      history: [
+        ...others,
+        {
+          revision,
+          time: timestamp(now),
+          source,
+          ...(revision === rollout.stableRevision && rollout.stage.name === 'Complete' && { completed: true }),
+        },
+      ],
+    };
   // A new source with the same content keeps the revision, which is stored again. An entry without a source stays
   // as it is, so that an upgrade writes no status.
   const hasMoved = (stored: StoredRevision): boolean =>

@@ -1,16 +1,18 @@
 // What a rollout reasons about: the observations, and the verdicts that follow from them.
 import { keyOf } from '../../shared/api/address.ts';
+import type { Approval } from '../../shared/api/approval.ts';
 import { allowsRestarts } from '../../shared/api/consent.ts';
-import type { Intent } from '../../shared/api/intent.ts';
-import { CHECKSUM, JOINED } from '../../shared/api/markers.ts';
+import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
+import { CHECKSUM, isCopy, JOINED } from '../../shared/api/markers.ts';
 import type { Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
 import type { Failures } from '../failures.ts';
+import type { MetricLookup } from '../metrics.ts';
 import type { ObservedObject } from '../plan/observed.ts';
-import { changesData, type Explanation, isWrite, type Plan, type Verdict } from '../plan/verdict.ts';
+import { changesData, type Explanation, isWrite, type Plan, type Verdict, type Write } from '../plan/verdict.ts';
 import type { ClusterView } from '../plan/view.ts';
 import type { WorkloadLookup } from '../workloads/lookup.ts';
-import type { WatchedWorkload } from './state.ts';
+import { hasStableContent, type Rollout, type WatchedWorkload } from './state.ts';
 
 export interface Inputs {
   intent: Intent;
@@ -22,15 +24,21 @@ export interface Inputs {
   plan: Plan;
   /** The verdict on the target with this key, if it is one and can be reached. */
   verdictAt(key: string): Verdict | undefined;
-  /** Judges a target against the stable revision, while that is needed and can be served. */
-  againstStable: ((target: Target) => Verdict) | undefined;
+  /** Judges a target against the stable revision, while that is needed and can be served. Not every target may get it. */
+  againstStable: ((target: Target) => Verdict | undefined) | undefined;
+  /** Gives a write what it must carry for a rollback to be possible afterwards. */
+  keepingRollback(write: Write): Write;
   /** Whether there is something to roll back to, even if it cannot be read just now. */
   canRollBack: boolean;
   /** Whether the rollout's own revision is known to be stored, or need not be. */
   isStored: boolean;
   /** Something that the rollout needs is missing, such as rights on workloads. */
   blocker: Explanation | undefined;
+  /** Why the payload fails a content check. */
+  invalidContent: Explanation | undefined;
+  approval: Approval | undefined;
   workloads: WorkloadLookup;
+  metrics: MetricLookup;
   failures: Failures;
   done: ReadonlySet<string>;
 }
@@ -61,13 +69,24 @@ export function isAltered(verdict: Verdict | undefined, { payload }: Pick<Inputs
   return verdict?.action === 'hold' ? copy.keys.isEdited : !copy.keys.holds(payload);
 }
 
+/** Whether the rollout takes copies back to the stable content, as after `rollout undo`. That waits for nothing optional. */
+export function isRollback(rollout: Rollout, inputs: Inputs): boolean {
+  const hasOtherContent = (verdict: Verdict): boolean =>
+    isWrite(verdict) &&
+    verdict.observed !== undefined &&
+    isCopy(verdict.observed.metadata) &&
+    !hasContent(verdict, inputs);
+  return hasStableContent(rollout) && inputs.plan.targets.some(hasOtherContent);
+}
+
+/** Whether the CR restarts or judges workloads, and may do so in this namespace. */
 export function mayRestartIn(name: string, { intent, view }: Pick<Inputs, 'intent' | 'view'>): boolean {
   const namespace = view.namespaces.get(name);
-  const isWanted = intent.strategy.restartWorkloads && view.policy.workloadRestarts;
+  const isWanted = concernsWorkloads(intent.strategy) && view.policy.workloadRestarts;
   return isWanted && namespace !== undefined && allowsRestarts(intent, namespace, view.policy);
 }
 
-export function namespaceOfWatched({ key }: WatchedWorkload): string {
+export function namespaceOfWatched({ key }: Pick<WatchedWorkload, 'key'>): string {
   return key.split('/')[1] ?? '';
 }
 

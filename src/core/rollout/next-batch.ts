@@ -1,28 +1,36 @@
 // Picks the batch that is due, and returns the state in which it is being applied.
 
+import { NEVER } from '../../shared/time.ts';
+import { isApproved } from '../checks/approval.ts';
 import type { CheckResult, GateFailure, Wait } from '../checks/check.ts';
 import { checkBatch } from '../checks/index.ts';
 import { isDue, requestFailureAt } from '../failures.ts';
 import { type Change, isFirstDelivery, isWrite } from '../plan/verdict.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { type Batch, intoBatches, isPaced, MOST_JUDGED, positionOf, waveName, waveNamed, waveOf } from './batches.ts';
-import { isInUse, restartNotAllowed, untriedUpdates } from './consent.ts';
-import { hasContent, type Inputs, namespaceOfWatched } from './inputs.ts';
+import { isHeldBack, untriedUpdates, whyAllHeldBack } from './held-back.ts';
+import { hasContent, type Inputs, mayRestartIn, namespaceOfWatched } from './inputs.ts';
 import { affectedBy, withPendingRestarts } from './restarts.ts';
 import { isOnTrial, isUnderWay, type Rollout, workloadsOnTrial } from './state.ts';
+import { isTolerated } from './tolerance.ts';
+import { blindTo, withRestartsNeeded } from './unrestarted.ts';
 import { countsForGate, stopWatching, withBatchWorkloads } from './watched.ts';
 
 export interface Step {
   rollout: Rollout;
   /** To write now, one after the other. There is more than one only if nothing comes between batches. */
   batches?: Batch[];
-  wait?: Wait;
+  wait?: Wait | undefined;
+  /** When another batch's wait ends, if that may be before the one that is reported. */
+  wakeAt?: number;
   /** A check before the batch has failed. */
   failure?: GateFailure;
 }
 
 interface PreparedBatch extends Batch {
   judged: { workload: Workload; copy: string }[];
+  /** Those that use what it changes, and will not see that. */
+  blind: Workload[];
 }
 
 export function countDelivered(inputs: Inputs): number {
@@ -38,11 +46,11 @@ function prepare(batch: Batch, rollout: Rollout, inputs: Inputs): PreparedBatch 
   );
   if (lists.includes(undefined) || affected.includes(undefined)) return undefined;
 
-  const prepared: PreparedBatch = { ...batch, changes: [], judged: [] };
+  const prepared: PreparedBatch = { ...batch, changes: [], judged: [], blind: [] };
   for (const [index, change] of batch.changes.entries()) {
     const workloads = affected[index] ?? [];
     const judged =
-      isWrite(change) && isOnTrial(rollout, inputs.intent)
+      isWrite(change) && isOnTrial(rollout, inputs.intent) && !isTolerated(change.place.namespace, rollout)
         ? workloads.filter((each) => countsForGate(each, change, rollout, inputs))
         : [];
     const room = MOST_JUDGED - prepared.judged.length;
@@ -50,6 +58,9 @@ function prepare(batch: Batch, rollout: Rollout, inputs: Inputs): PreparedBatch 
     if (startsNamespace && judged.length > room) break;
     prepared.changes.push(isWrite(change) ? withPendingRestarts(change, workloads) : change);
     prepared.judged.push(...judged.slice(0, room).map((workload) => ({ workload, copy: change.place.name })));
+    const { namespace } = change.place;
+    if (isWrite(change) && change.observed && mayRestartIn(namespace, inputs))
+      prepared.blind.push(...blindTo(change, inputs.workloads.seenIn(namespace) ?? [], inputs));
   }
   return prepared;
 }
@@ -74,8 +85,12 @@ function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollo
   const over = endsWave
     ? workloadsOnTrial(before).filter((each) => waveOf(namespaceOfWatched(each), inputs) < batch.wave)
     : [];
+  const approved = strategy.waves.filter(
+    ({ name, requireApproval }, index) => index <= batch.wave && requireApproval && isApproved(name, before, inputs),
+  );
   return {
-    ...withBatchWorkloads(stopWatching(timed, over), batch.judged),
+    ...withRestartsNeeded(withBatchWorkloads(stopWatching(timed, over), batch.judged), batch.blind),
+    approvedWaves: [...new Set([...before.approvedWaves, ...approved.map(({ name }) => name)])],
     stage: { name: 'Applying', deliveredBefore: batch.retry ? countDelivered(inputs) : undefined },
     wave: batch.retry && !endsWave ? before.wave : waveName(strategy, batch.wave),
     // An unpaced batch may be cut short, and what it has not reached must not pass for copies that were lost.
@@ -85,16 +100,10 @@ function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollo
 
 export function nextBatch(rollout: Rollout, changes: readonly Change[], inputs: Inputs): Step {
   const { intent, failures, now } = inputs;
-  const heldBack = new Set<Change>(untriedUpdates(changes, rollout, inputs).filter((write) => isInUse(write, inputs)));
-  const isKnown = ({ place }: Change): boolean => inputs.workloads.lastSeenIn(place.namespace) !== undefined;
-  if (heldBack.size > 0 && heldBack.size === changes.length && changes.every(isKnown))
-    return {
-      rollout,
-      wait: restartNotAllowed(
-        changes.map(({ place }) => place),
-        inputs,
-      ),
-    };
+  const waiting = untriedUpdates(changes, rollout, inputs).filter((write) => isHeldBack(write, inputs));
+  const deadEnd = waiting.length > 0 && waiting.length === changes.length && whyAllHeldBack(waiting, inputs);
+  if (deadEnd) return { rollout, wait: deadEnd };
+  const heldBack = new Set<Change>(waiting);
 
   const batches = intoBatches(
     changes.filter((change) => isDue(requestFailureAt(failures, change.place), now) && !heldBack.has(change)),
@@ -110,10 +119,10 @@ export function nextBatch(rollout: Rollout, changes: readonly Change[], inputs: 
   const failure = [...results.values()].find((each) => each.result === 'fail');
   if (failure) return { rollout, failure };
   const waits = [...results.values()].filter((each) => each.result === 'pending');
-  const ends = waits.flatMap(({ until }) => until ?? []);
-  const wait = waits[0] && { ...waits[0], until: ends.length > 0 ? Math.min(...ends) : undefined };
+  const [wait] = waits;
+  const wakeAt = Math.min(...waits.map(({ until }) => until ?? NEVER));
 
   const batch = due && prepare(due, rollout, inputs);
-  if (!batch) return { rollout, wait };
+  if (!batch) return { rollout, wait, wakeAt };
   return { rollout: withBatch(rollout, batch, inputs), batches: isPaced(intent.strategy) ? [batch] : batches, wait };
 }

@@ -1,5 +1,6 @@
 // Restarts. A write that changes what workloads use names them on the copy, so no crash can part the two. They are
-// restarted in a later pass, and then taken off the copy.
+// restarted in a later pass, and then taken off the copy. One that the gate judges without a restart is named there too.
+import { concernsWorkloads } from '../../shared/api/intent.ts';
 import { CHECKSUM, listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/markers.ts';
 import { FAILURE_KEY, requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
@@ -9,7 +10,8 @@ import { restartMark, secondMark } from '../workloads/mark.ts';
 import { usesAny, usesChange } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { copyIn, hasContent, type Inputs, mayRestartIn, namespaceOfWatched, verdictOnCopyOf } from './inputs.ts';
-import { gateFailureOf, isUnderWay, type Rollout, type WatchedWorkload } from './state.ts';
+import { entryFor, gateFailureOf, isOnTrial, isUnderWay, type Rollout, type WatchedWorkload } from './state.ts';
+import { isRestartable, mountsOf } from './unrestarted.ts';
 
 export interface Restart {
   id: string;
@@ -24,6 +26,8 @@ export interface Restart {
 export interface OwedRestarts {
   /** Those to make now, unless they are backing off. */
   restarts: Restart[];
+  /** The workloads that copies name, and that are not to be restarted. */
+  reloads: Pick<Restart, 'workload' | 'revision' | 'verdict'>[];
   /** Copies that still name workloads, all of which have been restarted. */
   finished: Place[];
   /** Copies that name workloads which could not be looked at. */
@@ -83,27 +87,31 @@ export function lookUp({ key, uid }: WatchedWorkload, { workloads }: Inputs): Wo
 
 export function owedRestarts(rollout: Rollout, inputs: Inputs): OwedRestarts {
   const restarts = new Map<string, Restart>();
-  const owed: OwedRestarts = { restarts: [], finished: [], unlisted: [] };
+  const owed: OwedRestarts = { restarts: [], reloads: [], finished: [], unlisted: [] };
   const owe = (workload: Workload, request: RestartFor, verdict: Verdict): void => {
     const { revision } = request;
     const [id, mark] = [idOf(workload, revision, rollout), markFor(request, inputs)];
     restarts.set(workload.key, { id, workload, revision, mark, verdict });
   };
-  if (!inputs.intent.strategy.restartWorkloads) return owed;
+  if (!concernsWorkloads(inputs.intent.strategy)) return owed;
 
   // The gate has a list of its own, for a workload whose restart was undone, or whose copy was deleted meanwhile.
   for (const watched of rollout.watched.filter(({ step }) => step === 'AwaitingRestart')) {
     const verdict = verdictOnCopyOf(watched, inputs);
     const workload = verdict && mayRestartNow(verdict, watched.revision, rollout, inputs) && lookUp(watched, inputs);
     if (!verdict || typeof workload !== 'object' || !usesAny(workload.uses, watched.copy)) continue;
-    if (!isRestarted(workload, watched, rollout, inputs)) owe(workload, watched, verdict);
+    if (isRestartable(workload, inputs) && !isRestarted(workload, watched, rollout, inputs))
+      owe(workload, watched, verdict);
   }
   for (const verdict of inputs.plan.targets) {
     const [copy, { place }] = [copyIn(verdict), verdict];
     if (copy?.metadata.annotations?.[PENDING_RESTARTS] === undefined) continue;
     if (!mayRestartIn(place.namespace, inputs) || !mayRestartNow(verdict, revisionOn(copy), rollout, inputs)) continue;
     const workloads = inputs.workloads.in(place.namespace);
-    const left = workloads && stillOwed(copy, workloads, rollout, inputs);
+    const named = workloads && stillOwed(copy, workloads, rollout, inputs);
+    const left = named?.filter((each) => isRestartable(each, inputs));
+    for (const workload of named?.filter((each) => !isRestartable(each, inputs)) ?? [])
+      owed.reloads.push({ workload, revision: revisionOn(copy), verdict });
     if (!left) owed.unlisted.push(place);
     else if (left.length === 0) owed.finished.push(place);
     for (const workload of left ?? []) owe(workload, { revision: revisionOn(copy) }, verdict);
@@ -130,7 +138,7 @@ function bringsNewContent({ place, observed, marks, damaged }: Write, revision: 
   return !damaged || observed.metadata.annotations?.[CHECKSUM] !== marks.annotations[CHECKSUM];
 }
 
-/** The workloads to restart after a write, or undefined if that cannot be told, and so the write must wait. */
+/** The workloads to restart or to judge after a write, or undefined if that cannot be told, and so the write must wait. */
 export function affectedBy(write: Write, revision: number, rollout: Rollout, inputs: Inputs): Workload[] | undefined {
   const { place, observed } = write;
   if (!mayRestartIn(place.namespace, inputs)) return [];
@@ -139,9 +147,14 @@ export function affectedBy(write: Write, revision: number, rollout: Rollout, inp
   const workloads = inputs.workloads.in(place.namespace);
   const owed = new Set(workloads && observed && stillOwed(observed, workloads, rollout, inputs));
   const mark = restartMark(inputs.intent, revision);
-  return workloads?.filter(
-    (each) => each.mark !== mark && (owed.has(each) || (isNews && usesChange(each.uses, write))),
-  );
+  const isJudged = isOnTrial(rollout, inputs.intent) && revision === rollout.revision;
+  return workloads?.filter((each) => {
+    if (isRestartable(each, inputs))
+      return each.mark !== mark && (owed.has(each) || (isNews && usesChange(each.uses, write)));
+    // Once the copy is written, it is too late to see whether the workload was healthy before.
+    const counts = each.health.state === 'healthy' || (each.health.state !== 'exempt' && entryFor(each, rollout));
+    return isJudged && (owed.has(each) || (isNews && counts && usesChange(mountsOf(each), write)));
+  });
 }
 
 export function withPendingRestarts(write: Write, workloads: readonly Workload[]): Write {

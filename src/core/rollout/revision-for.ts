@@ -18,6 +18,7 @@ import {
   isUnderWay,
   isUnproven,
   type Rollout,
+  settlingOf,
   workloadsAwaitingCopy,
   workloadsOnTrial,
 } from './state.ts';
@@ -70,10 +71,13 @@ function revisionFor(
     case 'Applying':
     case 'Verifying': {
       if (!write) return undefined;
-      if (onTrial.has(verdict)) return 'current';
+      // Until it has settled, its number may come to stand for other content.
+      const isFinal = settlingOf(rollout) === undefined;
+      if (isFinal && onTrial.has(verdict)) return 'current';
       if (!cannotWait(write, rollout, inputs)) return 'batch';
-      if (!isUnproven(rollout, inputs.intent) || hasStableContent(rollout) || isReached()) return 'current';
-      return inputs.againstStable ? 'stable' : 'batch';
+      const isSafe = !isUnproven(rollout, inputs.intent) || hasStableContent(rollout) || isReached();
+      if (isFinal && isSafe) return 'current';
+      return inputs.againstStable?.(verdict.place) ? 'stable' : 'batch';
     }
     case 'Halted':
       return isBroken ? (isReached() || hasStableContent(rollout) ? 'current' : 'stable') : undefined;

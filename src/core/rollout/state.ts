@@ -1,6 +1,6 @@
 // The state of a CR's latest rollout. All times are epoch milliseconds.
-import type { Intent } from '../../shared/api/intent.ts';
-import type { StoredRevision } from '../../shared/api/status.ts';
+import { holdsRevisionsBack, type Intent } from '../../shared/api/intent.ts';
+import type { FailedWorkload, StaleWorkload, StoredRevision } from '../../shared/api/status.ts';
 
 /**
  *     Starting ─▶ Waiting ─▶ Applying ─▶ Verifying ─▶ Waiting ... ─▶ Complete
@@ -9,7 +9,7 @@ import type { StoredRevision } from '../../shared/api/status.ts';
  */
 export type Stage =
   /** Looks for copies that have the content already. They are judged before any other gets it. */
-  | { name: 'Starting' }
+  | { name: 'Starting'; settling?: Settling | undefined }
   /** Between batches. */
   | { name: 'Waiting' }
   /** A batch is being written, and its workloads restarted. */
@@ -18,6 +18,12 @@ export type Stage =
   | { name: 'Verifying' }
   | { name: 'Complete' }
   | FailedStage;
+
+/** Nothing has been stored or written under the revision's number yet, so a further edit keeps that number. */
+export interface Settling {
+  firstChangeAt: number;
+  lastChangeAt: number;
+}
 
 export interface ApplyingStage {
   name: 'Applying';
@@ -52,6 +58,8 @@ export type WatchedWorkload = WorkloadStep & {
   gated: boolean;
   /** It was not restarted for this content. It can fail the gate, but its health does not show that the content works. */
   provesNothing?: boolean;
+  /** It is not restarted: the kubelet brings the content to its volume. `restartedAt` is then when the copy was written. */
+  reloads?: boolean | undefined;
   /** The hash of the mark that it had before our restart. If that comes back, the restart was undone. */
   formerMark?: string;
 };
@@ -62,8 +70,17 @@ export type WorkloadStep =
   | { step: 'AwaitingRestart' }
   /** Its timeout runs from `restartedAt`. */
   | { step: 'RollingOut'; restartedAt: number }
-  /** `replicas` were available when it got here, and since `unhealthySince` it has had too few. */
-  | { step: 'RolledOut'; restartedAt: number; replicas: number; unhealthySince: number | undefined };
+  | RolledOut;
+
+export interface RolledOut {
+  step: 'RolledOut';
+  restartedAt: number;
+  /** So many were available when it got here, and since `unhealthySince` it has had too few. */
+  replicas: number;
+  unhealthySince: number | undefined;
+  /** Set until it has been healthy for the bake time. */
+  bake?: { from: number; noDataSince?: number | undefined } | undefined;
+}
 
 export interface Rollout {
   stage: Stage;
@@ -91,8 +108,13 @@ export interface Rollout {
   pauseFrom?: number;
   /** The position of the last namespace that got its first copy, while others still wait for theirs. */
   lastDelivered?: string;
+  /** The waves that this revision has entered with an approval. The annotation holds only the latest. */
+  approvedWaves: readonly string[];
 
   watched: readonly WatchedWorkload[];
+  /** One for each namespace that has failed in this attempt, within `maxFailedNamespaces`. */
+  tolerated: readonly FailedWorkload[];
+  restartNeeded: readonly StaleWorkload[];
   /** Whether a workload that is no longer watched has passed in this attempt. */
   hasPassed: boolean;
   /** Whether workloads may have been restarted without a gate since the stable revision. */
@@ -107,9 +129,18 @@ export function isUnderWay(rollout: Rollout): boolean {
   return rollout.stage.name !== 'Complete' && !gateFailureOf(rollout);
 }
 
-/** Whether the revision has yet to prove itself to a health gate. That stays so after it has failed. */
-export function isUnproven({ revision, stableRevision }: Rollout, { strategy }: Intent): boolean {
-  return strategy.gate !== undefined && revision !== stableRevision;
+export function settlingOf({ stage }: Rollout): Settling | undefined {
+  return stage.name === 'Starting' ? stage.settling : undefined;
+}
+
+/**
+ * Whether the revision has yet to get past all that may hold it back, so that whatever cannot wait gets the stable one.
+ * That stays so after it has failed.
+ */
+export function isUnproven(rollout: Rollout, intent: Intent): boolean {
+  return (
+    (holdsRevisionsBack(intent) || settlingOf(rollout) !== undefined) && rollout.revision !== rollout.stableRevision
+  );
 }
 
 /** Whether the content is that of the stable revision, as when a source is put back after a failure. */
@@ -119,7 +150,7 @@ export function hasStableContent({ fingerprint, stableFingerprint }: Rollout): b
 
 /** Whether a gate is judging the revision now. */
 export function isOnTrial(rollout: Rollout, intent: Intent): boolean {
-  return isUnderWay(rollout) && isUnproven(rollout, intent);
+  return intent.strategy.gate !== undefined && isUnderWay(rollout) && isUnproven(rollout, intent);
 }
 
 export function isJudgedNow({ gated, step, attempt }: WatchedWorkload, rollout: Rollout): boolean {
@@ -136,8 +167,13 @@ export function workloadsAwaitingCopy({ watched, attempt }: Rollout): WatchedWor
   return watched.filter((each) => each.step === 'AwaitingCopy' && each.attempt === attempt);
 }
 
+/** Whether its batch need no longer wait for it, unless it turns unhealthy. */
+export function isVerified(watched: WatchedWorkload): boolean {
+  return watched.step === 'RolledOut' && !watched.bake;
+}
+
 export function isPassing(watched: WatchedWorkload): boolean {
-  return watched.step === 'RolledOut' && watched.unhealthySince === undefined;
+  return watched.step === 'RolledOut' && !watched.bake && watched.unhealthySince === undefined;
 }
 
 /** Whether this workload shows that the content works. */
@@ -152,4 +188,13 @@ export function hasEvidence(rollout: Rollout): boolean {
 /** Whether a gate is judging content that no workload has passed on, in this attempt or as the stable revision. */
 export function needsEvidence(rollout: Rollout, intent: Intent): boolean {
   return isOnTrial(rollout, intent) && !hasStableContent(rollout) && !hasEvidence(rollout);
+}
+
+export function entryFor(
+  { key, uid }: { key: string; uid: string },
+  { watched }: Rollout,
+): WatchedWorkload | undefined {
+  return watched.find(
+    (each) => each.key === key && each.gated && each.step !== 'AwaitingCopy' && (each.uid ?? uid) === uid,
+  );
 }

@@ -1,15 +1,22 @@
 // A rollout's state as `status.rollout` holds it. This is a stored format, and the first release wrote a subset of it.
 import type { Phase, RestartStatus, RolloutStatus } from '../../shared/api/status.ts';
+import type { Wait } from '../checks/check.ts';
 import {
   EARLIER_ATTEMPT,
   gateFailureOf,
   type Rollout,
   type Stage,
+  settlingOf,
   type WatchedWorkload,
   type WorkloadStep,
 } from './state.ts';
 
-function stageIn({ phase, failedWorkload, failure = '', progress }: RolloutStatus): Stage {
+/** A wait that began in the future, by an edit or another node's clock, would not end in time. */
+function timeBy(now: number, text: string | undefined): number | undefined {
+  return text === undefined ? undefined : Math.min(Date.parse(text) || now, now);
+}
+
+function stageIn({ phase, failedWorkload, failure = '', progress }: RolloutStatus, now: number): Stage {
   if (failedWorkload !== undefined) {
     const name = !progress.rollback ? 'Halted' : phase === 'RolledBack' ? 'RolledBack' : 'RollingBack';
     return { name, workload: failedWorkload, cause: failure };
@@ -17,6 +24,10 @@ function stageIn({ phase, failedWorkload, failure = '', progress }: RolloutStatu
   if (phase === 'Complete') return { name: 'Complete' };
   // The first release stored no step. Starting finds the workloads to watch, and writes nothing.
   const name = progress.step ?? 'Starting';
+  const [firstChangeAt, lastChangeAt = now] = [progress.settleFrom, progress.changeTime].map((text) =>
+    timeBy(now, text),
+  );
+  if (name === 'Starting' && firstChangeAt !== undefined) return { name, settling: { firstChangeAt, lastChangeAt } };
   return name === 'Applying' ? { name, deliveredBefore: progress.deliveredBefore } : { name };
 }
 
@@ -24,19 +35,21 @@ export function readRollout(status: RolloutStatus | undefined, now: number): Rol
   if (!status) return undefined;
   const { revision, stableRevision, wave, history = [], restarts = [], progress } = status;
   const { attempt = 1 } = progress;
-  // A wait that began in the future, by an edit or another node's clock, would not end in time.
-  const timeOf = (text: string | undefined): number | undefined =>
-    text === undefined ? undefined : Math.min(Date.parse(text) || now, now);
+  const timeOf = (text: string | undefined): number | undefined => timeBy(now, text);
   const stepIn = ({
     awaitsCopy,
     restartTime,
     availableReplicas: replicas,
     unhealthySince,
+    bakeFrom,
+    noDataSince,
   }: RestartStatus): WorkloadStep => {
     const restartedAt = timeOf(restartTime);
     if (restartedAt === undefined) return { step: awaitsCopy ? 'AwaitingCopy' : 'AwaitingRestart' };
     if (replicas === undefined) return { step: 'RollingOut', restartedAt };
-    return { step: 'RolledOut', restartedAt, replicas, unhealthySince: timeOf(unhealthySince) };
+    const from = timeOf(bakeFrom);
+    const bake = from === undefined ? undefined : { from, noDataSince: timeOf(noDataSince) };
+    return { step: 'RolledOut', restartedAt, replicas, unhealthySince: timeOf(unhealthySince), bake };
   };
   const watchedOf = (restart: RestartStatus): WatchedWorkload => ({
     key: restart.workload,
@@ -47,10 +60,11 @@ export function readRollout(status: RolloutStatus | undefined, now: number): Rol
     gated: restart.gated,
     ...stepIn(restart),
     provesNothing: restart.provesNothing,
+    reloads: restart.reloads,
     formerMark: restart.formerMark,
   });
   return {
-    stage: stageIn(status),
+    stage: stageIn(status, now),
     attempt,
     startedAt: timeOf(progress.startTime) ?? now,
     revision,
@@ -68,7 +82,10 @@ export function readRollout(status: RolloutStatus | undefined, now: number): Rol
     // The first release left this time standing from one revision to the next, and took it to count only beside a wave.
     pauseFrom: progress.attempt === undefined && wave === undefined ? undefined : timeOf(progress.pauseFrom),
     lastDelivered: progress.frontier,
+    approvedWaves: progress.approvedWaves ?? [],
     watched: restarts.map(watchedOf),
+    tolerated: status.tolerated ?? [],
+    restartNeeded: status.restartNeeded ?? [],
     hasPassed: progress.hasPassed ?? false,
     ranUngated: progress.ranUngated ?? false,
   };
@@ -79,8 +96,8 @@ function textOf(time: number | undefined): string | undefined {
 }
 
 function restartOf(watched: WatchedWorkload): RestartStatus {
-  const { key, uid, copy, revision, attempt, gated, provesNothing, formerMark } = watched;
-  const restart = { workload: key, uid, copy, revision, attempt, gated, provesNothing, formerMark };
+  const { key, uid, copy, revision, attempt, gated, provesNothing, reloads, formerMark } = watched;
+  const restart = { workload: key, uid, copy, revision, attempt, gated, provesNothing, reloads, formerMark };
   switch (watched.step) {
     case 'AwaitingCopy':
       return { ...restart, awaitsCopy: true };
@@ -89,12 +106,14 @@ function restartOf(watched: WatchedWorkload): RestartStatus {
     case 'RollingOut':
       return { ...restart, restartTime: textOf(watched.restartedAt) };
     case 'RolledOut': {
-      const { restartedAt, replicas, unhealthySince } = watched;
+      const { restartedAt, replicas, unhealthySince, bake } = watched;
       return {
         ...restart,
         restartTime: textOf(restartedAt),
         availableReplicas: replicas,
         unhealthySince: textOf(unhealthySince),
+        bakeFrom: textOf(bake?.from),
+        noDataSince: textOf(bake?.noDataSince),
       };
     }
   }
@@ -116,9 +135,14 @@ function phaseAndStep({ name }: Stage, isPaused: boolean): [Phase, RolloutStatus
   }
 }
 
-export function writeRollout(rollout: Rollout, isPaused: boolean): RolloutStatus {
+function orNothing<Item>(items: readonly Item[]): Item[] | undefined {
+  return items.length > 0 ? [...items] : undefined;
+}
+
+export function writeRollout(rollout: Rollout, isSuspended: boolean, wait?: Wait): RolloutStatus {
   const { stage, history, watched } = rollout;
-  const [phase, step] = phaseAndStep(stage, isPaused);
+  const pause = wait?.pauses ? wait : undefined;
+  const [phase, step] = phaseAndStep(stage, isSuspended || pause !== undefined);
   const failure = gateFailureOf(rollout);
   return {
     phase,
@@ -126,10 +150,14 @@ export function writeRollout(rollout: Rollout, isPaused: boolean): RolloutStatus
     stableRevision: rollout.stableRevision,
     wave: rollout.wave,
     lastBatchTime: textOf(rollout.lastBatchAt),
+    nextBatchTime: textOf(pause?.until),
+    awaitedWave: pause?.awaitedWave,
     failedWorkload: failure?.workload,
     failure: failure?.cause,
-    history: history.length > 0 ? [...history] : undefined,
-    restarts: watched.length > 0 ? watched.map(restartOf) : undefined,
+    tolerated: orNothing(rollout.tolerated),
+    restartNeeded: orNothing(rollout.restartNeeded),
+    history: orNothing(history),
+    restarts: orNothing(watched.map(restartOf)),
     progress: {
       step,
       attempt: rollout.attempt,
@@ -145,6 +173,9 @@ export function writeRollout(rollout: Rollout, isPaused: boolean): RolloutStatus
       rollback: failure && failure.name !== 'Halted',
       frontier: rollout.lastDelivered,
       deliveredBefore: stage.name === 'Applying' ? stage.deliveredBefore : undefined,
+      settleFrom: textOf(settlingOf(rollout)?.firstChangeAt),
+      changeTime: textOf(settlingOf(rollout)?.lastChangeAt),
+      approvedWaves: orNothing(rollout.approvedWaves),
       hasPassed: rollout.hasPassed || undefined,
       ranUngated: rollout.ranUngated || undefined,
     },

@@ -1,13 +1,15 @@
 // What an attempt finds when it starts: copies that have its content already, and workloads that nobody has judged.
 import { CHECKSUM } from '../../shared/api/markers.ts';
+import { beginBake } from '../checks/bake.ts';
 import { revisionOn } from '../plan/observed.ts';
 import { isUnread, isWrite, type Verdict } from '../plan/verdict.ts';
 import { isMarkFor, isMarkOf } from '../workloads/mark.ts';
 import { usesAny } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { copyIn, hasContent, type Inputs, isAltered, mayRestartIn } from './inputs.ts';
-import { EARLIER_ATTEMPT, NOT_RESTARTED, type Rollout, type WatchedWorkload } from './state.ts';
-import { entryFor, withEntries } from './watched.ts';
+import { EARLIER_ATTEMPT, entryFor, NOT_RESTARTED, type Rollout, type WatchedWorkload } from './state.ts';
+import { isRestartable, mountsOf } from './unrestarted.ts';
+import { withEntries } from './watched.ts';
 
 /** The copies that have the content, unless all have: a rollout then has nobody left to protect, and no pause to serve. */
 export function earlyCopies(inputs: Inputs): Verdict[] {
@@ -31,7 +33,8 @@ function unrecordedCopies({ stableRevision, ranUngated }: Rollout, { plan }: Inp
 function entryAsItStands(workload: Workload, verdict: Verdict, rollout: Rollout, inputs: Inputs): WatchedWorkload {
   const { key, uid, mark, health } = workload;
   const written = revisionOn(copyIn(verdict));
-  const revision = isMarkFor(mark, inputs.intent.owner, written) ? written : NOT_RESTARTED;
+  const reloads = !isRestartable(workload, inputs) && usesAny(mountsOf(workload), verdict.place.name);
+  const revision = reloads || isMarkFor(mark, inputs.intent.owner, written) ? written : NOT_RESTARTED;
   const entry = {
     key,
     uid,
@@ -40,10 +43,17 @@ function entryAsItStands(workload: Workload, verdict: Verdict, rollout: Rollout,
     attempt: hasContent(verdict, inputs) ? rollout.attempt : EARLIER_ATTEMPT,
     gated: true,
     provesNothing: revision === NOT_RESTARTED || undefined,
+    reloads: reloads || undefined,
     restartedAt: inputs.now,
   };
   return health.state === 'healthy'
-    ? { ...entry, step: 'RolledOut', replicas: health.available, unhealthySince: undefined }
+    ? {
+        ...entry,
+        step: 'RolledOut',
+        replicas: health.available,
+        unhealthySince: undefined,
+        bake: beginBake(entry, inputs),
+      }
     : { ...entry, step: 'RollingOut' };
 }
 

@@ -4,6 +4,8 @@
 // behind stays until it is healthy on the stable content, and counts in the next attempt however unhealthy it is by
 // then: we may be the ones who broke it.
 
+import { concernsWorkloads } from '../../shared/api/intent.ts';
+import { beginBake, goOnBaking } from '../checks/bake.ts';
 import { requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
 import { revisionOn } from '../plan/observed.ts';
@@ -16,6 +18,7 @@ import { copyIn, hasContent, type Inputs, isAltered, verdictOnCopyOf } from './i
 import { isRestarted, lookUp, owedRestarts } from './restarts.ts';
 import {
   EARLIER_ATTEMPT,
+  entryFor,
   hasStableContent,
   isEvidence,
   isJudgedNow,
@@ -25,6 +28,8 @@ import {
   type Rollout,
   type WatchedWorkload,
 } from './state.ts';
+import { isTolerated } from './tolerance.ts';
+import { isRestartable, mountsOf } from './unrestarted.ts';
 
 /** A workload that stopped counting during its trial. */
 export interface Vanished {
@@ -67,12 +72,6 @@ export function stopWatching(rollout: Rollout, dropped: readonly WatchedWorkload
     watched: rollout.watched.filter((each) => !isDropped.has(each)),
     hasPassed: rollout.hasPassed || dropped.some((each) => isJudgedNow(each, rollout) && isEvidence(each)),
   };
-}
-
-export function entryFor({ key, uid }: Workload, { watched }: Rollout): WatchedWorkload | undefined {
-  return watched.find(
-    (each) => each.key === key && each.gated && each.step !== 'AwaitingCopy' && (each.uid ?? uid) === uid,
-  );
 }
 
 /**
@@ -126,14 +125,24 @@ function withWritesSeen(rollout: Rollout, inputs: Inputs): Rollout {
 /** A write can land outside its batch: late, as a repair, or as a rollback. No restart for it escapes the gate. */
 function withOwedRestarts(rollout: Rollout, inputs: Inputs): Rollout {
   const onTrial = isOnTrial(rollout, inputs.intent);
-  const entries = owedRestarts(rollout, inputs).restarts.flatMap(({ workload, revision, verdict }) => {
+  const { restarts, reloads } = owedRestarts(rollout, inputs);
+  const unwatched = reloads.flatMap(({ workload, revision, verdict }) => {
+    const known = entryFor(workload, rollout);
+    const isWatched = known?.revision === revision || isTolerated(workload.namespace, rollout);
+    if (isWatched || !onTrial || !hasContent(verdict, inputs)) return [];
+    return withRestartSeen(awaitingRestart(workload, verdict.place.name, revision, rollout.attempt), rollout, inputs);
+  });
+  const entries = restarts.flatMap(({ workload, revision, verdict }) => {
+    if (isTolerated(workload.namespace, rollout)) return [];
     const known = entryFor(workload, rollout);
     const isJudged = onTrial && hasContent(verdict, inputs) && countsForGate(workload, verdict, rollout, inputs);
     if (!isJudged && (!known || (onTrial && isJudgedNow(known, rollout)))) return [];
     const entry = awaitingRestart(workload, verdict.place.name, revision, isJudged ? rollout.attempt : EARLIER_ATTEMPT);
     return revision === revisionOn(copyIn(verdict)) ? entry : { ...entry, provesNothing: true };
   });
-  return entries.length > 0 ? withEntries(rollout, [...rollout.watched, ...entries]) : rollout;
+  return entries.length + unwatched.length > 0
+    ? withEntries(rollout, [...rollout.watched, ...entries, ...unwatched])
+    : rollout;
 }
 
 /**
@@ -155,11 +164,11 @@ export function isRecovering(watched: WatchedWorkload, rollout: Rollout, inputs:
 }
 
 export function isUndone(
-  { step, revision, formerMark }: WatchedWorkload,
+  { step, revision, formerMark, reloads }: WatchedWorkload,
   { mark }: Workload,
   { intent }: Inputs,
 ): boolean {
-  if (revision === NOT_RESTARTED || step === 'AwaitingCopy' || step === 'AwaitingRestart') return false;
+  if (reloads || revision === NOT_RESTARTED || step === 'AwaitingCopy' || step === 'AwaitingRestart') return false;
   return predates(mark, intent.owner, revision) || markHash(mark) === formerMark;
 }
 
@@ -173,7 +182,10 @@ function whyGone(watched: WatchedWorkload, inputs: Inputs): string | undefined {
   const workload = lookUp(watched, inputs);
   if (workload === 'missing') return 'it was deleted';
   if (workload?.health.state === 'exempt') return workload.health.detail;
-  return workload && !usesAny(workload.uses, watched.copy) ? 'it no longer uses the copy' : undefined;
+  if (workload && !usesAny(workload.uses, watched.copy)) return 'it no longer uses the copy';
+  return workload && watched.reloads && !usesAny(mountsOf(workload), watched.copy)
+    ? 'it no longer mounts the copy'
+    : undefined;
 }
 
 function hasItsRevision(watched: WatchedWorkload, inputs: Inputs): boolean {
@@ -221,21 +233,35 @@ function withRestartSeen(watched: WatchedWorkload, rollout: Rollout, inputs: Inp
   if (watched.step === 'AwaitingCopy') return [{ ...watched, gated }];
   const workload = verdictOnCopyOf(watched, inputs) ? lookUp(watched, inputs) : 'missing';
   if (workload === 'missing') return gated ? [watched] : [];
-  if (!workload || !isRestarted(workload, watched, rollout, inputs)) return [{ ...watched, gated }];
-  return gated ? [{ ...watched, step: 'RollingOut', restartedAt: inputs.now }] : [];
+  if (!workload) return [{ ...watched, gated }];
+  const isMade = isRestarted(workload, watched, rollout, inputs);
+  if (!isMade && isRestartable(workload, inputs)) return [{ ...watched, gated }];
+  return gated ? [{ ...watched, step: 'RollingOut', restartedAt: inputs.now, reloads: !isMade || undefined }] : [];
 }
 
 /** Once rolled out, a workload need only keep what it had then, so that an autoscaler fails nothing. */
 function withHealthSeen(watched: WatchedWorkload, workload: Workload, inputs: Inputs): WatchedWorkload {
   const { state, available, wanted } = workload.health;
+  const verdict = verdictOnCopyOf(watched, inputs);
+  const isIntact = hasContent(verdict, inputs) && !isAltered(verdict, inputs);
   if (watched.step === 'RolledOut') {
     const isHealthy = available >= Math.min(watched.replicas, wanted);
-    return { ...watched, unhealthySince: isHealthy ? undefined : (watched.unhealthySince ?? inputs.now) };
+    const seen = { ...watched, unhealthySince: isHealthy ? undefined : (watched.unhealthySince ?? inputs.now) };
+    if (!watched.bake) return seen;
+    // A workload that reloads runs whatever its copy holds, so time on other content does not count.
+    const isInterrupted = watched.unhealthySince !== undefined || (watched.reloads && !isIntact);
+    if (isInterrupted && isHealthy) return { ...seen, bake: beginBake(watched, inputs) };
+    return isHealthy ? { ...seen, bake: goOnBaking(watched, watched.bake, inputs) } : seen;
   }
-  if (watched.step !== 'RollingOut' || state !== 'healthy' || isUndone(watched, workload, inputs)) return watched;
-  const verdict = verdictOnCopyOf(watched, inputs);
-  if (!hasContent(verdict, inputs) || isAltered(verdict, inputs)) return watched;
-  return { ...watched, step: 'RolledOut', replicas: available, unhealthySince: undefined };
+  if (watched.step !== 'RollingOut' || state !== 'healthy' || isUndone(watched, workload, inputs) || !isIntact)
+    return watched;
+  return {
+    ...watched,
+    step: 'RolledOut',
+    replicas: available,
+    unhealthySince: undefined,
+    bake: beginBake(watched, inputs),
+  };
 }
 
 function hasRecovered(watched: WatchedWorkload, rollout: Rollout, inputs: Inputs): boolean {
@@ -259,7 +285,7 @@ function vanishingOf(watched: WatchedWorkload, inputs: Inputs): Vanished[] {
 /** The vanished workloads are still on the list that this returns. */
 export function updateWatched(stored: Rollout, inputs: Inputs): { rollout: Rollout; vanished: Vanished[] } {
   const { intent, view, payload } = inputs;
-  if (!intent.strategy.restartWorkloads) return { rollout: { ...stored, watched: [] }, vanished: [] };
+  if (!concernsWorkloads(intent.strategy)) return { rollout: { ...stored, watched: [] }, vanished: [] };
   // Without rights on workloads nothing can be seen, which is not the same as their having gone.
   if (!view.policy.workloadRestarts) return { rollout: stored, vanished: [] };
 

@@ -1,7 +1,9 @@
+import { concernsWorkloads, holdsRevisionsBack } from '../../shared/api/intent.ts';
 import { counted, listSome, quote } from '../../shared/api/names.ts';
 import type { Condition } from '../../shared/api/status.ts';
 import type { SourceContent } from '../plan/source.ts';
 import { type Explanation, isRemoval } from '../plan/verdict.ts';
+import { NO_CANARY } from '../rollout/held-back.ts';
 import { hasContent } from '../rollout/inputs.ts';
 import { gateFailureOf, isUnderWay } from '../rollout/state.ts';
 import type { Finding } from './findings.ts';
@@ -13,8 +15,11 @@ export function judgement(type: string, holds: boolean | undefined, { reason, me
   return { type, status: holds === undefined ? 'Unknown' : holds ? 'True' : 'False', reason, message };
 }
 
-function firstFailure(findings: readonly Finding[]): Explanation | undefined {
-  const failed = findings.filter(({ severity }) => severity === 'failed');
+function firstFailure(
+  findings: readonly Finding[],
+  ofSeverity: Finding['severity'] = 'failed',
+): Explanation | undefined {
+  const failed = findings.filter(({ severity }) => severity === ofSeverity);
   const [first] = failed;
   const others = failed.length > 1 ? ` (and ${failed.length - 1} more; see status.outOfSync)` : '';
   return (
@@ -25,9 +30,9 @@ function firstFailure(findings: readonly Finding[]): Explanation | undefined {
   );
 }
 
-const STALLS = ['InvalidSpec', 'RestartNotAllowed', 'RevisionMissing'];
+const STALLS = ['InvalidSpec', 'InvalidContent', 'MetricUnknown', 'RevisionMissing', ...NO_CANARY];
 /** In these waits the gate is watching workloads, even if there is nothing left to write. */
-const WATCHES = ['AwaitingWorkloads', 'PausedBetweenWaves'];
+const WATCHES = ['AwaitingWorkloads', 'AwaitingMetrics'];
 const NEXT_STEP = 'fix the source, or change spec.strategy to try it again';
 
 function exceptHeld({ plan, content: { payload } }: Report): string {
@@ -66,17 +71,18 @@ function activity(report: Report, targets: readonly Finding[]): Explanation | un
   const removals = plan.leftovers.filter((each) => isRemoval(each) && !failures.has(each.place.key)).length;
   const left = `${counted(pending, 'copy', 'copies')} to write${removals > 0 ? ` and ${removals} to remove` : ''}`;
   const revision = `revision ${rollout.revision}`;
-  if (wait && (WATCHES.includes(wait.reason) || pending + removals > 0))
+  if (wait && (wait.pauses || WATCHES.includes(wait.reason) || pending + removals > 0))
     return { reason: wait.reason, message: `${revision} ${wait.message}, with ${left}` };
   if (pending + removals > 0) return { reason: 'PendingRollout', message: `${revision} has ${left}` };
-  const isRestarting = rollout.stage.name === 'Applying' && intent.strategy.restartWorkloads;
+  const isRestarting = rollout.stage.name === 'Applying' && concernsWorkloads(intent.strategy);
   return isRestarting ? { reason: 'PendingRollout', message: `${revision} is restarting workloads` } : undefined;
 }
 
 function allIsWell({ plan }: Report, targets: readonly Finding[]): Explanation {
   const total = plan.targets.length;
   if (total === 0) return { reason: 'NoTargets', message: 'no namespace is a target now' };
-  const excused = targets.length > 0 ? `; ${targets.length} held or skipped, see status.outOfSync` : '';
+  const how = targets.some(({ severity }) => severity === 'tolerated') ? 'held, skipped or failing' : 'held or skipped';
+  const excused = targets.length > 0 ? `; ${targets.length} ${how}, see status.outOfSync` : '';
   return {
     reason: 'Synced',
     message: `${total - targets.length} of ${counted(total, 'copy', 'copies')} in sync${excused}`,
@@ -103,10 +109,19 @@ export function judgeConditions(
   const rollbackBlocker = rollout?.stage.name === 'RollingBack' && report.content.found ? report.blocker : undefined;
   const fault = content.obstacle ?? rollbackBlocker ?? gateFailure(report) ?? report.blocker ?? firstFailure(targets);
   const busy = activity(report, targets);
-  const awaitsWorkloads = intent?.strategy.restartWorkloads && rollout && isUnderWay(rollout) && busy !== undefined;
-  const isBehind = awaitsWorkloads || targets.some(({ severity }) => severity === 'pending');
+  const awaitsMore =
+    intent && (concernsWorkloads(intent.strategy) || holdsRevisionsBack(intent) || wait?.reason === 'Settling');
+  const isBehind =
+    (awaitsMore && rollout && isUnderWay(rollout) && busy !== undefined) ||
+    targets.some(({ severity }) => severity === 'pending');
   const notReady = fault ?? (isBehind ? (suspension ?? busy) : undefined);
-  const degraded = fault ?? firstFailure(leftovers) ?? report.stuckPod ?? report.warning ?? missingKeys(content);
+  const degraded =
+    fault ??
+    firstFailure(leftovers) ??
+    firstFailure(targets, 'tolerated') ??
+    report.stuckPod ??
+    report.warning ??
+    missingKeys(content);
   const standstill = suspension ?? content.obstacle ?? report.blocker;
   const idle =
     wait?.reason === 'AwaitingTargets'

@@ -1,14 +1,16 @@
 // From verdicts to the entries of `status.outOfSync`.
 
 import { compareText } from '../../shared/api/names.ts';
+import type { FailedWorkload } from '../../shared/api/status.ts';
 import { requestFailureAt } from '../failures.ts';
 import { alteredByAdmission } from '../plan/admission.ts';
 import { type Explanation, isUnread, isWrite, type Leftover, type Place, type Verdict } from '../plan/verdict.ts';
 import { gateFailureOf } from '../rollout/state.ts';
+import { namespaceOfFailed } from '../rollout/tolerance.ts';
 import type { Report } from './report.ts';
 
-/** In the order in which they are listed. Only an `excused` target leaves its CR Ready. */
-const SEVERITIES = ['failed', 'excused', 'pending'] as const;
+/** In the order in which they are listed. A `tolerated` or `excused` target leaves its CR Ready. */
+const SEVERITIES = ['failed', 'tolerated', 'excused', 'pending'] as const;
 
 export interface Finding extends Explanation {
   place: Place;
@@ -34,6 +36,13 @@ function asAltered(verdict: Verdict): Reading | undefined {
   return keys.length > 0 ? { severity: 'failed', ...alteredByAdmission(keys) } : undefined;
 }
 
+function asTolerated(failed: FailedWorkload | undefined): Reading | undefined {
+  if (!failed) return undefined;
+  const how = failed.metric === undefined ? '' : ` on the metric ${failed.metric}`;
+  const message = `${failed.workload} failed the health gate${how}; it keeps the revision, within maxFailedNamespaces`;
+  return { severity: 'tolerated', reason: 'HealthGateFailed', message };
+}
+
 export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[]; leftovers: Finding[] } {
   const { targets, leftovers } = report.plan;
   const pending: Reading = { severity: 'pending', ...whyPending(report) };
@@ -41,8 +50,10 @@ export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[
     const failure = requestFailureAt(report.failures, place);
     return failure && { severity: 'failed', reason: failure.reason, message: failure.message };
   };
+  const tolerated = new Map(report.rollout?.tolerated.map((each) => [namespaceOfFailed(each), each]));
   const ofTarget = (verdict: Verdict): Reading | undefined => {
-    if (verdict.action === 'none') return failedAt(verdict.place);
+    if (verdict.action === 'none')
+      return failedAt(verdict.place) ?? asTolerated(tolerated.get(verdict.place.namespace));
     if (isWrite(verdict) || isUnread(verdict)) return failedAt(verdict.place) ?? asAltered(verdict) ?? pending;
     const isExcused = verdict.action === 'hold' || (verdict.action === 'skip' && !verdict.place.named);
     return { severity: isExcused ? 'excused' : 'failed', reason: verdict.reason, message: verdict.message };

@@ -1,4 +1,5 @@
 // The wording of a CR's events.
+import { describe, type Reference } from '../../shared/api/address.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
 import type { Condition, Status } from '../../shared/api/status.ts';
 import type { Delivery } from '../actions.ts';
@@ -55,6 +56,16 @@ export function noticeOfVanished(vanished: readonly Vanished[]): Notice {
   return { type: 'Warning', reason: 'WorkloadVanished', message: `the health gate no longer counts ${listSome(each)}` };
 }
 
+export function noticeForWorkload(owner: Reference, { revision }: Restart): Notice {
+  return {
+    type: 'Normal',
+    reason: 'RestartedForChange',
+    message: `restarted by ${describe(owner)}, for its revision ${revision}`,
+  };
+}
+
+const ANNOUNCED_WAITS = ['Suspended', 'PausedBetweenWaves', 'AwaitingApproval', 'OutsideWindow'];
+
 /** The changes of state between two statuses. A rollout that begins and ends between them has its batch's event. */
 export function noticesBetween(before: Status, after: Status): Notice[] {
   const faultIn = ({ conditions }: Status): Condition | undefined =>
@@ -68,7 +79,7 @@ export function noticesBetween(before: Status, after: Status): Notice[] {
   const pace = ({ conditions }: Status): Condition | undefined =>
     conditions?.find(({ type }) => type === 'Progressing');
   const now = pace(after);
-  if (now && now.reason !== pace(before)?.reason && ['Suspended', 'PausedBetweenWaves'].includes(now.reason)) {
+  if (now && now.reason !== pace(before)?.reason && ANNOUNCED_WAITS.includes(now.reason)) {
     notices.push({ type: 'Normal', reason: now.reason, message: now.message });
   }
   if (after.rollout?.phase === 'Complete' && before.rollout && before.rollout.phase !== 'Complete') {

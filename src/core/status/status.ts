@@ -38,7 +38,7 @@ function stamped(
 }
 
 export function rolloutStatusOf({ rollout, intent, wait }: Report): Status['rollout'] {
-  return rollout && writeRollout(rollout, intent?.suspended === true || wait?.reason === 'PausedBetweenWaves');
+  return rollout && writeRollout(rollout, intent?.suspended === true, wait);
 }
 
 /** The whole status. Given the same report and no write, it equals the previous one, so nothing is stored. */

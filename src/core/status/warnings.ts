@@ -7,6 +7,7 @@ import { storeError } from '../rollout/blockers.ts';
 import type { Inputs } from '../rollout/inputs.ts';
 import { lookUp, type Restart } from '../rollout/restarts.ts';
 import type { Rollout } from '../rollout/state.ts';
+import { restartNeeded } from '../rollout/unrestarted.ts';
 import { isRecovering } from '../rollout/watched.ts';
 import type { Workload } from '../workloads/workload.ts';
 
@@ -21,6 +22,10 @@ export function stuckPodWarning(rollout: Rollout, inputs: Inputs): Explanation |
     reason: 'PodStuck',
     message: `${describe(stuck)} does not replace a pod that is not ready; to finish its rollback, run ${remedy}`,
   };
+}
+
+export function staleWarning({ restartNeeded: stale }: Rollout): Explanation | undefined {
+  return stale.length > 0 ? restartNeeded(stale.map(({ workload }) => workload)) : undefined;
 }
 
 export function warningOf(

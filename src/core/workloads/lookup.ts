@@ -35,7 +35,12 @@ export class WorkloadLookup {
 
   /** As `in`, where an answer from an earlier pass will do. */
   lastSeenIn(namespace: string): readonly Workload[] | undefined {
-    return this.observed.listed.get(namespace) ?? this.observed.listedEarlier.get(namespace) ?? this.in(namespace);
+    return this.seenIn(namespace) ?? this.in(namespace);
+  }
+
+  /** As `lastSeenIn`, without asking for what has not been read. */
+  seenIn(namespace: string): readonly Workload[] | undefined {
+    return this.observed.listed.get(namespace) ?? this.observed.listedEarlier.get(namespace);
   }
 
   at(key: string): Workload | 'missing' | undefined {

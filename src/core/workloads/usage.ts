@@ -7,6 +7,8 @@ export interface Use {
   name: string | undefined;
   /** Unset or empty means every key. */
   items?: readonly Pick<V1KeyToPath, 'key'>[];
+  /** Whether a running pod sees a change. Only a volume that is mounted without `subPath` is updated. */
+  isLive?: boolean;
 }
 
 function* inVolume({ secret, configMap, projected }: V1Volume, kind: DataKind): Iterable<Use | undefined> {
@@ -30,8 +32,14 @@ function* inContainer({ envFrom = [], env = [] }: V1Container, kind: DataKind): 
 /** Every reference of a pod to an object of that kind. */
 export function usesOf(pod: V1PodSpec | undefined, kind: DataKind): Use[] {
   const { volumes = [], containers = [], initContainers = [] } = pod ?? {};
+  // Other init containers have ended by the time anything changes.
+  const running = [...containers, ...initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always')];
+  const mounts = running.flatMap(({ volumeMounts = [] }) => volumeMounts);
+  const live = new Set(mounts.filter(({ subPath, subPathExpr }) => !subPath && !subPathExpr).map(({ name }) => name));
   return [
-    ...volumes.flatMap((volume) => [...inVolume(volume, kind)]),
+    ...volumes.flatMap((volume) =>
+      [...inVolume(volume, kind)].map((use) => use && { ...use, isLive: live.has(volume.name) }),
+    ),
     ...[...initContainers, ...containers].flatMap((container) => [...inContainer(container, kind)]),
   ].filter((use) => use?.name !== undefined) as Use[];
 }

@@ -1,7 +1,8 @@
 import { type DataKind, keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { RESTARTED_FOR } from '../../shared/api/markers.ts';
+import { RESTART, RESTARTED_FOR } from '../../shared/api/markers.ts';
 import { WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from '../../shared/kube/resources.ts';
+import { templateHash } from '../hashes.ts';
 import { type Health, healthOf } from './health.ts';
 import { type Use, usesOf } from './usage.ts';
 
@@ -11,6 +12,9 @@ export interface Workload extends Reference<WorkloadKind> {
   uid: string;
   /** The value of the annotation that restarts it. */
   mark: string | undefined;
+  optsOutOfRestarts: boolean;
+  /** Changes with its pod template. */
+  template: string;
   health: Health;
   uses: readonly Use[];
   /** A paused Deployment takes the annotation, and restarts only when it is resumed. */
@@ -31,7 +35,7 @@ export function copyNamesOf({ source, reach }: Intent): CopyNames {
 
 /** Only its uses of those copies are kept, so that what else its pods use costs no memory. */
 export function workloadOf(kind: WorkloadKind, object: WorkloadObject, copies: CopyNames): Workload {
-  const { namespace = '', name = '', uid = '', ownerReferences = [] } = object.metadata ?? {};
+  const { namespace = '', name = '', uid = '', ownerReferences = [], annotations } = object.metadata ?? {};
   const { spec, metadata } = object.spec?.template ?? {};
   return {
     kind,
@@ -40,6 +44,10 @@ export function workloadOf(kind: WorkloadKind, object: WorkloadObject, copies: C
     key: keyOf({ kind, namespace, name }),
     uid,
     mark: metadata?.annotations?.[RESTARTED_FOR],
+    optsOutOfRestarts: [annotations, metadata?.annotations].some(
+      (each) => each?.[RESTART]?.trim().toLowerCase() === 'false',
+    ),
+    template: templateHash(object.spec?.template),
     health: healthOf(kind, object),
     uses: usesOf(spec, copies.kind).filter((use) => copies.names.has(use.name ?? '')),
     isPaused: object.spec !== undefined && 'paused' in object.spec && object.spec.paused === true,

@@ -9,6 +9,7 @@ import { Status } from './status.ts';
  * closed object preserves them instead, and the webhook refuses them. Our own formats are the webhook's job too.
  */
 function structural({
+  type,
   properties,
   items,
   additionalProperties,
@@ -16,7 +17,9 @@ function structural({
   format,
   ...rest
 }: SchemaNode): object {
+  if (Array.isArray(type)) return { description: rest.description, 'x-kubernetes-int-or-string': true };
   return {
+    type,
     ...rest,
     ...(format && !(format in FORMATS) && { format }),
     ...(additionalProperties === false && { 'x-kubernetes-preserve-unknown-fields': true }),

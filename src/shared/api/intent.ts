@@ -23,6 +23,7 @@ export interface Intent {
   metadata: CopyMetadata;
   legacyMarkers: LegacyMarkers;
   strategy: Strategy;
+  contentChecks: readonly ContentCheck[];
   historyLimit: number;
   pinnedRevision: number | undefined;
 }
@@ -80,11 +81,42 @@ export interface Wave {
   name: string;
   namespaceSelector: Selector;
   pauseSeconds?: number;
+  requireApproval?: boolean;
+}
+
+export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
+
+export interface Window {
+  /** Those on which it opens. Unset means all. */
+  days?: readonly (typeof DAYS)[number][];
+  /** HH:MM. An end that is not after the start is on the next day. */
+  start: string;
+  end: string;
+  timeZone?: string;
+}
+
+export interface MetricBounds {
+  name: string;
+  min?: number;
+  max?: number;
+}
+
+export const CONTENT_RULES = ['nonEmpty', 'json', 'yaml', 'certificates', 'tlsPair'] as const;
+
+export interface ContentCheck {
+  /** A glob over the copy's keys. */
+  key: string;
+  is: (typeof CONTENT_RULES)[number];
 }
 
 export interface HealthGate {
   timeoutSeconds: number;
   onFailure: 'rollback' | 'halt';
+  /** Unset leaves it to a default that depends on the metrics and the workload. */
+  bakeSeconds?: number | undefined;
+  /** A number, or a percentage such as `5%`. */
+  maxFailedNamespaces?: number | string | undefined;
+  metrics?: readonly MetricBounds[] | undefined;
 }
 
 export interface Strategy {
@@ -94,4 +126,17 @@ export interface Strategy {
   waves: readonly Wave[];
   restartWorkloads: boolean;
   gate: HealthGate | undefined;
+  settleSeconds: number;
+  windows: readonly Window[];
+}
+
+/** Whether the CR restarts workloads or judges them, either of which takes rights on them. */
+export function concernsWorkloads({ restartWorkloads, gate }: Strategy): boolean {
+  return restartWorkloads || gate !== undefined;
+}
+
+/** Whether a new revision can be kept waiting or be refused, so that the stable one must be at hand meanwhile. */
+export function holdsRevisionsBack({ strategy, contentChecks }: Pick<Intent, 'strategy' | 'contentChecks'>): boolean {
+  const { gate, windows, waves } = strategy;
+  return gate !== undefined || windows.length + contentChecks.length > 0 || waves.some((wave) => wave.requireApproval);
 }

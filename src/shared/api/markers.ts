@@ -36,6 +36,8 @@ export const OUR_LABELS = `${PREFIX}labels`;
 export const OUR_ANNOTATIONS = `${PREFIX}annotations`;
 /** The workloads that are still to be restarted for this content, each by the start of its uid. */
 export const PENDING_RESTARTS = `${PREFIX}pending-restarts`;
+/** The syncer's proof that the copy had the stable revision, while that is from a source that the CR has since left. */
+export const HAD_STABLE = `${PREFIX}had-stable-revision`;
 export const RELEASED_FROM = `${PREFIX}released-from`;
 export const HOLD = `${PREFIX}hold`;
 /** On a released object: the syncer's proof that the hold was on the copy, where the webhook had checked it. */
@@ -47,6 +49,15 @@ export const ACCEPT_FROM = `${PREFIX}accept-from`;
 export const ACCEPT_RESTARTS_FROM = `${PREFIX}accept-restarts-from`;
 export const EXCLUDE = `${PREFIX}exclude`;
 
+// On a CR.
+/** `<revision>/<wave>`. */
+export const APPROVED = `${PREFIX}approved`;
+/** The user who set that. Only the webhook writes it. */
+export const APPROVED_BY = `${PREFIX}approved-by`;
+export const REVOKED = `${PREFIX}revoked`;
+
+/** With "false", a workload is never restarted. */
+export const RESTART = `${PREFIX}restart`;
 /** The one annotation that a restart changes in a pod template. */
 export const RESTARTED_FOR = `${PREFIX}restarted-for`;
 

@@ -1,4 +1,5 @@
 // The syntax of names, as the API server checks it.
+import { IANAZone } from 'luxon';
 
 export const NAMESPACE_NAME = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 export const NAMESPACE_GLOB = /^[a-z0-9*?]([-a-z0-9*?]{0,61}[a-z0-9*?])?$/;
@@ -6,6 +7,7 @@ const SUBDOMAIN_PART = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const LABEL_WORD = /^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
 const DATA_KEY = /^[-._a-zA-Z0-9]{1,253}$/;
 const KEY_GLOB = /^[-A-Za-z0-9_./*?]{1,317}$/;
+const DATA_KEY_GLOB = /^[-._a-zA-Z0-9*?]{1,253}$/;
 
 export function isObjectName(text: string): boolean {
   return text.length <= 253 && text.split('.').every((part) => SUBDOMAIN_PART.test(part));
@@ -66,6 +68,27 @@ export const FORMATS = {
   'wave-name': {
     test: (text) => LABEL_WORD.test(text),
     expectation: `a wave name; use ${LABEL_RULE}`,
+  },
+  'data-key-glob': {
+    test: (text) => DATA_KEY_GLOB.test(text),
+    expectation: 'a key or a glob of keys; use letters, digits, "-", "_" and ".", with "*" and "?" as wildcards',
+  },
+  'metric-name': {
+    test: (text) => LABEL_WORD.test(text),
+    expectation: `the name of a metric; use ${LABEL_RULE}`,
+  },
+  'time-of-day': {
+    test: (text) => /^([01]\d|2[0-3]):[0-5]\d$/.test(text),
+    expectation: 'a time of day; use HH:MM from 00:00 to 23:59, with 00:00 for midnight',
+  },
+  'time-zone': {
+    // Newer versions of Node.js take offsets too, and a spec must mean the same on all.
+    test: (text) => /^[A-Za-z][-+\w/]{0,63}$/.test(text) && IANAZone.isValidZone(text),
+    expectation: 'a time zone; use an IANA name such as Europe/Berlin or UTC',
+  },
+  percentage: {
+    test: (text) => /^(100|[1-9]?\d)%$/.test(text),
+    expectation: 'a percentage; use 0% to 100%, or a whole number without quotes',
   },
 } satisfies Record<string, Format>;
 

@@ -7,6 +7,7 @@ import { isRecord, type Problem, type SchemaNode } from './schema.ts';
 const formats: Record<string, Format> = FORMATS;
 const ajv = new Ajv({
   allErrors: true,
+  allowUnionTypes: true,
   verbose: true,
   ownProperties: true,
   formats: Object.fromEntries(
@@ -42,6 +43,8 @@ const TYPE_NAMES: Record<string, string> = {
   array: 'a list',
   string: 'text; put it in quotes',
   integer: 'a whole number, without quotes',
+  number: 'a number, without quotes',
+  'integer,string': 'a whole number, or a percentage such as 5%',
   boolean: 'true or false, without quotes',
 };
 
@@ -90,6 +93,8 @@ function explain(error: ErrorObject): Problem {
       return { path, message: `must be at least ${param('limit')}` };
     case 'maximum':
       return { path, message: `must be at most ${param('limit')}` };
+    case 'minItems':
+      return { path, message: 'is empty; list at least one, or remove it' };
     case 'maxItems':
     case 'maxProperties':
       return { path, message: `must have at most ${param('limit')} entries; remove some` };

@@ -4,7 +4,7 @@ import type { FormatName } from './names.ts';
 
 /** The part of JSON Schema that our schemas use, for the code that walks them. */
 export interface SchemaNode {
-  type?: string;
+  type?: string | readonly string[];
   description?: string;
   enum?: readonly string[];
   format?: string;
@@ -29,6 +29,11 @@ export function text(format: FormatName, description?: string): TString {
 
 export function oneOf<const Word extends string>(words: readonly Word[], description: string): TUnsafe<Word> {
   return Type.Unsafe<Word>({ type: 'string', enum: words, description });
+}
+
+export function countOrPercentage(description: string): TUnsafe<number | string> {
+  const schema = { type: ['integer', 'string'], minimum: 0, maximum: 2 ** 31 - 1, format: 'percentage', description };
+  return Type.Unsafe<number | string>(schema);
 }
 
 export function textMap(

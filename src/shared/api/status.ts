@@ -44,6 +44,11 @@ const RestartStatus = Type.Object({
   formerMark: Type.Optional(words('Identifies the restart that it had before ours.')),
   availableReplicas: Type.Optional(whole('How many it had when it was rolled out. Unset before then.')),
   unhealthySince: Type.Optional(time('Since when it has had too few, after it was rolled out.')),
+  reloads: Type.Optional(
+    Type.Boolean({ description: 'Set if it is not restarted, and reads the copy from a volume.' }),
+  ),
+  bakeFrom: Type.Optional(time('When its bake time began, until that is over.')),
+  noDataSince: Type.Optional(time('Since when a metric has had no value, during its bake time.')),
 });
 export type RestartStatus = Static<typeof RestartStatus>;
 
@@ -55,6 +60,18 @@ const StoredRevision = Type.Object({
 });
 export type StoredRevision = Static<typeof StoredRevision>;
 
+const FailedWorkload = Type.Object({
+  workload: words('Kind/namespace/name of the first that failed in its namespace.'),
+  metric: Type.Optional(words('The metric that failed, if it was one.')),
+});
+export type FailedWorkload = Static<typeof FailedWorkload>;
+
+const StaleWorkload = Type.Object({
+  workload: words('Kind/namespace/name.'),
+  template: words('Identifies the pod template that it had when its copy changed.'),
+});
+export type StaleWorkload = Static<typeof StaleWorkload>;
+
 const PHASES = ['Progressing', 'Paused', 'Complete', 'Halted', 'RolledBack'] as const;
 
 const STEPS = ['Starting', 'Waiting', 'Applying', 'Verifying'] as const;
@@ -63,14 +80,24 @@ const RolloutStatus = Type.Object(
   {
     phase: oneOf(
       PHASES,
-      'Paused means suspended, or between waves. Halted and RolledBack follow a failed health gate.',
+      'Paused means that it waits for what the Progressing condition names. Halted and RolledBack follow a failed health gate.',
     ),
     revision: whole('The revision of the latest rollout. Each change of the wanted content takes the next number.'),
     stableRevision: Type.Optional(whole('The last revision whose rollout completed.')),
     wave: Type.Optional(words('The wave of the latest batch.')),
     lastBatchTime: Type.Optional(time('When the latest batch was written.')),
+    nextBatchTime: Type.Optional(time('When the present wait ends, if time alone ends it.')),
+    awaitedWave: Type.Optional(words('The wave that waits for an approval.')),
     failedWorkload: Type.Optional(words('Kind/namespace/name of the workload that failed the health gate.')),
     failure: Type.Optional(words('How it failed.')),
+    tolerated: Type.Optional(
+      Type.Array(FailedWorkload, { description: 'The failures that maxFailedNamespaces has let the rollout go past.' }),
+    ),
+    restartNeeded: Type.Optional(
+      Type.Array(StaleWorkload, {
+        description: 'Up to 20 workloads that see a changed value only after a restart by hand.',
+      }),
+    ),
     history: Type.Optional(
       Type.Array(StoredRevision, { description: 'The stored revisions, which pinnedRevision can name.' }),
     ),
@@ -100,6 +127,11 @@ const RolloutStatus = Type.Object(
         ranUngated: Type.Optional(Type.Boolean({ description: 'Whether it has restarted workloads without a gate.' })),
         deliveredBefore: Type.Optional(whole('While a batch of retries is written: how many copies had the content.')),
         stableFingerprint: Type.Optional(words("Identifies the stable revision's content.")),
+        settleFrom: Type.Optional(time('While the content is settling: when it first changed.')),
+        changeTime: Type.Optional(time('While the content is settling: when it last changed.')),
+        approvedWaves: Type.Optional(
+          Type.Array(Type.String(), { description: 'The waves that this revision has entered with an approval.' }),
+        ),
         keyId: Type.Optional(words('Identifies the key that the fingerprints were made with.')),
       },
       { description: 'What the syncer needs to resume after a restart.' },

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { BodyTooLarge, readBody } from '../http.ts';
 import { sleep } from '../time.ts';
 import { ApiError, hasCode, tolerate } from './api-error.ts';
 import type { Connection, Exchange } from './connection.ts';
@@ -48,8 +49,6 @@ const LONGEST_RETRY_AFTER_MS = 60_000;
  */
 const PAGE = { firstItems: 100, mostItems: 500, wantedBytes: 1024 * 1024, mostBytes: 6 * 1024 * 1024 };
 
-class ReplyTooLarge extends Error {}
-
 /** For a body that our code has built. By default the API server parses it in a slower way, to warn of unknown fields. */
 export const UNCHECKED: Query = { fieldValidation: 'Ignore' };
 
@@ -69,20 +68,6 @@ export function parseReply(text: string | Buffer): unknown {
   } catch {
     throw new Error('the API server sent a reply that is not JSON');
   }
-}
-
-function readBody(response: IncomingMessage, mostBytes: number = Number.POSITIVE_INFINITY): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    response.on('data', (chunk: Buffer) => {
-      bytes += chunk.length;
-      if (bytes > mostBytes) response.destroy(new ReplyTooLarge('the reply of the API server is too large'));
-      else chunks.push(chunk);
-    });
-    response.on('end', () => resolve(Buffer.concat(chunks)));
-    response.on('error', reject);
-  });
 }
 
 /** The verbs of the Kubernetes API. A failure throws; only a 404 ever means that an object is absent. */
@@ -118,7 +103,7 @@ export class KubeClient {
       const path = withQuery(pathOf(resource, { namespace }), query);
       const request = { method: 'GET', path, headers: { Accept: accept(!isWhole, 'List') }, signal } as const;
       const body = await this.send(request, limit > 1 ? PAGE.mostBytes : undefined).catch((error: unknown) => {
-        if (!(error instanceof ReplyTooLarge) || query.limit === undefined) throw error;
+        if (!(error instanceof BodyTooLarge) || query.limit === undefined) throw error;
       });
       if (body) {
         const page = { ...(parseReply(body) as Page<Item>), isWhole };

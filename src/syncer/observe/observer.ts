@@ -23,8 +23,9 @@ import {
   workloadsToRead,
 } from '../../core/index.ts';
 import { type Address, keyOf } from '../../shared/api/address.ts';
+import { steeringOf } from '../../shared/api/approval.ts';
 import { allowsRestarts } from '../../shared/api/consent.ts';
-import type { Intent } from '../../shared/api/intent.ts';
+import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import { isAllowed, type Target } from '../../shared/api/targets.ts';
 import { narrowedTo } from '../focus.ts';
 import { MIB } from '../memory.ts';
@@ -34,6 +35,7 @@ import { type Resource, Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
 import type { Copies, CopyReader } from './copies.ts';
 import { signerOf } from './revision-key.ts';
+import type { Samples } from './samples.ts';
 import { WorkloadReader } from './workloads.ts';
 
 export type Observations = Observed & Copies;
@@ -62,6 +64,7 @@ export class Observer {
     private readonly services: Pick<Services, 'client' | 'caches' | 'fingerprint'>,
     private readonly requests: Requests,
     private readonly copies: CopyReader,
+    private readonly samples: Pick<Samples, 'latest'>,
     private readonly done: ReadonlySet<string>,
     private readonly onNewContent: () => void,
   ) {}
@@ -105,6 +108,8 @@ export class Observer {
       await requests.finish(view.cache.findInherited(intent, contents.source.metadata));
     const content = await requests.compute(() => wantedContent(intent, contents, state));
     if (content.payload) pass.hold(content.payload, 0);
+    if (content.payload && intent.contentChecks.length > 0)
+      await requests.finish(view.cache.checkContent(intent, content.payload));
     await this.noticeSource(resource, content);
 
     const targets = await this.findTargets(intent, view);
@@ -112,10 +117,11 @@ export class Observer {
     const places = placesToRead(intent, view, targets, content.payload !== undefined);
     const copies = await this.copies.read(pass, view, places, this.guessAtEmpty(intent, view, state, now));
 
-    const observed = { ...contents, ...copies, workloads: NO_WORKLOADS };
+    const steering = steeringOf(resource.declaration.object.metadata.annotations);
+    const observed = { ...contents, ...copies, steering, samples: this.samples.latest, workloads: NO_WORKLOADS };
     if (pass.holdings.bytes > QUICKLY_PLANNED_BYTES)
       await requests.finish(prepareToPlan({ intent, view: copies.view, now }, content, targets.values()));
-    if (intent.strategy.restartWorkloads) observed.workloads = await this.readWorkloads(intent, observed, state, now);
+    if (concernsWorkloads(intent.strategy)) observed.workloads = await this.readWorkloads(intent, observed, state, now);
     // The reads were cut short, and the status must not blame the copies for that.
     if (requests.isStopping) throw new Superseded();
     return observed;

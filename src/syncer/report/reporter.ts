@@ -8,6 +8,7 @@ import {
   failedStatusOf,
   hasActions,
   type Notice,
+  noticeForWorkload,
   noticeOfDelivery,
   noticeOfRestarts,
   noticeOfVanished,
@@ -18,6 +19,8 @@ import {
   touchesTargets,
 } from '../../core/index.ts';
 import type { RolloutStatus, Status } from '../../shared/api/status.ts';
+import type { Tenant } from '../../shared/fair-share.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
 import type { Results } from '../apply/applier.ts';
 import { explainError, Refusal } from '../requests.ts';
@@ -43,6 +46,7 @@ export class Reporter {
 
   constructor(
     private readonly services: Pick<Services, 'events' | 'metrics' | 'clock'>,
+    private readonly tenant: Tenant,
     private readonly fights: Pick<Fights, 'isContested'>,
     private readonly log: Logger,
   ) {}
@@ -71,6 +75,15 @@ export class Reporter {
       if (news.length > 0) this.post(resource, noticeOfDelivery(delivery, news));
     }
     if (results.restarts.length > 0) this.post(resource, noticeOfRestarts(results.restarts));
+    for (const restart of results.restarts) {
+      const { workload } = restart;
+      this.services.events.post(
+        this.tenant,
+        RESOURCES[workload.kind],
+        workload,
+        noticeForWorkload(resource.declaration.owner, restart),
+      );
+    }
 
     if (touchesTargets(actions) || (hasActions(actions) && !this.isOverdue())) {
       const since = this.unsaved?.since ?? startedAt;
@@ -101,7 +114,7 @@ export class Reporter {
   }
 
   post({ declaration }: Resource, notice: Notice): void {
-    this.services.events.post(declaration, notice);
+    this.services.events.post(this.tenant, declaration.kind, declaration.owner, notice);
   }
 
   /** Posts an event, and logs it too. */

@@ -1,4 +1,5 @@
 // What the chart asks the API server to send to the webhook. A render test holds the two together.
+import { STEERING_ANNOTATIONS } from '../../shared/api/approval.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
 import { MANAGED } from '../../shared/api/markers.ts';
 import { INSTALLATION } from '../../shared/installation.ts';
@@ -23,7 +24,9 @@ const SPEC_CHANGES: Omit<ExpectedWebhook, 'name'> = {
   resources: KINDS,
   operations: ['CREATE', 'UPDATE'],
   objectLabels: {},
-  condition: 'oldObject == null || object.?spec != oldObject.?spec',
+  condition: `oldObject == null || object.?spec != oldObject.?spec ||
+    [${STEERING_ANNOTATIONS.map((key) => `'${key}'`).join(', ')}].exists(key,
+    object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])`,
 };
 
 /** The one webhook of each configuration. */

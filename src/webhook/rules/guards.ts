@@ -2,8 +2,10 @@
 import { describe, isSame } from '../../shared/api/address.ts';
 import { globNarrows } from '../../shared/api/glob.ts';
 import type { Intent } from '../../shared/api/intent.ts';
+import { listSome, quote } from '../../shared/api/names.ts';
 import { isRecord, type Problem } from '../../shared/api/schema.ts';
 import { selectorNarrows } from '../../shared/api/selector.ts';
+import type { Policy } from '../../shared/settings.ts';
 import type { Guards } from '../settings.ts';
 import type { SpecChange } from './spec-change.ts';
 
@@ -45,4 +47,18 @@ export function maxTargetsProblems({ reach }: Intent, namespaces: Iterable<strin
   if (maxTargets === undefined || count <= maxTargets) return [];
   const path = reach.selector ? 'spec.namespaceSelector' : 'spec.targets';
   return [{ path, message: `reaches ${count} namespaces, and MAX_TARGETS allows ${maxTargets}; narrow it` }];
+}
+
+export function unknownMetricProblems({ strategy }: Intent, { metricNames }: Policy): Problem[] {
+  if (!metricNames) return [];
+  const remedy =
+    metricNames.length > 0 ? `use one of ${listSome(metricNames, 20)}` : 'it is empty, so ask the platform team';
+  return (strategy.gate?.metrics ?? []).flatMap(({ name }, index) =>
+    metricNames.includes(name)
+      ? []
+      : {
+          path: `spec.strategy.healthGate.metrics[${index}].name`,
+          message: `${quote(name)} is not in METRIC_QUERIES; ${remedy}`,
+        },
+  );
 }

@@ -1,4 +1,4 @@
-import type { Intent } from '../../shared/api/intent.ts';
+import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import type { Namespaces } from '../../shared/api/targets.ts';
 import { RESOURCES, WORKLOAD_KINDS } from '../../shared/kube/resources.ts';
 import type { Right } from '../access.ts';
@@ -36,9 +36,9 @@ function* rightsOf(intent: Intent, sourceField: string): Iterable<NeededRight> {
     yield { verb: 'create', resource, namespace, path };
     yield { verb: 'update', resource, namespace, name, path };
     yield { verb: 'delete', resource, namespace, name, path };
-    for (const kind of strategy.restartWorkloads ? WORKLOAD_KINDS : []) {
-      yield { verb: 'patch', resource: RESOURCES[kind], namespace, path: 'spec.strategy.restartWorkloads' };
-    }
+    const [verb, field] = strategy.restartWorkloads ? ['patch', 'restartWorkloads'] : ['get', 'healthGate'];
+    for (const kind of concernsWorkloads(strategy) ? WORKLOAD_KINDS : [])
+      yield { verb, resource: RESOURCES[kind], namespace, path: `spec.strategy.${field}` };
   }
 }
 

@@ -5,10 +5,16 @@ import type { Namespaces } from '../../shared/api/targets.ts';
 import { Processor } from '../../shared/processor.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Authorizer } from '../access.ts';
-import { forbid, type Rule } from '../review.ts';
+import { ALLOW, forbid, type Rule } from '../review.ts';
 import type { Guards } from '../settings.ts';
+import { approvalProblems } from './approval.ts';
 import { authorProblems } from './author.ts';
-import { maxTargetsProblems, sourceImmutabilityProblems, strictSelectorProblems } from './guards.ts';
+import {
+  maxTargetsProblems,
+  sourceImmutabilityProblems,
+  strictSelectorProblems,
+  unknownMetricProblems,
+} from './guards.ts';
 import { neededRights } from './needed-rights.ts';
 import { type ListSpecs, quotaProblems } from './quota.ts';
 import { findReach, type Reach } from './reach.ts';
@@ -37,7 +43,14 @@ export function specRule({ policy, guards, namespaces, authorize, listSpecs }: S
     const { request, kind, intent, previous } = change;
     const rights = guards.authorizeAuthors ? neededRights(intent, previous, kind.sourceField, namespaces) : [];
     const unauthorized = await authorProblems(authorize, request.userInfo, rights);
+    const ofApproval = approvalProblems(request, intent);
+    if (!change.changesSpec) {
+      const refusals = [...unauthorized, ...ofApproval];
+      return refusals.length > 0 ? forbid(describeProblems(refusals)) : ALLOW;
+    }
     const problems = [
+      ...ofApproval,
+      ...unknownMetricProblems(intent, policy),
       ...strictSelectorProblems(intent, guards),
       ...sourceImmutabilityProblems(change, guards),
       ...unauthorized,

@@ -1,6 +1,7 @@
 // Things that are allowed and probably not meant. kubectl shows them; each should fit 120 characters.
 
 import { isGlob } from '../../shared/api/glob.ts';
+import { concernsWorkloads } from '../../shared/api/intent.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
 import { inheritsAnnotation, inheritsLabel } from '../../shared/api/other-tools.ts';
 import { isAllowed, picksNamespaces } from '../../shared/api/targets.ts';
@@ -19,8 +20,9 @@ function* findWarnings(
 ): Iterable<string> {
   if (intent.onRemoval === 'delete' && dropped.copies > 0)
     yield `this change deletes ${counted(dropped.copies, 'copy', 'copies')}, in ${listSome(dropped.namespaces.toSorted())}`;
-  if (intent.strategy.restartWorkloads && !policy.workloadRestarts) {
-    yield 'spec.strategy.restartWorkloads: nothing rolls out until the chart value workloadRestarts is turned on';
+  if (concernsWorkloads(intent.strategy) && !policy.workloadRestarts) {
+    const field = intent.strategy.restartWorkloads ? 'restartWorkloads' : 'healthGate';
+    yield `spec.strategy.${field}: nothing rolls out until the chart value workloadRestarts is turned on`;
   }
   for (const path of wideOpenFields(intent))
     yield `${path}: is wide open; it does not narrow the namespaces, now or in future`;

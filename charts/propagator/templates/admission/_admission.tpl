@@ -35,7 +35,10 @@ rules:
     scope: Namespaced
   {{- end }}
 matchConditions:
-  # Finalizers and labels stay editable while the webhook is down or uninstalled.
+  # Finalizers, labels and other annotations stay editable while the webhook is down or uninstalled.
   - name: spec-changed
-    expression: oldObject == null || object.?spec != oldObject.?spec
+    expression: >-
+      oldObject == null || object.?spec != oldObject.?spec ||
+      ['propagator.platform.dev/approved', 'propagator.platform.dev/approved-by', 'propagator.platform.dev/revoked'].exists(key,
+      object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
 {{- end }}

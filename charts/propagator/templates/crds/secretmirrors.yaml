@@ -168,7 +168,7 @@ spec:
                         - Complete
                         - Halted
                         - RolledBack
-                      description: Paused means suspended, or between waves. Halted and RolledBack follow a failed health gate.
+                      description: Paused means that it waits for what the Progressing condition names. Halted and RolledBack follow a failed health gate.
                     revision:
                       type: integer
                       description: The revision of the latest rollout. Each change of the wanted content takes the next number.
@@ -182,12 +182,48 @@ spec:
                       type: string
                       description: When the latest batch was written.
                       format: date-time
+                    nextBatchTime:
+                      type: string
+                      description: When the present wait ends, if time alone ends it.
+                      format: date-time
+                    awaitedWave:
+                      type: string
+                      description: The wave that waits for an approval.
                     failedWorkload:
                       type: string
                       description: Kind/namespace/name of the workload that failed the health gate.
                     failure:
                       type: string
                       description: How it failed.
+                    tolerated:
+                      type: array
+                      description: The failures that maxFailedNamespaces has let the rollout go past.
+                      items:
+                        type: object
+                        required:
+                          - workload
+                        properties:
+                          workload:
+                            type: string
+                            description: Kind/namespace/name of the first that failed in its namespace.
+                          metric:
+                            type: string
+                            description: The metric that failed, if it was one.
+                    restartNeeded:
+                      type: array
+                      description: Up to 20 workloads that see a changed value only after a restart by hand.
+                      items:
+                        type: object
+                        required:
+                          - workload
+                          - template
+                        properties:
+                          workload:
+                            type: string
+                            description: Kind/namespace/name.
+                          template:
+                            type: string
+                            description: Identifies the pod template that it had when its copy changed.
                     history:
                       type: array
                       description: The stored revisions, which pinnedRevision can name.
@@ -259,6 +295,17 @@ spec:
                             type: string
                             description: Since when it has had too few, after it was rolled out.
                             format: date-time
+                          reloads:
+                            type: boolean
+                            description: Set if it is not restarted, and reads the copy from a volume.
+                          bakeFrom:
+                            type: string
+                            description: When its bake time began, until that is over.
+                            format: date-time
+                          noDataSince:
+                            type: string
+                            description: Since when a metric has had no value, during its bake time.
+                            format: date-time
                     progress:
                       type: object
                       required:
@@ -322,6 +369,19 @@ spec:
                         stableFingerprint:
                           type: string
                           description: Identifies the stable revision's content.
+                        settleFrom:
+                          type: string
+                          description: "While the content is settling: when it first changed."
+                          format: date-time
+                        changeTime:
+                          type: string
+                          description: "While the content is settling: when it last changed."
+                          format: date-time
+                        approvedWaves:
+                          type: array
+                          description: The waves that this revision has entered with an approval.
+                          items:
+                            type: string
                         keyId:
                           type: string
                           description: Identifies the key that the fingerprints were made with.

@@ -322,12 +322,15 @@ spec:
                             minimum: 0
                             maximum: 31536000
                             description: How long to wait after this wave.
+                          requireApproval:
+                            type: boolean
+                            description: 'The wave waits until the CR has the annotation propagator.platform.dev/approved: "<revision>/<wave>", which "propagator rollout promote" sets.'
                     restartWorkloads:
                       type: boolean
                       description: Restarts the Deployments, StatefulSets and DaemonSets that use a changed key of a copy.
                     healthGate:
                       type: object
-                      description: Holds back the next batch until the restarted workloads are rolled out and available.
+                      description: Holds back the next batch until the workloads that use the change are healthy.
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
                         timeoutSeconds:
@@ -341,11 +344,105 @@ spec:
                             - rollback
                             - halt
                           description: rollback returns every copy to the stable revision; halt only stops. The default is rollback for a ConfigMap, and halt for a Secret, whose old value may be revoked.
+                        bakeSeconds:
+                          type: integer
+                          minimum: 0
+                          maximum: 31536000
+                          description: How long they must then stay healthy, which does not count towards the timeout. The default is 120 for a workload that is not restarted, otherwise 60 with metrics, and otherwise 0.
+                        maxFailedNamespaces:
+                          description: So many namespaces, or such a percentage of the targets, may fail without stopping the rollout; never in the first wave, or before a workload has passed. The default is 0.
+                          x-kubernetes-int-or-string: true
+                        metrics:
+                          type: array
+                          maxItems: 8
+                          description: Judged through the bake time.
+                          items:
+                            type: object
+                            required:
+                              - name
+                            description: A metric of the platform's, and the bounds that it must keep in each namespace of a batch.
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
+                                description: One of the names in the installation's METRIC_QUERIES.
+                              min:
+                                type: number
+                                description: A lower value fails the gate.
+                              max:
+                                type: number
+                                description: A higher value fails the gate.
+                    settleSeconds:
+                      type: integer
+                      minimum: 0
+                      maximum: 31536000
+                      description: A rollout starts once the content has been unchanged this long, or after five times as long at most.
+                    windows:
+                      type: array
+                      maxItems: 32
+                      description: Batches start only inside one of these. None means at any time.
+                      items:
+                        type: object
+                        required:
+                          - start
+                          - end
+                        description: A time of day in which batches may start.
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          days:
+                            type: array
+                            minItems: 1
+                            maxItems: 7
+                            description: The days on which it opens. The default is all.
+                            items:
+                              type: string
+                              enum:
+                                - Mon
+                                - Tue
+                                - Wed
+                                - Thu
+                                - Fri
+                                - Sat
+                                - Sun
+                              description: A day of the week.
+                          start:
+                            type: string
+                            description: When it opens, as HH:MM.
+                          end:
+                            type: string
+                            description: When it closes, as HH:MM. One that is not after the start is on the next day.
+                          timeZone:
+                            type: string
+                            description: An IANA name. The default is UTC.
+                contentChecks:
+                  type: array
+                  maxItems: 32
+                  description: Checks that a revision must pass before it goes anywhere.
+                  items:
+                    type: object
+                    required:
+                      - key
+                      - is
+                    description: What some keys must hold. Content that fails goes nowhere.
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      key:
+                        type: string
+                        description: A glob over the copy's keys. It must match at least one.
+                      is:
+                        type: string
+                        enum:
+                          - nonEmpty
+                          - json
+                          - yaml
+                          - certificates
+                          - tlsPair
+                        description: "certificates: every PEM block is a certificate that is valid now. tlsPair: that, and tls.key fits the first."
                 revisionHistoryLimit:
                   type: integer
                   minimum: 0
                   maximum: 10
-                  description: How many revisions to store. Unset means none, or 3 with a health gate.
+                  description: How many revisions to store. Unset means none, or 3 with a health gate, an approval, windows or content checks.
                 pinnedRevision:
                   type: integer
                   minimum: 1
@@ -461,7 +558,7 @@ spec:
                         - Complete
                         - Halted
                         - RolledBack
-                      description: Paused means suspended, or between waves. Halted and RolledBack follow a failed health gate.
+                      description: Paused means that it waits for what the Progressing condition names. Halted and RolledBack follow a failed health gate.
                     revision:
                       type: integer
                       description: The revision of the latest rollout. Each change of the wanted content takes the next number.
@@ -475,12 +572,48 @@ spec:
                       type: string
                       description: When the latest batch was written.
                       format: date-time
+                    nextBatchTime:
+                      type: string
+                      description: When the present wait ends, if time alone ends it.
+                      format: date-time
+                    awaitedWave:
+                      type: string
+                      description: The wave that waits for an approval.
                     failedWorkload:
                       type: string
                       description: Kind/namespace/name of the workload that failed the health gate.
                     failure:
                       type: string
                       description: How it failed.
+                    tolerated:
+                      type: array
+                      description: The failures that maxFailedNamespaces has let the rollout go past.
+                      items:
+                        type: object
+                        required:
+                          - workload
+                        properties:
+                          workload:
+                            type: string
+                            description: Kind/namespace/name of the first that failed in its namespace.
+                          metric:
+                            type: string
+                            description: The metric that failed, if it was one.
+                    restartNeeded:
+                      type: array
+                      description: Up to 20 workloads that see a changed value only after a restart by hand.
+                      items:
+                        type: object
+                        required:
+                          - workload
+                          - template
+                        properties:
+                          workload:
+                            type: string
+                            description: Kind/namespace/name.
+                          template:
+                            type: string
+                            description: Identifies the pod template that it had when its copy changed.
                     history:
                       type: array
                       description: The stored revisions, which pinnedRevision can name.
@@ -552,6 +685,17 @@ spec:
                             type: string
                             description: Since when it has had too few, after it was rolled out.
                             format: date-time
+                          reloads:
+                            type: boolean
+                            description: Set if it is not restarted, and reads the copy from a volume.
+                          bakeFrom:
+                            type: string
+                            description: When its bake time began, until that is over.
+                            format: date-time
+                          noDataSince:
+                            type: string
+                            description: Since when a metric has had no value, during its bake time.
+                            format: date-time
                     progress:
                       type: object
                       required:
@@ -615,6 +759,19 @@ spec:
                         stableFingerprint:
                           type: string
                           description: Identifies the stable revision's content.
+                        settleFrom:
+                          type: string
+                          description: "While the content is settling: when it first changed."
+                          format: date-time
+                        changeTime:
+                          type: string
+                          description: "While the content is settling: when it last changed."
+                          format: date-time
+                        approvedWaves:
+                          type: array
+                          description: The waves that this revision has entered with an approval.
+                          items:
+                            type: string
                         keyId:
                           type: string
                           description: Identifies the key that the fingerprints were made with.

@@ -42,6 +42,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
       },
     },
     strategy: AT_ONCE,
+    contentChecks: [],
     historyLimit: 0,
     pinnedRevision: undefined,
     ...commonIntent(spec),

@@ -2,15 +2,15 @@
 import Type, { type Static, type TObject } from 'typebox';
 import type { Policy } from '../../settings.ts';
 import type { DataKind } from '../address.ts';
-import type { Intent, Strategy } from '../intent.ts';
+import { CONTENT_RULES, DAYS, holdsRevisionsBack, type Intent, type Strategy } from '../intent.ts';
 import { quote } from '../names.ts';
 import { closed, oneOf, type Problem, text } from '../schema.ts';
 import { Selector, selectorProblems } from '../selector.ts';
 import { MOST_SECONDS } from './common.ts';
+import { gateOf, gateProblems, gateWithDefaults, HealthGateSpec } from './health-gate.ts';
 
 const DEFAULT_INTERVAL_SECONDS = 1;
-const DEFAULT_GATE_TIMEOUT_SECONDS = 300;
-const DEFAULT_GATED_HISTORY = 3;
+const DEFAULT_GUARDED_HISTORY = 3;
 const MOST_INT32 = 2 ** 31 - 1;
 
 const Wave = closed('A group of namespaces that is finished before the next begins.', {
@@ -19,17 +19,32 @@ const Wave = closed('A group of namespaces that is finished before the next begi
   pauseSeconds: Type.Optional(
     Type.Integer({ minimum: 0, maximum: MOST_SECONDS, description: 'How long to wait after this wave.' }),
   ),
+  requireApproval: Type.Optional(
+    Type.Boolean({
+      description:
+        'The wave waits until the CR has the annotation propagator.platform.dev/approved: "<revision>/<wave>", which "propagator rollout promote" sets.',
+    }),
+  ),
 });
 
-const HealthGate = closed('Holds back the next batch until the restarted workloads are rolled out and available.', {
-  timeoutSeconds: Type.Optional(
-    Type.Integer({ minimum: 1, maximum: MOST_SECONDS, description: 'How long they may take. The default is 300.' }),
+const Window = closed('A time of day in which batches may start.', {
+  days: Type.Optional(
+    Type.Array(oneOf(DAYS, 'A day of the week.'), {
+      minItems: 1,
+      maxItems: 7,
+      description: 'The days on which it opens. The default is all.',
+    }),
   ),
-  onFailure: Type.Optional(
-    oneOf(
-      ['rollback', 'halt'],
-      'rollback returns every copy to the stable revision; halt only stops. The default is rollback for a ConfigMap, and halt for a Secret, whose old value may be revoked.',
-    ),
+  start: text('time-of-day', 'When it opens, as HH:MM.'),
+  end: text('time-of-day', 'When it closes, as HH:MM. One that is not after the start is on the next day.'),
+  timeZone: Type.Optional(text('time-zone', 'An IANA name. The default is UTC.')),
+});
+
+const ContentCheck = closed('What some keys must hold. Content that fails goes nowhere.', {
+  key: text('data-key-glob', "A glob over the copy's keys. It must match at least one."),
+  is: oneOf(
+    CONTENT_RULES,
+    'certificates: every PEM block is a certificate that is valid now. tlsPair: that, and tls.key fits the first.',
   ),
 });
 
@@ -65,18 +80,39 @@ const StrategySpec = closed('How a change spreads over the targets.', {
       description: 'Restarts the Deployments, StatefulSets and DaemonSets that use a changed key of a copy.',
     }),
   ),
-  healthGate: Type.Optional(HealthGate),
+  healthGate: Type.Optional(HealthGateSpec),
+  settleSeconds: Type.Optional(
+    Type.Integer({
+      minimum: 0,
+      maximum: MOST_SECONDS,
+      description:
+        'A rollout starts once the content has been unchanged this long, or after five times as long at most.',
+    }),
+  ),
+  windows: Type.Optional(
+    Type.Array(Window, {
+      maxItems: 32,
+      description: 'Batches start only inside one of these. None means at any time.',
+    }),
+  ),
 });
 type StrategySpec = Static<typeof StrategySpec>;
 type StrategyType = NonNullable<StrategySpec['type']>;
 
 export const rolloutFields = {
   strategy: Type.Optional(StrategySpec),
+  contentChecks: Type.Optional(
+    Type.Array(ContentCheck, {
+      maxItems: 32,
+      description: 'Checks that a revision must pass before it goes anywhere.',
+    }),
+  ),
   revisionHistoryLimit: Type.Optional(
     Type.Integer({
       minimum: 0,
       maximum: 10,
-      description: 'How many revisions to store. Unset means none, or 3 with a health gate.',
+      description:
+        'How many revisions to store. Unset means none, or 3 with a health gate, an approval, windows or content checks.',
     }),
   ),
   pinnedRevision: Type.Optional(
@@ -95,14 +131,30 @@ export const AT_ONCE: Strategy = {
   waves: [],
   restartWorkloads: false,
   gate: undefined,
+  settleSeconds: 0,
+  windows: [],
 };
 
-function historyLimitOf({ strategy, revisionHistoryLimit }: RolloutSpec): number {
-  return revisionHistoryLimit ?? (strategy?.healthGate ? DEFAULT_GATED_HISTORY : 0);
+function strategyOf(spec: StrategySpec = {}, source: DataKind): Strategy {
+  const { type, batchSize, intervalSeconds, healthGate, ...rest } = spec;
+  return {
+    ...AT_ONCE,
+    ...rest,
+    ...(type === 'rolling' && { batchSize, intervalSeconds }),
+    gate: healthGate && gateOf(healthGate, source),
+  };
+}
+
+function needsHistory({ strategy, contentChecks = [] }: RolloutSpec): boolean {
+  return holdsRevisionsBack({ strategy: strategyOf(strategy, 'ConfigMap'), contentChecks });
+}
+
+function historyLimitOf(spec: RolloutSpec): number {
+  return spec.revisionHistoryLimit ?? (needsHistory(spec) ? DEFAULT_GUARDED_HISTORY : 0);
 }
 
 export function* rolloutProblems(spec: RolloutSpec): Iterable<Problem> {
-  const { waves = [], healthGate, restartWorkloads } = spec.strategy ?? {};
+  const { waves = [], healthGate } = spec.strategy ?? {};
   const names = new Set<string>();
   for (const [index, { name, namespaceSelector }] of waves.entries()) {
     const at = `spec.strategy.waves[${index}]`;
@@ -111,17 +163,10 @@ export function* rolloutProblems(spec: RolloutSpec): Iterable<Problem> {
     names.add(name);
     yield* selectorProblems(namespaceSelector, `${at}.namespaceSelector`);
   }
-  if (healthGate && !restartWorkloads) {
-    yield {
-      path: 'spec.strategy.healthGate',
-      message: 'judges restarted workloads; set spec.strategy.restartWorkloads to true',
-    };
-  }
-  if (healthGate && spec.revisionHistoryLimit === 0) {
-    yield {
-      path: 'spec.revisionHistoryLimit',
-      message: 'a health gate needs stored revisions; use 1 to 10, or remove the field',
-    };
+  yield* gateProblems(healthGate);
+  if (spec.revisionHistoryLimit === 0 && needsHistory(spec)) {
+    const needy = healthGate ? 'a health gate needs' : 'approvals, windows and content checks need';
+    yield { path: 'spec.revisionHistoryLimit', message: `${needy} stored revisions; use 1 to 10, or remove the field` };
   } else if (spec.pinnedRevision !== undefined && historyLimitOf(spec) === 0) {
     yield {
       path: 'spec.pinnedRevision',
@@ -130,7 +175,6 @@ export function* rolloutProblems(spec: RolloutSpec): Iterable<Problem> {
   }
 }
 
-/** `onFailure` is left out: its default follows the source's kind, which a later edit may change. */
 export function strategyWithDefaults(
   strategy: StrategySpec | undefined,
   defaultType: StrategyType,
@@ -142,7 +186,7 @@ export function strategyWithDefaults(
     ...strategy,
     type,
     ...(strategy?.healthGate && {
-      healthGate: { timeoutSeconds: DEFAULT_GATE_TIMEOUT_SECONDS, ...strategy.healthGate },
+      healthGate: gateWithDefaults(strategy.healthGate),
     }),
   };
 }
@@ -150,20 +194,10 @@ export function strategyWithDefaults(
 export function rolloutIntent(
   spec: RolloutSpec,
   source: DataKind,
-): Pick<Intent, 'strategy' | 'historyLimit' | 'pinnedRevision'> {
-  const { type, batchSize, intervalSeconds, waves = [], restartWorkloads = false, healthGate } = spec.strategy ?? {};
+): Pick<Intent, 'strategy' | 'contentChecks' | 'historyLimit' | 'pinnedRevision'> {
   return {
-    strategy: {
-      ...AT_ONCE,
-      ...(type === 'rolling' && { batchSize, intervalSeconds }),
-      waves,
-      restartWorkloads,
-      gate: healthGate && {
-        timeoutSeconds: DEFAULT_GATE_TIMEOUT_SECONDS,
-        onFailure: source === 'Secret' ? 'halt' : 'rollback',
-        ...healthGate,
-      },
-    },
+    strategy: strategyOf(spec.strategy, source),
+    contentChecks: spec.contentChecks ?? [],
     historyLimit: historyLimitOf(spec),
     pinnedRevision: spec.pinnedRevision,
   };

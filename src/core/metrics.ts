@@ -1,0 +1,81 @@
+// The platform's metrics, as a decision sees them. It asks for values by name and namespace, and never sends a query.
+import type { MetricBounds } from '../shared/api/intent.ts';
+
+/** Prometheus's answer to one query in one namespace. */
+export interface Sample {
+  askedAt: number;
+  /** Over all the series that have a number. Unset if none has. */
+  range?: { lowest: number; highest: number } | undefined;
+  /** Why there is no number for every series, as the end of the sentence "the metric errors ...". */
+  lack?: string | undefined;
+}
+
+export interface MetricQuery {
+  name: string;
+  namespace: string;
+}
+
+export function metricKey({ name, namespace }: MetricQuery): string {
+  return `${name} ${namespace}`;
+}
+
+/** A third of Prometheus's usual scrape interval. */
+const ASK_EVERY_MS = 5000;
+
+/** Gives the latest samples, and keeps a list of those that are due to be asked for again. */
+export class MetricLookup {
+  readonly due = new Map<string, MetricQuery>();
+  /** The keys of all that was looked up, so that the other samples can be forgotten. */
+  readonly asked = new Set<string>();
+
+  constructor(
+    private readonly samples: ReadonlyMap<string, Sample>,
+    private readonly now: number,
+  ) {}
+
+  /** A sample from before `from` is about other pods or other content. One is due as soon as `until` has come. */
+  sampleOf(query: MetricQuery, { from, until }: Period): Sample | undefined {
+    const key = metricKey(query);
+    const latest = this.samples.get(key);
+    const sample = latest && latest.askedAt >= from ? latest : undefined;
+    const dueAt = sample ? Math.min(sample.askedAt + ASK_EVERY_MS, sample.askedAt < until ? until : Infinity) : 0;
+    this.asked.add(key);
+    if (dueAt <= this.now) this.due.set(key, query);
+    return sample;
+  }
+}
+
+export interface Period {
+  from: number;
+  until: number;
+}
+
+export type Judged =
+  | { verdict: 'not answered yet' }
+  /** `askedAt` is that of the oldest sample. */
+  | { verdict: 'within bounds'; askedAt: number }
+  | { verdict: 'out of bounds' | 'no data'; askedAt: number; metric: string; detail: string };
+
+function excess({ min = -Infinity, max = Infinity }: MetricBounds, { range }: Sample): string | undefined {
+  if (range && range.highest > max) return `was ${range.highest}, above its max of ${max}`;
+  return range && range.lowest < min ? `was ${range.lowest}, below its min of ${min}` : undefined;
+}
+
+/** The worst that can be said of any of the metrics in that namespace. */
+export function judgeMetrics(
+  metrics: readonly MetricBounds[],
+  namespace: string,
+  period: Period,
+  lookup: MetricLookup,
+): Judged {
+  const answers = metrics.flatMap((bounds) => {
+    const sample = lookup.sampleOf({ name: bounds.name, namespace }, period);
+    return sample ? { ...sample, metric: bounds.name, excess: excess(bounds, sample) } : [];
+  });
+  for (const { askedAt, metric, excess: detail } of answers)
+    if (detail) return { verdict: 'out of bounds', askedAt, metric, detail };
+  for (const { askedAt, metric, lack: detail } of answers)
+    if (detail) return { verdict: 'no data', askedAt, metric, detail };
+  if (answers.length < metrics.length) return { verdict: 'not answered yet' };
+  return { verdict: 'within bounds', askedAt: Math.min(...answers.map(({ askedAt }) => askedAt)) };
+}
