@@ -15,7 +15,10 @@ export const isBad = (value) => value?.startsWith('bad') ?? false;
 export const isLate = (value) => value?.startsWith('late') ?? false;
 const LATE_MS = 2500;
 
-const POLICY = policyOf({ WORKLOAD_RESTARTS: 'on' });
+/** How a bad value shows: pods never turn ready, crash soon after, serve errors, or reload it in place and then crash. */
+export type Symptoms = 'at once' | 'after a while' | 'in metrics' | 'on reload';
+
+const POLICY = policyOf({ WORKLOAD_RESTARTS: 'on', METRIC_QUERIES: '{"errors": "errors"}' });
 const contents = new Map<string, Document>();
 
 /** Hashing is most of what a short history would cost, so each content is hashed once. */
@@ -34,6 +37,7 @@ export class App {
   isBroken = false;
   isScaledToZero = false;
   private before: object | undefined;
+  private reloadedAt = 0;
 
   constructor(
     readonly uid: string,
@@ -41,7 +45,12 @@ export class App {
     public value: string | undefined,
     private startedAt: number,
     private readonly startMs: number,
+    private readonly symptoms: Symptoms,
   ) {}
+
+  see(value, now) {
+    if (this.symptoms === 'on reload' && value !== this.value) Object.assign(this, { value, reloadedAt: now });
+  }
 
   restart(mark, value, now) {
     this.before = { mark: this.mark, value: this.value, startedAt: this.startedAt };
@@ -55,7 +64,12 @@ export class App {
 
   isHealthy(now) {
     const age = now - this.startedAt;
-    const isDown = this.isBroken || isBad(this.value) || (isLate(this.value) && age >= LATE_MS);
+    const hasRunFor = now - Math.max(this.startedAt, this.reloadedAt);
+    const badMs = { 'at once': 0, 'after a while': LATE_MS, 'on reload': LATE_MS, 'in metrics': Infinity }[
+      this.symptoms
+    ];
+    const isDown =
+      this.isBroken || (isBad(this.value) && hasRunFor >= badMs) || (isLate(this.value) && hasRunFor >= LATE_MS);
     return !this.isScaledToZero && !isDown && age >= this.startMs;
   }
 
@@ -70,7 +84,7 @@ export class App {
       uid: this.uid,
       mark: this.mark,
       health: { state, detail: 'down', available: Number(isHealthy), wanted: Number(!this.isScaledToZero) },
-      uses: [{ name: 'app', items: [{ key: 'v' }] }],
+      uses: [{ name: 'app', items: [{ key: 'v' }], isLive: this.symptoms === 'on reload' }],
       isPaused: false,
       hasController: false,
     };
@@ -88,6 +102,7 @@ export class Cluster {
   readonly lost = new Set<string>();
   readonly revisions = new Map<number, Document>();
   now = 1_000_000;
+  symptoms: Symptoms = 'at once';
   private serial = 0;
 
   readonly view = {
@@ -121,7 +136,7 @@ export class Cluster {
 
   deploy(name, startedAt = this.now) {
     const uid = String(++this.serial).padStart(8, '0');
-    this.apps.set(name, new App(uid, this.valueIn(name), startedAt, this.startMs));
+    this.apps.set(name, new App(uid, this.valueIn(name), startedAt, this.startMs, this.symptoms));
   }
 
   valueIn(name) {
@@ -131,6 +146,7 @@ export class Cluster {
   put(name, metadata, data) {
     this.copies.set(name, { ...observeObject({ metadata }, contentWith(data).content), data });
     this.lost.delete(name);
+    this.apps.get(name)?.see(data.v, this.now);
   }
 
   /** Changes a copy behind the syncer's back. An annotation that is set to undefined is removed. */

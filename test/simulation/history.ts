@@ -5,21 +5,23 @@ import { Random } from '../cluster/model/random.ts';
 import { isBad, isLate } from './cluster.ts';
 import { Referee } from './referee.ts';
 import { namesOf, Simulation } from './simulation.ts';
+import { Steering } from './steering.ts';
 
 const P = 'propagator.platform.dev/';
 const POD_START_MS = 1000;
 const PAUSE_SECONDS = 6;
 /** Longer than the slowest rollout that can be drawn. */
-const ENOUGH_SECONDS = 90;
+const ENOUGH_SECONDS = 180;
 const VALUES = ['v1', 'good', 'bad', 'bad', 'bad', 'bad2', 'late'];
 const RINGS = ['canary', 'early', 'none'];
 const WAVES = [[], ['canary'], ['canary'], ['canary', 'early'], ['early']];
-const FAULTS = ['refusing', 'refusingRestarts', 'cutOff', 'blind'];
+const FAULTS = ['refusing', 'refusingRestarts', 'cutOff', 'blind', 'unmeasured'];
 
 export class History {
   readonly story: string[] = [];
   readonly simulation: Simulation;
   readonly referee: Referee;
+  readonly steering: Steering;
   private readonly random: Random;
   private readonly names: string[];
   /** Namespaces whose pods somebody has started on other content than ours. Only their copy shows that. */
@@ -35,7 +37,9 @@ export class History {
     this.names = namesOf(random.pick([2, 3, 3, 4]));
     this.simulation = new Simulation(this.names, {}, POD_START_MS);
     this.simulation.tickMs = 1200;
-    this.referee = new Referee(this.simulation);
+    this.steering = new Steering(random, this.simulation);
+    this.simulation.cluster.symptoms = this.steering.symptoms;
+    this.referee = new Referee(this.simulation, this.steering);
     const { simulation } = this;
     const needsConsent = random.chance(20);
     for (const name of this.names) {
@@ -61,7 +65,9 @@ export class History {
       [...simulation.cluster.apps.keys()],
       simulation.intent.authorization,
       simulation.intent.onRemoval,
+      this.steering.symptoms,
     );
+    simulation.setSpec(this.steering.spec);
     this.editStrategy();
     simulation.run();
   }
@@ -91,6 +97,9 @@ export class History {
     'editSource',
     'editOtherKey',
     'editStrategy',
+    'approve',
+    'approve',
+    'emptyOtherKey',
     'pin',
     'suspend',
     'relabel',
@@ -148,6 +157,7 @@ export class History {
     const { simulation } = this;
     if (v !== simulation.data.v || other !== undefined) this.referee.anotherTry();
     simulation.change(v, other);
+    this.steering.noteSource();
   }
 
   editSource() {
@@ -158,6 +168,14 @@ export class History {
     this.change(this.simulation.data.v, this.simulation.data.other === 'x' ? 'y' : 'x');
   }
 
+  emptyOtherKey() {
+    if (this.simulation.data.other !== '') this.change(this.simulation.data.v, '');
+  }
+
+  approve() {
+    this.steering.approve();
+  }
+
   editStrategy() {
     const { random, simulation, referee } = this;
     const waves = random.pick(WAVES).map((name) => ({
@@ -165,14 +183,13 @@ export class History {
       namespaceSelector: { matchLabels: { ring: name } },
       pauseSeconds: random.pick([0, PAUSE_SECONDS]),
     }));
-    const strategy = {
+    const strategy = this.steering.applyTo({
       type: random.pick(['rolling', 'rolling', 'rolling', 'immediate']),
       batchSize: random.pick([1, 1, 2]),
       intervalSeconds: random.pick([0, 0, 2]),
       waves,
-      restartWorkloads: true,
       healthGate: { timeoutSeconds: random.pick([3, 4]), onFailure: random.pick(['rollback', 'halt']) },
-    };
+    });
     this.note(strategy);
     if (simulation.rollout?.failedWorkload) referee.anotherTry();
     referee.forgetPauses();
@@ -293,7 +310,7 @@ export class History {
     const fault = this.random.pick(FAULTS);
     this.note(fault);
     if (!this.simulation[fault].delete(name)) this.simulation[fault].add(name);
-    this.isDisturbed ||= fault === 'refusingRestarts';
+    this.isDisturbed ||= fault === 'refusingRestarts' || fault === 'unmeasured';
   }
 
   loseStatus() {
@@ -335,7 +352,17 @@ export class History {
     this.liftHolds();
     if (simulation.intent.pinnedRevision) this.pin();
     if (simulation.intent.suspended) this.suspend();
-    simulation.run(ENOUGH_SECONDS);
+    if (simulation.data.other === '') this.editOtherKey();
+    this.runToEnd();
+  }
+
+  /** A person gives each approval that is asked for. */
+  private runToEnd() {
+    const { simulation } = this;
+    for (let seconds = 0; seconds < ENOUGH_SECONDS; seconds += ENOUGH_SECONDS / 6) {
+      this.steering.approve();
+      simulation.run(ENOUGH_SECONDS / 6);
+    }
   }
 
   private expectDelivery() {
@@ -343,18 +370,20 @@ export class History {
     const { cluster } = simulation;
     if (simulation.report.blocker?.reason === 'RevisionMissing') {
       this.change(this.lostContent.v, this.lostContent.other);
-      simulation.run(ENOUGH_SECONDS);
+      this.runToEnd();
     }
     // With the key gone too, nothing may be left to know that content by. The status names the other way out.
-    if (simulation.report.blocker?.reason === 'RevisionMissing' && simulation.key !== 'k')
-      simulation
-        .setStrategy({ restartWorkloads: true, healthGate: { timeoutSeconds: 3, onFailure: 'halt' } })
-        .run(ENOUGH_SECONDS);
+    if (simulation.report.blocker?.reason === 'RevisionMissing' && simulation.key !== 'k') {
+      simulation.setStrategy(
+        this.steering.applyTo({ waves: [], healthGate: { timeoutSeconds: 3, onFailure: 'halt' } }),
+      );
+      this.runToEnd();
+    }
     const isHarmful = isBad(simulation.data.v) || isLate(simulation.data.v);
     const needsFix = isHarmful || (this.isDisturbed && simulation.rollout.failedWorkload !== undefined);
     if (needsFix) {
       this.change('fixed');
-      simulation.run(ENOUGH_SECONDS);
+      this.runToEnd();
     }
     const { v } = simulation.data;
     // Under consent, a released copy that somebody has edited is not ours to overwrite.

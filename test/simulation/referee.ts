@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type App, isBad, isLate } from './cluster.ts';
 import type { Simulation } from './simulation.ts';
+import type { Steering } from './steering.ts';
 
 /** A workload that was healthy, and could be restarted, when its namespace got a harmful value. */
 interface Canary {
@@ -25,9 +26,18 @@ export class Referee {
   private readonly seemProven = new Set<string>();
   private readonly written = new Map<string, string>();
 
-  constructor(private readonly simulation: Simulation) {
-    simulation.onWrite = (namespace, data) => this.checkWrite(namespace, data);
-    simulation.onBatch = (namespaces) => this.checkBatch(namespaces);
+  constructor(
+    private readonly simulation: Simulation,
+    private readonly steering: Steering,
+  ) {
+    simulation.onWrite = (namespace, data) => {
+      steering.checkWrite(namespace, data);
+      this.checkWrite(namespace, data);
+    };
+    simulation.onBatch = (namespaces) => {
+      steering.checkBatch(namespaces);
+      this.checkBatch(namespaces);
+    };
     simulation.onPass = () => this.checkStatus();
   }
 
@@ -107,7 +117,8 @@ export class Referee {
     if (canary) throw new Error(`${data.v} reached ${namespace}, after the canary in ${canary.namespace}`);
 
     const app = cluster.apps.get(namespace);
-    if (!app) return;
+    // Where other workloads have passed on a value before it shows, the spec allows this one to fail.
+    if (!app || (isLate(data.v) && this.steering.uses.tolerance && this.waveOf(namespace) > 0)) return;
     // A workload is restarted only once for a revision.
     const wasRestarted =
       app.mark?.includes(this.simulation.intent.owner.uid) && app.mark.endsWith(` ${rollout?.revision}`);

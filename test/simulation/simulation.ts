@@ -11,7 +11,7 @@ import { readRollout } from '../../src/core/rollout/stored.ts';
 import { rolloutStatusOf } from '../../src/core/status/status.ts';
 import { steeringOf } from '../../src/shared/api/approval.ts';
 import { intentOf } from '../unit/core/fixtures.ts';
-import { Cluster, contentWith } from './cluster.ts';
+import { Cluster, contentWith, isBad } from './cluster.ts';
 
 export const namesOf = (count) => Array.from({ length: count }, (_, index) => `n${String(index).padStart(2, '0')}`);
 
@@ -33,6 +33,8 @@ export class Simulation {
   readonly cutOff = new Set<string>();
   /** Namespaces whose workloads cannot be read. */
   readonly blind = new Set<string>();
+  /** Namespaces for which Prometheus has no data. */
+  readonly unmeasured = new Set<string>();
   /** Restarts that gave a workload the value that it already ran with. */
   needlessRestarts = 0;
   passes = 0;
@@ -47,6 +49,10 @@ export class Simulation {
 
   intent;
   data = { v: 'v1', other: 'x' };
+  /** Of the CR. */
+  annotations = {};
+  /** As `value other`: the content with which a rollout last completed. */
+  stableContent: string | undefined;
   /** `status.rollout`, as it is stored. */
   rollout;
   report;
@@ -58,6 +64,7 @@ export class Simulation {
   private unsaved;
   private failures = new Map();
   private done = new Set<string>();
+  private readonly samples = new Map();
 
   constructor(
     readonly names: string[],
@@ -103,6 +110,7 @@ export class Simulation {
   crash() {
     [this.unsaved, this.failures, this.done] = [undefined, new Map(), new Set()];
     this.cluster.lost.clear();
+    this.samples.clear();
   }
 
   values() {
@@ -112,6 +120,16 @@ export class Simulation {
   valueOfRevision(revision) {
     const stored = this.cluster.revisions.get(revision)?.content.entries.get('v');
     return stored && atob(stored.value);
+  }
+
+  /** As `value other`. */
+  contentOfRevision(revision) {
+    const entries = this.cluster.revisions.get(revision)?.content.entries;
+    return entries && ['v', 'other'].map((key) => atob(entries.get(key)!.value)).join(' ');
+  }
+
+  servesStableContent() {
+    return Object.values(dataOf(this.report.content.payload)).join(' ') === this.stableContent;
   }
 
   /** One pass. Returns when the next is due. */
@@ -185,8 +203,8 @@ export class Simulation {
         revisionsToRead(intent, state).map((each) => [each, cluster.revisions.get(each) ?? 'missing']),
       ),
       workloads: { listed, listedEarlier: listed, read: new Map() },
-      steering: steeringOf(),
-      samples: new Map(),
+      steering: steeringOf(this.annotations),
+      samples: this.samples,
       failures,
       done: this.done,
       fingerprint: (checksum) => this.key + checksum,
@@ -214,8 +232,19 @@ export class Simulation {
     if (this.crashes()) throw CRASH;
   }
 
-  private apply({ actions, report, storeFirst, nextState }) {
+  private measure({ due }) {
+    for (const [key, { namespace }] of due) {
+      const errors = Number(isBad(this.cluster.apps.get(namespace)?.value));
+      const answer = this.unmeasured.has(namespace)
+        ? { lack: 'has no data' }
+        : { range: { lowest: errors, highest: errors } };
+      this.samples.set(key, { askedAt: this.cluster.now, ...answer });
+    }
+  }
+
+  private apply({ actions, report, storeFirst, nextState, metrics }) {
     const { cluster, intent } = this;
+    this.measure(metrics);
     const status = rolloutStatusOf(report);
     for (const key of this.failures.keys()) if (!report.failures.has(key)) this.failures.delete(key);
     if (!hasActions(actions) && report.failures.size === 0) this.done.clear();
@@ -225,6 +254,9 @@ export class Simulation {
     } else {
       this.unsaved = status;
     }
+
+    if (status?.phase === 'Complete' && report.content.payload)
+      this.stableContent = Object.values(dataOf(report.content.payload)).join(' ');
 
     for (const { kind, changes } of actions.deliveries)
       if (kind === 'batch') this.onBatch(changes.filter(({ payload }) => payload).map(({ place }) => place.namespace));

@@ -1,10 +1,13 @@
 import { waveOf } from '../rollout/batches.ts';
 import { hasContent, type Inputs } from '../rollout/inputs.ts';
-import { hasStableContent, isUnderWay, type Rollout } from '../rollout/state.ts';
+import { hasStableContent, isUnderWay, type Rollout, settlingOf } from '../rollout/state.ts';
 import { type Check, PASS, paused } from './check.ts';
 
-export function isApproved(wave: string, { revision, approvedWaves }: Rollout, { approval }: Inputs): boolean {
-  return approvedWaves.includes(wave) || (approval?.revision === revision && approval.wave === wave);
+/** The annotation holds one approval at a time, so those of a revision add up. Removing it withdraws them all. */
+export function withApprovals(rollout: Rollout, { approval }: Inputs): Rollout {
+  const { revision, approvedWaves } = rollout;
+  const waves = approval?.revision === revision && !settlingOf(rollout) ? [...approvedWaves, approval.wave] : [];
+  return waves.length + approvedWaves.length === 0 ? rollout : { ...rollout, approvedWaves: [...new Set(waves)] };
 }
 
 /**
@@ -14,7 +17,7 @@ export function isApproved(wave: string, { revision, approvedWaves }: Rollout, {
 export const wavesApproved: Check<number> = (rollout, inputs, next) => {
   const { intent, plan } = inputs;
   const unapproved = [...intent.strategy.waves.entries()].filter(
-    ([index, { name, requireApproval }]) => index <= next && requireApproval && !isApproved(name, rollout, inputs),
+    ([index, { name, requireApproval }]) => index <= next && requireApproval && !rollout.approvedWaves.includes(name),
   );
   if (unapproved.length === 0 || !isUnderWay(rollout) || hasStableContent(rollout)) return PASS;
   const behind = plan.targets.filter((verdict) => !verdict.place.unreachable && !hasContent(verdict, inputs));

@@ -1,5 +1,6 @@
 // The transitions of a rollout that has begun. It stays where it is unless a case here says that it may go on.
 
+import { withApprovals } from '../checks/approval.ts';
 import type { CheckResult, GateFailure } from '../checks/check.ts';
 import { checkCompletion, checkGate, checkRevision, checkStart, evidenceRemains } from '../checks/index.ts';
 import { wavesWithContent } from '../checks/waves.ts';
@@ -120,9 +121,13 @@ function transition(rollout: Rollout, inputs: Inputs): Step {
   }
 }
 
-/** Takes in what has become of the workloads, and then goes as far as the observations allow: at most into one batch. */
+/** Takes in approvals and what has become of the workloads, and then goes as far as the observations allow: at most into one batch. */
 export function advance(stored: Rollout, inputs: Inputs): Step & { vanished: Vanished[] } {
-  const { rollout, vanished } = updateWatched(withoutRestarted(withoutRecovered(stored, inputs), inputs), inputs);
+  const current = [withApprovals, withoutRecovered, withoutRestarted].reduce(
+    (each, update) => update(each, inputs),
+    stored,
+  );
+  const { rollout, vanished } = updateWatched(current, inputs);
   // A workload that fails the gate by vanishing stays listed, since it may be back for the next attempt.
   const loss = evidenceRemains(rollout, inputs, vanished);
   let step: Step =

@@ -1,7 +1,6 @@
 // Picks the batch that is due, and returns the state in which it is being applied.
 
 import { NEVER } from '../../shared/time.ts';
-import { isApproved } from '../checks/approval.ts';
 import type { CheckResult, GateFailure, Wait } from '../checks/check.ts';
 import { checkBatch } from '../checks/index.ts';
 import { isDue, requestFailureAt } from '../failures.ts';
@@ -85,12 +84,8 @@ function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollo
   const over = endsWave
     ? workloadsOnTrial(before).filter((each) => waveOf(namespaceOfWatched(each), inputs) < batch.wave)
     : [];
-  const approved = strategy.waves.filter(
-    ({ name, requireApproval }, index) => index <= batch.wave && requireApproval && isApproved(name, before, inputs),
-  );
   return {
     ...withRestartsNeeded(withBatchWorkloads(stopWatching(timed, over), batch.judged), batch.blind),
-    approvedWaves: [...new Set([...before.approvedWaves, ...approved.map(({ name }) => name)])],
     stage: { name: 'Applying', deliveredBefore: batch.retry ? countDelivered(inputs) : undefined },
     wave: batch.retry && !endsWave ? before.wave : waveName(strategy, batch.wave),
     // An unpaced batch may be cut short, and what it has not reached must not pass for copies that were lost.

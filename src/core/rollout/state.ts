@@ -108,7 +108,7 @@ export interface Rollout {
   pauseFrom?: number;
   /** The position of the last namespace that got its first copy, while others still wait for theirs. */
   lastDelivered?: string;
-  /** The waves that this revision has entered with an approval. The annotation holds only the latest. */
+  /** The waves for which this revision has been approved. The annotation holds only the latest. */
   approvedWaves: readonly string[];
 
   watched: readonly WatchedWorkload[];

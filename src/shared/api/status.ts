@@ -130,7 +130,7 @@ const RolloutStatus = Type.Object(
         settleFrom: Type.Optional(time('While the content is settling: when it first changed.')),
         changeTime: Type.Optional(time('While the content is settling: when it last changed.')),
         approvedWaves: Type.Optional(
-          Type.Array(Type.String(), { description: 'The waves that this revision has entered with an approval.' }),
+          Type.Array(Type.String(), { description: 'The waves for which this revision has been approved.' }),
         ),
         keyId: Type.Optional(words('Identifies the key that the fingerprints were made with.')),
       },

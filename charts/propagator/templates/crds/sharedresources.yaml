@@ -769,7 +769,7 @@ spec:
                           format: date-time
                         approvedWaves:
                           type: array
-                          description: The waves that this revision has entered with an approval.
+                          description: The waves for which this revision has been approved.
                           items:
                             type: string
                         keyId:
