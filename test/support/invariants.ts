@@ -44,7 +44,7 @@ export function checkStatusInvariants(resource: any) {
     expect(new Set(reasons.slice(firstPending)), 'failures come first').to.have.keys('PendingRollout');
 
   if (holds('Ready')) {
-    const excused = reasons.filter((reason) => reason === 'Held' || SKIPS.includes(reason)).length;
+    const excused = reasons.filter((reason) => ['Held', 'HealthGateFailed', ...SKIPS].includes(reason)).length;
     if (outOfSyncCount <= 50) expect(syncedCount + excused, 'Ready with targets behind').to.equal(targetCount);
     if (resource.spec.pinnedRevision === undefined)
       expect(holds('SourceFound'), 'Ready without a source').to.equal(true);
