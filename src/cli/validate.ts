@@ -2,14 +2,16 @@ import { interpret } from '../shared/api/interpret.ts';
 import type { Kind } from '../shared/api/kind.ts';
 import { counted } from '../shared/api/names.ts';
 import type { Problem } from '../shared/api/schema.ts';
-import { type Policy, readPolicy } from '../shared/settings.ts';
+import type { Policy } from '../shared/settings.ts';
 import {
   type Guards,
   maxTargetsProblems,
   readGuards,
   strictSelectorProblems,
+  unknownMetricProblems,
   wideOpenFields,
 } from '../webhook/index.ts';
+import { assumedPolicy } from './cluster/installation.ts';
 import { EXIT, type Exit } from './exit.ts';
 import { envelopeProblems, identityOf, intendedKind } from './input/envelope.ts';
 import { type Manifest, readInput } from './input/manifests.ts';
@@ -39,14 +41,18 @@ function judgeSpec(manifest: Manifest, kind: Kind, rules: Rules): { problems: Pr
   const named = intent.reach.named.map((target) => target.namespace);
   const wideOpen = guards.strictSelector ? [] : wideOpenFields(intent);
   return {
-    problems: [...strictSelectorProblems(intent, guards), ...maxTargetsProblems(intent, named, guards)],
+    problems: [
+      ...strictSelectorProblems(intent, guards),
+      ...maxTargetsProblems(intent, named, guards),
+      ...unknownMetricProblems(intent, policy),
+    ],
     warnings: [...corrections, ...wideOpen.map((path) => ({ path, message: 'does not narrow the namespaces' }))],
   };
 }
 
 export async function validate(shell: Shell, options: ValidateOptions): Promise<Exit> {
   const { env, terminal } = shell;
-  const rules = { policy: readPolicy(env), guards: readGuards(env), namespace: options.namespace ?? '' };
+  const rules = { policy: assumedPolicy(env), guards: readGuards(env), namespace: options.namespace ?? '' };
   const { manifests, problems } = await readInput(options, shell);
   const warnings: Remark[] = [];
   let checked = 0;

@@ -144,6 +144,16 @@ describe('validate', () => {
     expect((await check(GOOD, { MAX_TARGETS: '1' })).problems[0].message).to.include('MAX_TARGETS allows 1');
   });
 
+  it('a metric name, is judged only when METRIC_QUERIES is set', async () => {
+    const text = `${GOOD}  strategy:\n    healthGate:\n      metrics:\n        - {name: errors, max: 1}\n`;
+    expect((await check(text)).code).to.equal(0);
+    expect((await check(text, { METRIC_QUERIES: '{"errors": "up"}' })).code).to.equal(0);
+    const { places, problems } = await check(text, { METRIC_QUERIES: '{"latency": "up"}' });
+    expect(places).to.deep.equal([[14, 'spec.strategy.healthGate.metrics[0].name']]);
+    expect(problems[0].message).to.include('use one of latency');
+    expect((await check(text, { METRIC_QUERIES: '{}' })).code).to.equal(1);
+  });
+
   it('a CR without a namespace, is judged in the one that -n names', async () => {
     const text = GOOD.replace('  namespace: vault\n', '');
     expect((await check(text)).code).to.equal(0);
