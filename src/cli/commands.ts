@@ -6,6 +6,7 @@ import type { HoldOptions } from './hold.ts';
 import type { ClusterOptions } from './options.ts';
 import type { PlanOptions } from './plan/main.ts';
 import type { FollowOptions } from './rollout/follow.ts';
+import type { PromoteOptions } from './rollout/promote.ts';
 import type { UndoOptions } from './rollout/undo.ts';
 import type { Action } from './shell.ts';
 import type { StatusOptions } from './status/main.ts';
@@ -41,6 +42,13 @@ function addRollout(program: Command, run: Run): void {
       );
   steering('pause', 'stop all writes to copies');
   steering('resume', 'go on after a pause');
+  onCluster(rollout, 'promote', 'approve the wave that waits for an approval')
+    .argument(...CR)
+    .option('--wave <name>', 'approve this wave, even if the rollout has not reached it')
+    .option('--revision <number>', 'approve only if the rollout is of this revision')
+    .action((words: string[], options: PromoteOptions) =>
+      run(async (shell) => (await import('./rollout/promote.ts')).promote(shell, words, options)),
+    );
   onCluster(rollout, 'undo', 'serve a stored revision instead of the source')
     .argument(...CR)
     .option('--to-revision <number>', 'the revision; the default is the previous one')

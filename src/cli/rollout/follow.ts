@@ -1,9 +1,8 @@
 // `rollout status`. It polls, which takes no right but `get`.
-import { type Address, DATA_KINDS, describe, parseKey } from '../../shared/api/address.ts';
-import type { CustomResource, Kind } from '../../shared/api/kind.ts';
+import type { Kind } from '../../shared/api/kind.ts';
+import { counted, listSome } from '../../shared/api/names.ts';
 import { messageOf, UsageError } from '../../shared/errors.ts';
-import { ApiError, hasCode } from '../../shared/kube/api-error.ts';
-import { RESOURCES } from '../../shared/kube/resources.ts';
+import { ApiError } from '../../shared/kube/api-error.ts';
 import { sleep } from '../../shared/time.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { parseResourceSubject, type Subject, spell } from '../cluster/subject.ts';
@@ -14,7 +13,8 @@ import type { Shell } from '../shell.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { toned } from '../terminal/text.ts';
 import { openDisplay } from './display.ts';
-import { type ObservedSource, type Progress, progressOf } from './progress.ts';
+import { describePending, type Progress, progressOf } from './progress.ts';
+import { observeSource } from './source.ts';
 
 export interface FollowOptions extends ClusterOptions, OutputOptions {
   timeout: string;
@@ -23,27 +23,9 @@ export interface FollowOptions extends ClusterOptions, OutputOptions {
 
 const POLL_MS = 300;
 
-function sourceOf({ status }: CustomResource): Address | undefined {
-  const reference = parseKey(status?.source ?? '');
-  const kind = DATA_KINDS.find((each) => each === reference?.kind);
-  return reference && kind && { ...reference, kind };
-}
-
-async function sight({ client }: Cluster, source: Address | undefined, terminal: Terminal): Promise<ObservedSource> {
-  if (!source) return 'unknown';
-  try {
-    const object = await client.get(RESOURCES[source.kind], source, { metadataOnly: true });
-    return object ? { version: object.metadata.resourceVersion ?? '' } : 'missing';
-  } catch (error) {
-    if (!hasCode(error, 403)) throw error;
-    terminal.warn(`you may not get ${describe(source)}, so an edit that the syncer has not yet seen goes unnoticed`);
-    return 'unknown';
-  }
-}
-
 async function poll(cluster: Cluster, { kind, name }: Subject<Kind>, terminal: Terminal): Promise<Progress> {
   const object = await cluster.requireResource(kind, name);
-  return progressOf(kind, object, await sight(cluster, sourceOf(object), terminal));
+  return progressOf(kind, object, await observeSource(cluster, object, terminal));
 }
 
 /** An API server that restarts in the middle of a long rollout should not fail the pipeline. */
@@ -61,8 +43,20 @@ function printOutcome(terminal: Terminal, progress: Progress, watched: boolean):
     terminal.line(subject, toned('red', 'failed'), `: ${message}`);
   } else {
     const verdict = toned('yellow', watched ? 'timed out' : 'is not complete');
-    terminal.line(subject, verdict, `: ${syncedCount}/${targetCount} in sync; ${message}`);
+    terminal.line(subject, verdict, `: ${syncedCount}/${targetCount} in sync; ${describePending(progress)}`);
+    if (progress.waiting?.command) terminal.line(`To approve: ${progress.waiting.command}`);
   }
+}
+
+/** A pipeline goes on after a complete rollout, so its log is where somebody may learn what was left behind. */
+function warnOfDegraded(terminal: Terminal, { tolerated = [], degraded }: Progress): void {
+  if (tolerated.length > 0) {
+    const failed = counted(tolerated.length, 'namespace');
+    terminal.warn(
+      `HealthGateFailed: ${failed} failed the health gate, within maxFailedNamespaces: ${listSome(tolerated)}`,
+    );
+  }
+  if (degraded && degraded.reason !== 'HealthGateFailed') terminal.warn(`${degraded.reason}: ${degraded.message}`);
 }
 
 export async function follow(
@@ -84,7 +78,7 @@ export async function follow(
         progress = await poll(cluster, subject, terminal);
       } catch (error) {
         if (!isPassing(error)) throw error;
-        progress = { ...progress, message: `cannot reach the API server: ${messageOf(error)}` };
+        progress = { ...progress, waiting: undefined, message: `cannot reach the API server: ${messageOf(error)}` };
       }
     }
   } finally {
@@ -95,6 +89,7 @@ export async function follow(
       `it is pinned to revision ${progress.pinnedRevision}, so changes of its source go nowhere until "rollout unpin"`,
     );
   }
+  if (progress.outcome === 'complete') warnOfDegraded(terminal, progress);
   if (options.output) terminal.data(progress, options.output);
   else printOutcome(terminal, progress, watches);
   return progress.outcome === 'complete' ? EXIT.ok : EXIT.no;

@@ -25,7 +25,8 @@ function describesSource(object: CustomResource, source: ObservedSource): boolea
 export function progressOf(kind: Kind, object: CustomResource, source: ObservedSource): Progress {
   const summary = summaryOf(kind, object);
   if (!isObserved(object)) return { ...summary, outcome: 'pending' };
-  if (!describesSource(object, source)) return { ...summary, ...BEHIND, ready: false, outcome: 'pending' };
+  if (!describesSource(object, source))
+    return { ...summary, ...BEHIND, waiting: undefined, ready: false, outcome: 'pending' };
   const isStalled = conditionOf(object, 'Stalled')?.status === 'True' && summary.reason !== 'RollingBack';
   if (isStalled || DEAD_ENDS.includes(summary.reason)) return { ...summary, outcome: 'failed' };
   if (!summary.ready) return { ...summary, outcome: 'pending' };
@@ -33,4 +34,14 @@ export function progressOf(kind: Kind, object: CustomResource, source: ObservedS
   // Every target is in sync, and former copies are still being removed, or no copy can take the revision.
   const { reason, message } = conditionOf(object, 'Progressing') ?? summary;
   return { ...summary, reason, message, outcome: 'pending' };
+}
+
+/** The wait comes first, since a failing copy holds nothing up. */
+export function describePending({ waiting, message }: Progress): string {
+  return waiting && waiting.message !== message ? `${waiting.message}; ${message}` : message;
+}
+
+/** What holds a rollout that is not complete, to follow "is waiting: ". */
+export function describeWait({ waiting, message }: Progress): string {
+  return waiting?.message ?? message;
 }

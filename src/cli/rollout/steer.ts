@@ -5,8 +5,8 @@ import { parseResourceSubject, spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
-import { conditionOf, controlsOf, isObserved } from '../status/summary.ts';
-import { progressOf } from './progress.ts';
+import { controlsOf } from '../status/summary.ts';
+import { describeWait, progressOf } from './progress.ts';
 
 interface Edit {
   /** A merge patch. Unset when the spec is already as wanted. */
@@ -38,12 +38,12 @@ export function pause(shell: Shell, words: readonly string[], options: ClusterOp
 
 /** The phase is Paused between waves too, so whoever resumes a CR that is not suspended wants to know what holds it. */
 function whyNothingResumes(object: CustomResource, kind: Kind): string {
-  const { outcome, message } = progressOf(kind, object, 'unknown');
+  const progress = progressOf(kind, object, 'unknown');
+  const { outcome, message, waiting } = progress;
   if (outcome === 'complete') return 'is not paused';
   if (outcome === 'failed') return `has stopped, and resume does not restart it: ${message}`;
-  // Ready names a failing copy first, which holds nothing up.
-  const progressing = isObserved(object) ? conditionOf(object, 'Progressing') : undefined;
-  return `is waiting, and resume does not end the wait: ${progressing?.status === 'True' ? progressing.message : message}`;
+  const remedy = waiting?.command ? `; to approve: ${waiting.command}` : '';
+  return `is waiting, and resume does not end the wait: ${describeWait(progress)}${remedy}`;
 }
 
 export function resume(shell: Shell, words: readonly string[], options: ClusterOptions): Promise<Exit> {

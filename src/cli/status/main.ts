@@ -11,8 +11,9 @@ import { ageOf } from '../duration.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
-import { conditionOf, describeKey, describeRollout, type Summary, summaryOf, tonedReason } from './summary.ts';
+import { describeKey, describeRollout, type Summary, summaryOf, tonedReason } from './summary.ts';
 import { inNamespaceOrder, printTargetStates, readTargetStates } from './targets.ts';
+import { describeWaitBriefly } from './waiting.ts';
 
 export interface StatusOptions extends ClusterOptions, OutputOptions {
   allNamespaces?: boolean;
@@ -36,7 +37,7 @@ async function showAll({ terminal }: Shell, cluster: Cluster, options: StatusOpt
   if (items.length === 0)
     terminal.note(allNamespaces ? 'No CRs found.' : `No CRs found in namespace ${cluster.namespace}; -A shows all.`);
   terminal.table(
-    ['NAMESPACE', 'NAME', 'SOURCE', 'SYNCED', 'REVISION', 'STATE'],
+    ['NAMESPACE', 'NAME', 'SOURCE', 'SYNCED', 'REVISION', 'STATE', 'WAITING'],
     items.map((each) => [
       allNamespaces ? each.namespace : '',
       spell(each.kind, each.name),
@@ -44,8 +45,10 @@ async function showAll({ terminal }: Shell, cluster: Cluster, options: StatusOpt
       `${each.syncedCount}/${each.targetCount}`,
       describeRollout(each),
       tonedReason(each.reason),
+      describeWaitBriefly(each),
     ]),
   );
+  for (const { waiting } of items) if (waiting?.command) terminal.note(`To approve: ${waiting.command}`);
 }
 
 async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, options: StatusOptions): Promise<void> {
@@ -61,13 +64,16 @@ async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, o
   const conditions = object.status?.conditions ?? [];
   if (options.output) return terminal.data({ ...summary, conditions, targets }, options.output);
 
-  const degraded = conditionOf(object, 'Degraded');
+  const { waiting, degraded } = summary;
   terminal.fields({
     Name: describe(summary),
     Source: describeKey(summary.source),
     State: tonedReason(summary.reason),
     Detail: summary.message,
-    Degraded: degraded?.status === 'True' && degraded.message !== summary.message ? degraded.message : undefined,
+    Waiting: waiting?.message === summary.message ? undefined : waiting?.message,
+    Until: waiting?.until,
+    'To approve': waiting?.command,
+    Degraded: degraded?.message === summary.message ? undefined : degraded?.message,
     Revision: describeRollout(summary),
     'Last write': summary.lastSyncTime && `${ageOf(summary.lastSyncTime, Date.now())} ago`,
   });

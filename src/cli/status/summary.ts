@@ -3,6 +3,7 @@ import { parseKey } from '../../shared/api/address.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import type { Condition, Phase } from '../../shared/api/status.ts';
 import { type Text, toned } from '../terminal/text.ts';
+import { type Waiting, waitingOf } from './waiting.ts';
 
 export interface Summary {
   kind: string;
@@ -21,6 +22,11 @@ export interface Summary {
   phase: Phase | undefined;
   wave: string | undefined;
   lastSyncTime: string | undefined;
+  /** Apart from `reason` and `message`, which name a failing copy first, though that holds nothing up. */
+  waiting: Waiting | undefined;
+  degraded: Pick<Condition, 'reason' | 'message'> | undefined;
+  /** `Kind/namespace/name` of the workloads whose failure `maxFailedNamespaces` has let the rollout go past. */
+  tolerated: string[] | undefined;
 }
 
 const NOT_OBSERVED = { reason: 'NotObserved', message: 'the syncer has not yet seen this version of the spec' };
@@ -40,7 +46,8 @@ export function controlsOf({ spec }: CustomResource): { suspend?: boolean; pinne
 
 export function summaryOf({ kind }: Kind, object: CustomResource): Summary {
   const { metadata, status = {} } = object;
-  const ready = isObserved(object) ? conditionOf(object, 'Ready') : undefined;
+  const current = (type: string): Condition | undefined => (isObserved(object) ? conditionOf(object, type) : undefined);
+  const [ready, degraded] = [current('Ready'), current('Degraded')];
   const { reason, message } = ready ?? NOT_OBSERVED;
   return {
     kind,
@@ -58,6 +65,9 @@ export function summaryOf({ kind }: Kind, object: CustomResource): Summary {
     phase: status.rollout?.phase,
     wave: status.rollout?.wave,
     lastSyncTime: status.lastSyncTime,
+    waiting: waitingOf(kind, object, current('Progressing')),
+    degraded: degraded?.status === 'True' ? { reason: degraded.reason, message: degraded.message } : undefined,
+    tolerated: status.rollout?.tolerated?.map(({ workload }) => workload),
   };
 }
 
@@ -78,15 +88,20 @@ export function describeRollout({ revision, pinnedRevision, suspended, phase, wa
 
 const GOOD = ['Synced', 'NoTargets'];
 const PASSING = [
+  'AwaitingApproval',
+  'AwaitingMetrics',
   'AwaitingTargets',
   'AwaitingWorkloads',
+  'Baking',
   'ConflictPolicySkip',
   'Held',
   'NotObserved',
+  'OutsideWindow',
   'PausedBetweenWaves',
   'PendingRemoval',
   'PendingRollout',
   'Released',
+  'Settling',
   'Suspended',
   'Unknown',
 ];

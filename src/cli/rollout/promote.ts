@@ -1,0 +1,100 @@
+// `rollout promote`. It sets the annotation that approves one wave of one revision.
+import { approvalText, steeringOf } from '../../shared/api/approval.ts';
+import type { Wave } from '../../shared/api/intent.ts';
+import type { CustomResource } from '../../shared/api/kind.ts';
+import { APPROVED } from '../../shared/api/markers.ts';
+import { quote } from '../../shared/api/names.ts';
+import { UsageError } from '../../shared/errors.ts';
+import { ApiError } from '../../shared/kube/api-error.ts';
+import { Cluster } from '../cluster/cluster.ts';
+import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { EXIT, type Exit } from '../exit.ts';
+import type { ClusterOptions } from '../options.ts';
+import type { Shell } from '../shell.ts';
+import { isApproved } from '../status/waiting.ts';
+import { describeWait, type Progress, progressOf } from './progress.ts';
+import { observeSource } from './source.ts';
+
+export interface PromoteOptions extends ClusterOptions {
+  wave?: string;
+  revision?: string;
+}
+
+const DENIAL = /^admission webhook "[^"]*" denied the request:\s*(?:- )?/;
+
+function parseRevision(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new UsageError(`--revision must be a number from 1, not ${quote(text)}`);
+  return Number(text);
+}
+
+/** The API server has checked the types of these fields, even of a CR that the webhook never saw. */
+function wavesOf({ spec }: CustomResource): readonly Wave[] {
+  const { strategy }: { strategy?: { waves?: Wave[] } } = spec ?? {};
+  return strategy?.waves ?? [];
+}
+
+function nothingToApprove(progress: Progress): string {
+  const { outcome, revision, message } = progress;
+  if (outcome === 'complete') return `awaits no approval: revision ${revision} is rolled out`;
+  return `awaits no approval: ${outcome === 'failed' ? `it has stopped: ${message}` : describeWait(progress)}`;
+}
+
+/** The wave whose approval would be lost, since the annotation holds only one and no batch has used it yet. */
+function unusedApproval({ metadata, status }: CustomResource): string | undefined {
+  const { approval } = steeringOf(metadata.annotations);
+  const { revision, progress } = status?.rollout ?? {};
+  return approval && approval.revision === revision && !progress?.approvedWaves?.includes(approval.wave)
+    ? approval.wave
+    : undefined;
+}
+
+function explainDenial(error: unknown): never {
+  if (!(error instanceof ApiError) || !DENIAL.test(error.message)) throw error;
+  throw new UsageError(`the approval was refused: ${error.message.replace(DENIAL, '').replaceAll('\n- ', '; ')}`);
+}
+
+export async function promote(
+  { env, terminal }: Shell,
+  words: readonly string[],
+  options: PromoteOptions,
+): Promise<Exit> {
+  const { kind, name } = parseResourceSubject(words);
+  const tested = parseRevision(options.revision);
+  const cluster = new Cluster(options, env);
+  const object = await cluster.requireResource(kind, name);
+  const progress = progressOf(kind, object, await observeSource(cluster, object, terminal));
+  // The revision in such a status is about to be replaced, or is not the content that the user means.
+  if (progress.reason === 'NotObserved')
+    throw new UsageError(`nothing is approved, since ${progress.message}; try again`);
+
+  const answer = (exit: Exit, outcome: string): Exit => {
+    terminal.line(`${spell(kind.kind, name)} ${outcome}`);
+    return exit;
+  };
+  const { revision, outcome, phase, waiting } = progress;
+  const wave = options.wave ?? waiting?.awaitedWave;
+  if (revision !== undefined && revision !== (tested ?? revision))
+    return answer(EXIT.no, `is at revision ${revision}, not ${tested}; nothing is approved`);
+  if (revision === undefined || wave === undefined || outcome === 'failed')
+    return answer(EXIT.no, nothingToApprove(progress));
+  if (isApproved(object, wave)) return answer(EXIT.ok, `is already approved for wave ${wave} of revision ${revision}`);
+  if (phase === 'Complete') return answer(EXIT.no, nothingToApprove(progress));
+  if (wavesOf(object).some((each) => each.name === wave && !each.requireApproval))
+    throw new UsageError(`wave ${wave} needs no approval, since it does not have requireApproval`);
+  const [unused, awaited] = [unusedApproval(object), waiting?.awaitedWave];
+  if (unused !== undefined && wave !== awaited)
+    return answer(
+      EXIT.no,
+      `holds one approval at a time, and has yet to use that of wave ${unused}; nothing is approved`,
+    );
+
+  // The webhook compares the revision with the status as it is then, so a newer one cannot slip in.
+  const annotations = { [APPROVED]: approvalText({ revision, wave }) };
+  await cluster.client.patch(kind, object.metadata, 'merge', { metadata: { annotations } }).catch(explainDenial);
+  if (unused !== undefined)
+    terminal.warn(`this replaces the approval of wave ${unused}, which will have to be given again`);
+  if (awaited !== undefined && awaited !== wave && !isApproved(object, awaited))
+    terminal.warn(`the rollout still waits for wave ${awaited}, whose approval will replace this one`);
+  return answer(EXIT.ok, `approved for wave ${wave} of revision ${revision}`);
+}

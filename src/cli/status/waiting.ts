@@ -1,0 +1,51 @@
+// What a rollout waits for, as its status describes it.
+import { steeringOf } from '../../shared/api/approval.ts';
+import type { CustomResource } from '../../shared/api/kind.ts';
+import type { Condition } from '../../shared/api/status.ts';
+import { spell } from '../cluster/subject.ts';
+
+export interface Waiting {
+  reason: string;
+  message: string;
+  /** Set if time alone ends the wait. */
+  until: string | undefined;
+  awaitedWave: string | undefined;
+  /** Gives the approval. Unset once that is given, even if the syncer has not yet seen it. */
+  command: string | undefined;
+}
+
+/** Progressing is false for these, though the rollout has not ended. */
+const STANDSTILLS = ['Suspended', 'AwaitingTargets'];
+
+export function isApproved({ metadata, status }: CustomResource, wave: string): boolean {
+  const { approval } = steeringOf(metadata.annotations);
+  const { revision, progress } = status?.rollout ?? {};
+  return (approval?.wave === wave && approval.revision === revision) || (progress?.approvedWaves ?? []).includes(wave);
+}
+
+export function waitingOf(
+  kind: string,
+  object: CustomResource,
+  progressing: Condition | undefined,
+): Waiting | undefined {
+  const { metadata, status } = object;
+  if (!progressing || !status?.rollout) return undefined;
+  const { reason, message } = progressing;
+  const { phase, revision, nextBatchTime, awaitedWave } = status.rollout;
+  if (progressing.status !== 'True' && (phase === 'Complete' || !STANDSTILLS.includes(reason))) return undefined;
+  // With the wave and the revision, a command that is copied from an old log approves nothing newer.
+  const command =
+    awaitedWave === undefined || isApproved(object, awaitedWave)
+      ? undefined
+      : `propagator rollout promote ${spell(kind, metadata.name)} -n ${metadata.namespace} --wave ${awaitedWave} --revision ${revision}`;
+  return { reason, message, until: nextBatchTime, awaitedWave, command };
+}
+
+/** For a table that has the state beside it. Empty if that says it all. */
+export function describeWaitBriefly(summary: { reason: string; waiting: Waiting | undefined }): string {
+  if (!summary.waiting) return '';
+  const { reason, until, awaitedWave } = summary.waiting;
+  return [reason !== summary.reason && reason, awaitedWave && `for wave ${awaitedWave}`, until && `until ${until}`]
+    .filter(Boolean)
+    .join(' ');
+}
