@@ -2,6 +2,7 @@
 import {
   type Change,
   type Declaration,
+  type Explanation,
   findingsOf,
   isRemoval,
   isUnproven,
@@ -14,12 +15,26 @@ import {
   readRollout,
 } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
-import type { Intent } from '../../shared/api/intent.ts';
+import { steeringOf } from '../../shared/api/approval.ts';
+import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import { readContent, readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { inNamespaceOrder } from '../status/targets.ts';
+import { findUnjudged, needingRestart } from './consumers.ts';
 import { type PlannedChange, Rehearsal } from './rehearsal.ts';
-import { isChange, type Step, stepForChange, stepForStandstill } from './step.ts';
+import { type Step, stepForChange, stepForStandstill, turnOf } from './step.ts';
+import type { PlannedWait } from './waits.ts';
+
+/** What a rollout meets besides its copies. */
+export interface Course {
+  waits: PlannedWait[];
+  /** What the rollout cannot get past, by time or by approvals. */
+  blocker: Explanation | undefined;
+  /** `Kind/namespace/name` of the CronJobs and pods that use a changed key, and are neither restarted nor judged. */
+  unjudged: string[];
+  /** `Kind/namespace/name` of the workloads that keep the old value until somebody restarts them. */
+  restartByHand: string[];
+}
 
 export interface Forecast {
   source: string;
@@ -27,7 +42,10 @@ export interface Forecast {
   missingKeys: readonly string[];
   steps: Step[];
   changes: Change[];
+  course: Course;
   gaps: string[];
+  /** Where the user's rights fell short of something that changes no step. */
+  caveats: string[];
 }
 
 /** The stored state. Its fingerprint is keyed, so it is replaced by that of the content which the CR serves now. */
@@ -53,8 +71,12 @@ function stepsOf(plan: Plan, planned: readonly PlannedChange[], report: Omit<Rep
   for (const verdict of [...plan.targets, ...plan.leftovers])
     steps.set(verdict.place.key, stepForStandstill(verdict, found.get(verdict.place.key) ?? heldBack));
   for (const each of planned) steps.set(each.change.place.key, stepForChange(each));
-  const turnOf = (step: Step): number => step.batch ?? (isChange(step) ? 0 : Number.MAX_SAFE_INTEGER);
   return inNamespaceOrder([...steps.values()]).sort((a, b) => turnOf(a) - turnOf(b));
+}
+
+function blockerOf({ blocker, wait }: Omit<Report, 'content'>): Explanation | undefined {
+  const found = blocker ?? (wait?.awaitedWave === undefined ? undefined : wait);
+  return found && { reason: found.reason, message: found.message };
 }
 
 /** `live` is the cluster as it is, and `staged` as it would be with the input applied. It leaves the changes in `staged`. */
@@ -71,6 +93,8 @@ export async function forecast(
 
   let report: Omit<Report, 'content'> = { intent, plan, rollout: state, failures: new Map() };
   let planned: PlannedChange[] = [];
+  const course: Course = { waits: [], blocker: undefined, unjudged: [], restartByHand: [] };
+  const caveats: string[] = [];
   if (leaving) {
     planned = plan.leftovers.filter(isRemoval).map((change) => ({ change, restarts: [] }));
     for (const { change } of planned) staged.see(change.place, outcomeOf(change, intent.owner, 0, 0));
@@ -78,11 +102,23 @@ export async function forecast(
     if (state && lacksStable(state, intent, observed, plan))
       gaps.push('you may not get the stable revision, which new and damaged copies are given meanwhile');
     const visible = new Set([...plan.targets, ...plan.leftovers].map(({ place }) => place.key));
-    const rehearsal = new Rehearsal(staged, intent, observed, ({ place }) => visible.has(place.key));
+    const steering = steeringOf(declaration.object.metadata.annotations);
+    const rehearsal = new Rehearsal(staged, intent, observed, steering, ({ place }) => visible.has(place.key));
     report = await rehearsal.run(state);
     planned = [...rehearsal.changes.values()];
     if (rehearsal.unlisted.size > 0)
       gaps.push('you may not list the workloads in every target, so restarts are missing');
+    course.waits = rehearsal.waits;
+    course.blocker = blockerOf(report);
+    if (concernsWorkloads(intent.strategy)) {
+      const { keys, unlisted } = await findUnjudged(staged.cluster, planned);
+      course.unjudged = keys;
+      course.restartByHand = needingRestart(planned, rehearsal.listed);
+      if (unlisted.length > 0)
+        caveats.push(
+          `you may not list ${unlisted.join(', ')} in every target, so consumers that no gate can judge may be missing`,
+        );
+    }
   }
   return {
     source: keyOf(intent.source),
@@ -90,6 +126,8 @@ export async function forecast(
     missingKeys: content.payload?.missingKeys ?? [],
     steps: stepsOf(plan, planned, report),
     changes: planned.map(({ change }) => change),
+    course,
     gaps,
+    caveats,
   };
 }

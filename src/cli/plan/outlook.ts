@@ -7,11 +7,11 @@ import { listSome, quote } from '../../shared/api/names.ts';
 import { pickedNames, resolveTargets } from '../../shared/api/targets.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import type { Terminal } from '../terminal/terminal.ts';
-import { forecast } from './forecast.ts';
+import { type Course, forecast } from './forecast.ts';
 import type { SpecChange, Staging } from './staging.ts';
 import { isChange, type Step } from './step.ts';
 
-export interface ResourceOutlook {
+export interface ResourceOutlook extends Course {
   kind: string;
   namespace: string;
   name: string;
@@ -64,16 +64,17 @@ export async function lookAhead(
     const spec = staging.resources.get(key);
     if (!intent || !(spec || isConcerned(intent, staged, staging, touched))) continue;
 
-    const { source, revision, steps, changes, gaps, missingKeys } = await forecast(live, staged, declaration, intent);
+    const foreseen = await forecast(live, staged, declaration, intent);
+    const { source, revision, steps, changes, course, gaps, caveats, missingKeys } = foreseen;
     for (const { place } of changes.filter(isRemoval)) touched.add(place.key);
-    for (const gap of gaps) terminal.warn(`${describe(owner)}: ${gap}`);
+    for (const gap of [...gaps, ...caveats]) terminal.warn(`${describe(owner)}: ${gap}`);
     if (missingKeys.length > 0)
       terminal.warn(`${describe(owner)}: the source has no key ${listSome(missingKeys.map(quote), 10)}`);
     if (intent.pinnedRevision !== undefined && staging.objects.has(source))
       terminal.warn(`${describe(owner)}: it is pinned to revision ${intent.pinnedRevision}, and ignores its source`);
     complete &&= gaps.length === 0;
     const { kind, namespace, name } = owner;
-    resources.push({ kind, namespace, name, spec: spec ?? 'unchanged', source, revision, steps });
+    resources.push({ kind, namespace, name, spec: spec ?? 'unchanged', source, revision, steps, ...course });
   }
   const changed = resources.some(({ spec, steps }) => spec !== 'unchanged' || steps.some(isChange));
   return { changed, complete, resources };

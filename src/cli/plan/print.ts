@@ -5,7 +5,8 @@ import { describeKey } from '../status/summary.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { type Text, type Tone, toned } from '../terminal/text.ts';
 import type { Outlook, ResourceOutlook } from './outlook.ts';
-import { isChange, type Step } from './step.ts';
+import { isChange, type Step, turnOf } from './step.ts';
+import type { PlannedWait } from './waits.ts';
 
 /** In the order of the closing line. */
 const ACTIONS: Record<Step['action'], { tone: Tone; tally: string }> = {
@@ -24,6 +25,7 @@ const ACTIONS: Record<Step['action'], { tone: Tone; tally: string }> = {
 };
 
 const MOST_KEYS = 8;
+const MOST_CONSUMERS = 20;
 
 function detailOf({ keys, reason, message }: Step): string {
   const signed = keys && [
@@ -42,15 +44,43 @@ function rowOf(step: Step): Text[] {
   return [namespace, name, toned(ACTIONS[action].tone, action), turn, wave, workloads.join(', '), detailOf(step)];
 }
 
+function rowOfWait({ reason, message, wave = '' }: PlannedWait): Text[] {
+  return ['-', '-', toned('dim', 'pause'), '', wave, '', `${reason}: ${message}`];
+}
+
+/** Each wait stands before the batch that it holds up, and what is not written comes last. */
+function rowsOf(steps: readonly Step[], waits: readonly PlannedWait[]): Text[][] {
+  const afterBatches = Number.MAX_SAFE_INTEGER - 1;
+  return [
+    ...waits.map((wait) => ({ turn: wait.beforeBatch ?? afterBatches, row: rowOfWait(wait) })),
+    ...steps.map((step) => ({ turn: turnOf(step), row: rowOf(step) })),
+  ]
+    .sort((a, b) => a.turn - b.turn)
+    .map(({ row }) => row);
+}
+
+function printRemarks(terminal: Terminal, { blocker, steps, unjudged, restartByHand }: ResourceOutlook): void {
+  if (blocker) {
+    const extent = steps.some(({ batch }) => batch !== undefined) ? 'no further' : 'nowhere';
+    terminal.line(toned('red', `It goes ${extent}`), `: ${blocker.reason}: ${blocker.message}`);
+  }
+  const name = (heading: string, keys: readonly string[]): void => {
+    if (keys.length > 0) terminal.line(toned('yellow', heading), `: ${listSome(keys, MOST_CONSUMERS)}`);
+  };
+  name('Neither restarted nor judged', unjudged);
+  name('To restart by hand', restartByHand);
+}
+
 function printResource(terminal: Terminal, resource: ResourceOutlook): void {
-  const { spec, source, revision, steps } = resource;
+  const { spec, source, revision, steps, waits } = resource;
   const served = revision === undefined ? '' : `, revision ${revision}`;
   terminal.line(toned('bold', describe(resource)), ` (${spec}), from ${describeKey(source)}${served}`);
   const shown = steps.filter(({ action }) => action !== 'none');
-  terminal.table(['NAMESPACE', 'NAME', 'ACTION', 'BATCH', 'WAVE', 'RESTARTS', 'DETAIL'], shown.map(rowOf));
+  terminal.table(['NAMESPACE', 'NAME', 'ACTION', 'BATCH', 'WAVE', 'RESTARTS', 'DETAIL'], rowsOf(shown, waits));
   const inSync = steps.length - shown.length;
   if (inSync > 0) terminal.line(toned('dim', `${counted(inSync, 'copy stays', 'copies stay')} in sync`));
   if (steps.length === 0) terminal.line(toned('dim', 'no targets'));
+  printRemarks(terminal, resource);
   terminal.line();
 }
 

@@ -1,4 +1,5 @@
-// Runs the syncer's own `decide` forward on a snapshot, supposing that every write succeeds and every gate passes.
+// Runs the syncer's own `decide` forward on a snapshot, supposing that every write succeeds, every gate passes
+// and every approval is given at once.
 import {
   type Change,
   copyNamesOf,
@@ -7,6 +8,7 @@ import {
   decide,
   encodeRevision,
   hasActions,
+  type MetricQuery,
   namespaceOfWatched,
   type ObservedContent,
   outcomeOf,
@@ -16,14 +18,17 @@ import {
   type Restart,
   type Rollout,
   revisionAddress,
+  type Sample,
+  type Wait,
   type Workload,
   workloadOf,
 } from '../../core/index.ts';
-import { steeringOf } from '../../shared/api/approval.ts';
+import { approvalText, type Steering } from '../../shared/api/approval.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import { listWorkloads } from '../../shared/kube/workloads.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
+import { type PlannedWait, plannedWait } from './waits.ts';
 
 export interface PlannedChange {
   change: Change;
@@ -39,8 +44,19 @@ function supposedHealthy(workload: Workload): Workload {
   return state === 'exempt' ? workload : { ...workload, health: { state: 'healthy', available: wanted, wanted } };
 }
 
-/** A plan shows no times. Without the interval, one decision gives all the batches that nothing else comes between. */
+function supposedSample({ name }: MetricQuery, { strategy }: Intent, now: number): Sample {
+  const bounds = strategy.gate?.metrics?.filter((each) => each.name === name) ?? [];
+  const highest = Math.min(...bounds.map(({ max = Infinity }) => max));
+  const value = Math.max(Math.min(0, highest), ...bounds.map(({ min = -Infinity }) => min));
+  return { askedAt: now, range: { lowest: value, highest: value } };
+}
+
+/**
+ * Without the interval, one decision gives all the batches that nothing else comes between. With windows it stays, since
+ * it decides which batches fit into one.
+ */
 function withoutInterval(intent: Intent, state: Rollout | undefined, cache: PlanCache): [Intent, Rollout | undefined] {
+  if (intent.strategy.windows.length > 0) return [intent, state];
   const quick = { ...intent, strategy: { ...intent.strategy, intervalSeconds: 0 } };
   const isUnchanged = state?.strategyHash === cache.hashesOf(intent).strategyHash;
   return [quick, state && { ...state, strategyHash: isUnchanged ? cache.hashesOf(quick).strategyHash : 'changed' }];
@@ -51,7 +67,11 @@ export class Rehearsal {
   readonly changes = new Map<string, PlannedChange>();
   /** The namespaces whose workloads the user may not list. They are taken to have none. */
   readonly unlisted = new Set<string>();
-  private readonly listed = new Map<string, readonly Workload[]>();
+  /** The workloads of each namespace that a decision has asked about. */
+  readonly listed = new Map<string, readonly Workload[]>();
+  private readonly waited: PlannedWait[] = [];
+  private readonly samples = new Map<string, Sample>();
+  private readonly approvals = new Set<string>();
   private readonly revisions: Map<number, Reading | 'hidden'>;
   private readonly done = new Set<string>();
   private batches = 0;
@@ -60,33 +80,63 @@ export class Rehearsal {
     private readonly snapshot: Snapshot,
     private readonly intent: Intent,
     private readonly contents: ObservedContent,
+    private steering: Steering,
     /** Whether the user can tell that this change would be made. */
     private readonly isVisible: (change: Change) => boolean,
   ) {
     this.revisions = new Map(contents.revisions);
   }
 
+  /** In order. One that no batch follows holds up only the rollout's completion. */
+  get waits(): PlannedWait[] {
+    return this.waited.map((each) =>
+      (each.beforeBatch ?? 0) > this.batches ? { ...each, beforeBatch: undefined } : each,
+    );
+  }
+
   /** Leaves the snapshot as the syncer would. Returns the report of the last decision, at which nothing is left to do. */
   async run(from: Rollout | undefined): Promise<Report> {
-    const { listed, revisions, done } = this;
+    const { listed, revisions, done, samples } = this;
     const [intent, start] = withoutInterval(this.intent, from, this.snapshot.cache);
     const workloads = { listed, listedEarlier: listed, read: new Map() };
-    const observed = { ...this.contents, revisions, workloads, done, steering: steeringOf(), samples: new Map() };
+    const observed = { ...this.contents, revisions, workloads, done, samples };
     for (let [state, now] = [start, Date.now()]; ; ) {
       // A workload that the user cannot see is supposed to pass, and must not be taken for one that has vanished.
       state &&= { ...state, watched: state.watched.filter((each) => !this.unlisted.has(namespaceOfWatched(each))) };
-      const decision = decide(intent, observed, state, now);
+      const decision = decide(intent, { ...observed, steering: this.steering }, state, now);
       const { namespaces, workloads: single } = decision.unread;
       const unread = new Set([...namespaces, ...[...single.values()].map(({ namespace }) => namespace)]);
       await Promise.all([...unread].map((namespace) => this.list(namespace)));
       if (unread.size > 0) continue;
 
       state = decision.nextState;
-      const until = decision.report.wait?.until;
       if (hasActions(decision.actions)) this.apply(decision, now);
-      else if (until === undefined) return decision.report;
-      else now = until;
+      else if (!this.answerMetrics(decision, now)) {
+        const { wait } = decision.report;
+        const end = wait && this.endOf(wait, state, now);
+        if (!wait || end === undefined) return decision.report;
+        if (wait.pauses) this.waited.push(plannedWait(wait, intent, this.batches + 1, now));
+        now = end;
+      }
     }
+  }
+
+  /** Returns whether there is a new answer. A status from a clock that is ahead can call for the same one for ever. */
+  private answerMetrics({ metrics }: Decision, now: number): boolean {
+    const due = [...metrics.due].filter(([key]) => this.samples.get(key)?.askedAt !== now);
+    for (const [key, query] of due) this.samples.set(key, supposedSample(query, this.intent, now));
+    return due.length > 0;
+  }
+
+  /** Gives the approval that the wait asks for. Undefined if neither time nor an approval ends it. */
+  private endOf({ until = 0, awaitedWave }: Wait, state: Rollout | undefined, now: number): number | undefined {
+    if (awaitedWave === undefined || !state) return until > now && Number.isFinite(until) ? until : undefined;
+    const approval = { revision: state.revision, wave: awaitedWave };
+    // Each approval replaces the one before, so two waves could ask in turn for ever.
+    if (this.approvals.has(approvalText(approval))) return undefined;
+    this.approvals.add(approvalText(approval));
+    this.steering = { ...this.steering, approval };
+    return now;
   }
 
   private async list(namespace: string): Promise<void> {

@@ -4,7 +4,7 @@ import { contentOf } from '../../core/index.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import { interpret } from '../../shared/api/interpret.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
-import { isCopy } from '../../shared/api/markers.ts';
+import { APPROVED, APPROVED_BY, isCopy } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { type Namespace, namespaceOf } from '../../shared/api/targets.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
@@ -20,6 +20,18 @@ import { applied, asStoredSecret, lastApplied } from './apply.ts';
 import type { Proposal, Proposed } from './proposal.ts';
 
 export type SpecChange = 'new' | 'changed' | 'unchanged';
+
+const USER = 'the user';
+
+/** As the mutating webhook leaves it. Without that, the rule would refuse a manifest that gives or drops an approval. */
+function withApprover(object: CustomResource, live: CustomResource | undefined): CustomResource {
+  const { [APPROVED_BY]: given, ...others } = object.metadata.annotations ?? {};
+  const { [APPROVED]: approved, [APPROVED_BY]: before } = live?.metadata.annotations ?? {};
+  if (!live || (given !== undefined && given !== before)) return object;
+  const approver = others[APPROVED] && (others[APPROVED] === approved ? before : USER);
+  const annotations = approver === undefined ? others : { ...others, [APPROVED_BY]: approver };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
 
 export class Staging {
   /** The CRs of the input, by key. */
@@ -85,7 +97,7 @@ export class Staging {
     const meaning = interpret(kind, object.spec, owner, snapshot.policy);
     if (!meaning.valid) return void this.problems.push(...meaning.problems.map((each) => manifest.place(each)));
 
-    const stored = { ...object, spec: meaning.spec };
+    const stored = { ...withApprover(object, live), spec: meaning.spec };
     // The author check needs the right to ask about others, which few users have.
     const rule = specRule({
       policy: snapshot.policy,
@@ -99,7 +111,7 @@ export class Staging {
       kind: { kind: kind.kind },
       operation: live ? 'UPDATE' : 'CREATE',
       namespace,
-      userInfo: { username: '' },
+      userInfo: { username: USER },
       object: stored,
       oldObject: live,
     });

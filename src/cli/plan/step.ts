@@ -34,6 +34,11 @@ export function isChange({ action }: Step): boolean {
   return CHANGES.includes(action);
 }
 
+/** Sorts what is done at once first, then the batches, and then what is not done at all. */
+export function turnOf(step: Step): number {
+  return step.batch ?? (isChange(step) ? 0 : Number.MAX_SAFE_INTEGER);
+}
+
 const CAUSES: Record<Cause, string> = {
   TargetDropped: 'it is no longer a target',
   OwnerDeleted: 'the CR is being deleted',
