@@ -34,7 +34,8 @@ describe('rollout resume, of a CR that is not suspended', () => {
       const resource = propagate(source, labels, { strategy });
       await kube.createAll(source, resource);
       await untilStatus(resource, (status) => expect(JSON.stringify(status.conditions)).to.include(words));
-      expect(await outputOf(`rollout resume cprop/app -n ${home}`)).to.equal(
+      const printed = await outputOf(`rollout resume cprop/app -n ${home}`);
+      expect(printed.replace(/ until \S+Z/, '')).to.equal(
         `configpropagation/app is waiting, and resume does not end the wait: revision 1 ${words}, with 1 copy to write\n`,
       );
     });
