@@ -37,6 +37,22 @@ workloadRestarts: false
 # LOG_LEVEL
 logLevel: info
 
+# For the metrics of health gates.
+prometheus:
+  # PROMETHEUS_URL, such as http://prometheus.monitoring:9090.
+  url: ""
+  # PROMETHEUS_TOKEN_FILE: a bearer token, from a Secret in the release namespace.
+  token:
+    secretName: ""
+    key: token
+  # PROMETHEUS_CA_FILE: the authorities to trust, from a Secret or a ConfigMap there. Neither means the public ones.
+  ca:
+    secretName: ""
+    configMapName: ""
+    key: ca.crt
+  # METRIC_QUERIES: PromQL by name, in which ${namespace} is replaced. A CR can only pick one of these names.
+  queries: {}
+
 certificates:
   # selfManaged, certManager or secret.
   mode: selfManaged
@@ -147,6 +163,10 @@ networkPolicy:
   apiServer:
     peers: []
     ports: [443, 6443]
+  # Where the syncer reaches prometheus.url. No ports means the URL's; name the pods' port if their Service has another.
+  prometheus:
+    peers: []
+    ports: []
 
 monitoring:
   serviceMonitor:

@@ -8,6 +8,12 @@ export const NAMESPACE = 'platform-tools';
 export const EVERYTHING = {
   workloadRestarts: true,
   certificates: { mode: 'certManager' },
+  prometheus: {
+    url: 'https://prometheus.monitoring:9091',
+    token: { secretName: 'reader' },
+    ca: { configMapName: 'authorities' },
+    queries: { errors: 'errors' },
+  },
   rbac: { aggregate: true },
   networkPolicy: { enabled: true },
   monitoring: { serviceMonitor: { enabled: true }, alerts: { enabled: true }, dashboard: { enabled: true } },

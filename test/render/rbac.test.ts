@@ -38,6 +38,15 @@ describe('RBAC', () => {
     expect(patchable({ mode: 'certManager' })).to.be.empty;
   });
 
+  it('lets the webhook list the three kinds, and do nothing else with them', () => {
+    const chart = render();
+    for (const kind of ['sharedresources', 'configpropagations', 'secretmirrors']) {
+      expect(reach(chart, 'webhook', 'list', kind)).to.deep.equal(['cluster']);
+      for (const verb of ['create', 'update', 'patch', 'delete'])
+        expect(reach(chart, 'webhook', verb, kind)).to.be.empty;
+    }
+  });
+
   it('gives rights on workloads only on request', () => {
     expect(reach(render(), 'syncer', 'patch', 'deployments')).to.be.empty;
     expect(reach(render({ workloadRestarts: true }), 'syncer', 'patch', 'deployments')).to.deep.equal(['cluster']);

@@ -1,12 +1,14 @@
 {{/*
 The Deployment and disruption budget of one process. Takes a dict: root, component, env (its own variables), and
-optionally ports, secret (to mount at /tls) and drainSeconds (for how long it keeps serving after SIGTERM).
+optionally ports, volumes (sources by name, each mounted at /NAME) and drainSeconds (for how long it keeps serving
+after SIGTERM).
 */}}
 {{- define "propagator.deployment" -}}
 {{- $values := .root.Values }}
 {{- $own := get $values .component }}
 {{- $self := list .root .component }}
 {{- $selector := dict "matchLabels" (include "propagator.selector" $self | fromYaml) }}
+{{- $queries := (include "propagator.prometheus" .root | fromJson).queries }}
 {{- $shared := dict
   "BATCH_SIZE" $values.batchSize
   "EXCLUDED_NAMESPACES" $values.excludedNamespaces
@@ -14,6 +16,7 @@ optionally ports, secret (to mount at /tls) and drainSeconds (for how long it ke
   "REQUIRE_CONSENT" $values.guards.requireConsent
   "MAX_COPIES_PER_NAMESPACE" $values.guards.maxCopiesPerNamespace
   "WORKLOAD_RESTARTS" $values.workloadRestarts
+  "METRIC_QUERIES" (empty $queries | ternary "" (toRawJson $queries))
   "LOG_LEVEL" $values.logLevel
   "PROBE_PORT" $own.probePort -}}
 apiVersion: apps/v1
@@ -80,12 +83,16 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-      {{- with .secret }}
+      {{- with .volumes }}
           volumeMounts:
-            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- range $name, $_ := . }}
+            - {name: {{ $name }}, mountPath: /{{ $name }}, readOnly: true}
+            {{- end }}
       volumes:
-        - name: tls
-          secret: {secretName: {{ quote . }}}
+        {{- range $name, $source := . }}
+        - name: {{ $name }}
+          {{- toYaml $source | nindent 10 }}
+        {{- end }}
       {{- end }}
 {{- if $own.podDisruptionBudget.enabled }}
 ---

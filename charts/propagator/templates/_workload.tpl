@@ -1,4 +1,7 @@
-{{/* Takes a dict of variables. Numbers go through toJson, because Helm would print a million as 1e+06. */}}
+{{/*
+Takes a dict of variables. Numbers go through toJson, because Helm would print a million as 1e+06. Each $ is doubled,
+because Kubernetes expands $(NAME) in a value, and turns $$ into $.
+*/}}
 {{- define "propagator.env" -}}
 {{- range $name, $value := . }}
 {{- if kindIs "slice" $value }}
@@ -6,7 +9,7 @@
 {{- end }}
 {{- if not (has $value (list nil "")) }}
 - name: {{ $name }}
-  value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+  value: {{ kindIs "string" $value | ternary $value (toJson $value) | replace "$" "$$" | quote }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,6 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
+{{- $prometheusUrl := (include "propagator.prometheus" . | fromJson).url }}
 {{- range $component := list "webhook" "syncer" "uninstall" }}
 {{- $self := list $ $component }}
 ---
@@ -33,6 +34,16 @@ spec:
       {{- with $policy.apiServer.peers }}
       to: {{- toYaml . | nindent 8 }}
       {{- end }}
+    {{- if and (eq $component "syncer") $prometheusUrl }}
+    {{- $prometheus := $policy.prometheus | default dict }}
+    - ports:
+        {{- range $prometheus.ports | default (list (include "propagator.portOf" $prometheusUrl)) }}
+        - port: {{ . }}
+        {{- end }}
+      {{- with $prometheus.peers }}
+      to: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
     # Some platforms give pods the API server's name instead of its address.
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
 {{- end }}

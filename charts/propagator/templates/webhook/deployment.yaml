@@ -9,8 +9,10 @@
   "SHUTDOWN_DELAY_SECONDS" $webhook.shutdownDelaySeconds }}
 
 {{- $secret := include "propagator.mountedSecret" . }}
+{{- $volumes := dict }}
 {{- if $secret }}
-{{- $_ := set $env "TLS_CERT_FILE" "/tls/tls.crt" }}
+{{- $_ := set $volumes "tls" (dict "secret" (dict "secretName" $secret)) }}
+{{- $_ = set $env "TLS_CERT_FILE" "/tls/tls.crt" }}
 {{- $_ = set $env "TLS_KEY_FILE" "/tls/tls.key" }}
 {{- if include "propagator.publishesCaBundle" . }}
 {{- $_ = set $env "TLS_CA_FILE" (print "/tls/" .Values.certificates.secret.caKey) }}
@@ -25,5 +27,5 @@
   "component" "webhook"
   "env" $env
   "ports" (dict "https" $webhook.port)
-  "secret" $secret
+  "volumes" $volumes
   "drainSeconds" $webhook.shutdownDelaySeconds) }}
