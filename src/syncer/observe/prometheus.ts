@@ -23,11 +23,14 @@ type Answer = Omit<Sample, 'askedAt'>;
 const TIMEOUT_SECONDS = 10;
 /** Room for some thousands of series, where one is the rule. */
 const MOST_BYTES = 1024 * 1024;
+/** Servers that have no `infos` field list their hints on a query's style among the warnings. */
+const MERE_HINT = 'PromQL info:';
 
 /** A time, and a number as text, since JSON has no NaN. */
 const Point = Type.Tuple([Type.Number(), Type.String()]);
 const Reply = Type.Object({
   status: Type.Literal('success'),
+  warnings: Type.Optional(Type.Union([Type.Array(Type.String()), Type.Null()])),
   data: Type.Union([
     Type.Object({ resultType: Type.Literal('scalar'), result: Point }),
     // A native histogram has no `value`.
@@ -37,6 +40,10 @@ const Reply = Type.Object({
     }),
   ]),
 });
+
+function excerptOf(text: string): string {
+  return text.slice(0, 300);
+}
 
 function numberOf(text: string = 'NaN'): number {
   return Number(text.replace(/Inf$/, 'Infinity') || 'NaN');
@@ -63,6 +70,14 @@ class NoAnswer extends Error {
   }
 }
 
+async function readCredential(path: string, variable: string): Promise<string> {
+  try {
+    return await readFile(path, 'utf8');
+  } catch (error) {
+    throw new NoAnswer(`has no answer: ${variable} cannot be read`, messageOf(error));
+  }
+}
+
 export class Prometheus {
   private readonly isReply = new Ajv({ meta: false, validateSchema: false }).compile<Static<typeof Reply>>(Reply);
 
@@ -79,7 +94,12 @@ export class Prometheus {
       const query = this.settings.queries.get(name)?.replaceAll('${namespace}', namespace);
       if (query === undefined) return { lack: 'is not in METRIC_QUERIES' };
       const response = await this.send(query, signal);
-      return this.read(response.statusCode, (await readBody(response, MOST_BYTES)).toString());
+      const reply = this.read(response.statusCode, (await readBody(response, MOST_BYTES)).toString());
+      const warning = reply.warnings?.find((each) => !each.startsWith(MERE_HINT));
+      if (warning === undefined) return answerTo(reply);
+      // A store that could not be read is only a warning, and the series that would fail the gate may be in it.
+      this.log.warn({ metric: name, namespace, warning: excerptOf(warning) }, 'a metric may be incomplete');
+      return { ...answerTo(reply), lack: 'may be incomplete: Prometheus gave a warning' };
     } catch (error) {
       this.log.warn({ metric: name, namespace, error: messageOf(error) }, 'a metric could not be read');
       if (error instanceof NoAnswer) return { lack: error.lack };
@@ -93,7 +113,7 @@ export class Prometheus {
   /** The files are read each time, since both are renewed in place. A redirect is not followed. */
   private async send(query: string, signal: AbortSignal): Promise<IncomingMessage> {
     const { url, tokenFile, caFile } = this.settings;
-    const token = tokenFile && (await readFile(tokenFile, 'utf8')).trim();
+    const token = tokenFile && (await readCredential(tokenFile, 'PROMETHEUS_TOKEN_FILE')).trim();
     const endpoint = new URL(url);
     endpoint.pathname = `${url.pathname.replace(/\/+$/, '')}/api/v1/query`;
     const request = (url.protocol === 'https:' ? tlsRequest : plainRequest)(endpoint, {
@@ -102,7 +122,7 @@ export class Prometheus {
         'Content-Type': 'application/x-www-form-urlencoded',
         ...(token && { Authorization: `Bearer ${token}` }),
       },
-      ...(caFile && { ca: await readFile(caFile, 'utf8'), allowPartialTrustChain: true }),
+      ...(caFile && { ca: await readCredential(caFile, 'PROMETHEUS_CA_FILE'), allowPartialTrustChain: true }),
       signal,
     });
     // An error after the response has begun reaches its reader too.
@@ -111,8 +131,8 @@ export class Prometheus {
     return response;
   }
 
-  private read(status: number | undefined, text: string): Answer {
-    const excerpt = text.slice(0, 300);
+  private read(status: number | undefined, text: string): Static<typeof Reply> {
+    const excerpt = excerptOf(text);
     if (status !== 200) throw new NoAnswer(`has no answer: Prometheus replied with HTTP ${status}`, excerpt);
     let reply: unknown;
     try {
@@ -120,7 +140,7 @@ export class Prometheus {
     } catch {
       throw new NoAnswer('has no answer: the reply is not JSON', excerpt);
     }
-    if (this.isReply(reply)) return answerTo(reply);
+    if (this.isReply(reply)) return reply;
     throw new NoAnswer('is neither a number nor an instant vector', excerpt);
   }
 }
