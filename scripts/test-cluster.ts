@@ -11,13 +11,15 @@ import { findTools } from '../src/cli/local/tools/find.ts';
 const FOLDER = 'test/cluster';
 const MOCHA = createRequire(import.meta.url).resolve('mocha/bin/mocha.js');
 
-const PARTS = 3;
+const MOST_PARTS = 3;
 /** Whatever none of these picks is in the quick suite. */
 const SUITES = {
   /** These kill or strain processes, wait for leases, watches and certificates to run out, or play long sequences. */
   faults: /^(faults|model|tenants)\/|^(admission\/(certificates|mounted)|cli\/prediction|local)\./,
   /** These run Helm, other webhooks and other controllers beside the product. */
   tools: /^tools\//,
+  /** These wait out bake times and windows, and run Prometheus. */
+  steering: /^steering\//,
 };
 const suiteOf = (file: string): string => Object.entries(SUITES).find(([, files]) => files.test(file))?.[0] ?? 'quick';
 const [suite, ...mochaArguments] = process.argv.slice(2);
@@ -39,16 +41,18 @@ const files = readdirSync(FOLDER, { recursive: true, encoding: 'utf8' })
   .filter((name) => name.endsWith('.test.ts') && suiteOf(name) === suite)
   .map((name) => join(FOLDER, name))
   .sort();
-const filesOf = (part: number): string[] => files.filter((_, index) => index % PARTS === part);
+// A part without files would fail.
+const parts = Math.min(MOST_PARTS, files.length);
+const filesOf = (part: number): string[] => files.filter((_, index) => index % parts === part);
 
 // Here, so that the parts do not all download them.
 await findTools(process.env);
-console.log(`The cluster tests run in ${PARTS} parts at once. The reports of the others follow that of the first.`);
-const parts = await Promise.all(
-  Array.from({ length: PARTS }, (_, part) => run(filesOf(part), part === 0 ? 'inherit' : 'pipe')),
+console.log(`The cluster tests run in ${parts} parts at once. The reports of the others follow that of the first.`);
+const results = await Promise.all(
+  Array.from({ length: parts }, (_, part) => run(filesOf(part), part === 0 ? 'inherit' : 'pipe')),
 );
-for (const { output } of parts) process.stdout.write(output);
-if (!parts.every(({ passed }) => passed)) {
+for (const { output } of results) process.stdout.write(output);
+if (!results.every(({ passed }) => passed)) {
   console.log('Some cluster tests failed; see the end of each report above.');
   process.exitCode = 1;
 }
