@@ -1,18 +1,27 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { parseAllDocuments } from 'yaml';
-import { cluster, kube } from '../support/cluster.ts';
+import { cluster, kube, reconfigure } from '../support/cluster.ts';
 import { conditionOf } from '../support/invariants.ts';
 import { namespace, RESOURCE_BUILDERS } from '../support/objects.ts';
 import { untilReady, untilStatus } from '../support/scenario.ts';
 
-const filesIn = (folder) => readdirSync(folder).map((name) => `${folder}/${name}`);
+const filesIn = (folder) =>
+  readdirSync(folder, { withFileTypes: true }).flatMap((entry) => (entry.isFile() ? `${folder}/${entry.name}` : []));
 const objectsIn = (yaml) => parseAllDocuments(yaml).map((document) => document.toJS());
 const isOurs = ({ kind }) => RESOURCE_BUILDERS.some((builder) => builder('', '').kind === kind);
 
 async function apply(manifest) {
   const { code, stderr } = await cluster.kubectl(['apply', '--validate=strict', '-f', '-'], { input: manifest });
   expect(code, stderr).to.equal(0);
+}
+
+/** Admission knows only the metrics that the platform has defined. */
+async function defineMetricsOf(objects) {
+  const metrics = objects.flatMap(({ spec }) => spec?.strategy?.healthGate?.metrics ?? []);
+  if (metrics.length === 0) return;
+  const METRIC_QUERIES = JSON.stringify(Object.fromEntries(metrics.map(({ name }) => [name, 'up'])));
+  await reconfigure('webhook', { METRIC_QUERIES });
 }
 
 describe('the manifests of the manual', () => {
@@ -34,6 +43,7 @@ describe('the manifests of the manual', () => {
         for (const name of objects.flatMap(({ metadata }) => metadata.namespace ?? [])) {
           if (!(await kube.get(namespace(name)))) await kube.create(namespace(name));
         }
+        await defineMetricsOf(objects);
         await apply(manifest);
         for (const resource of objects.filter(isOurs)) {
           resource.metadata.namespace ??= 'default';

@@ -35,6 +35,10 @@ describe('the manual', () => {
     expect(filesUnder('docs', '.md').filter((page) => !read('README.md').includes(`(${page})`))).to.deep.equal([]);
   });
 
+  it('shows the manifest of the steering example as it is', () => {
+    expect(read('docs/steering-recipe.md')).to.include(read('examples/steered-rollout/rollout.yaml'));
+  });
+
   it('explains every reason that the syncer gives', () => {
     const reasons = matchesIn(
       [...filesUnder('src/core', '.ts'), ...filesUnder('src/syncer', '.ts')],
