@@ -56,9 +56,13 @@ export type Judged =
   | { verdict: 'within bounds'; askedAt: number }
   | { verdict: 'out of bounds' | 'no data'; askedAt: number; metric: string; detail: string };
 
+function shown(value: number): number {
+  return Number(value.toPrecision(6));
+}
+
 function excess({ min = -Infinity, max = Infinity }: MetricBounds, { range }: Sample): string | undefined {
-  if (range && range.highest > max) return `was ${range.highest}, above its max of ${max}`;
-  return range && range.lowest < min ? `was ${range.lowest}, below its min of ${min}` : undefined;
+  if (range && range.highest > max) return `was ${shown(range.highest)}, above its max of ${max}`;
+  return range && range.lowest < min ? `was ${shown(range.lowest)}, below its min of ${min}` : undefined;
 }
 
 /** The worst that can be said of any of the metrics in that namespace. */

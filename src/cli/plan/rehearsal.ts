@@ -23,7 +23,7 @@ import {
   type Workload,
   workloadOf,
 } from '../../core/index.ts';
-import { approvalText, type Steering } from '../../shared/api/approval.ts';
+import { type Steering } from '../../shared/api/approval.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import { listWorkloads } from '../../shared/kube/workloads.ts';
@@ -71,7 +71,6 @@ export class Rehearsal {
   readonly listed = new Map<string, readonly Workload[]>();
   private readonly waited: PlannedWait[] = [];
   private readonly samples = new Map<string, Sample>();
-  private readonly approvals = new Set<string>();
   private readonly revisions: Map<number, Reading | 'hidden'>;
   private readonly done = new Set<string>();
   private batches = 0;
@@ -131,11 +130,7 @@ export class Rehearsal {
   /** Gives the approval that the wait asks for. Undefined if neither time nor an approval ends it. */
   private endOf({ until = 0, awaitedWave }: Wait, state: Rollout | undefined, now: number): number | undefined {
     if (awaitedWave === undefined || !state) return until > now && Number.isFinite(until) ? until : undefined;
-    const approval = { revision: state.revision, wave: awaitedWave };
-    // Each approval replaces the one before, so two waves could ask in turn for ever.
-    if (this.approvals.has(approvalText(approval))) return undefined;
-    this.approvals.add(approvalText(approval));
-    this.steering = { ...this.steering, approval };
+    this.steering = { ...this.steering, approval: { revision: state.revision, wave: awaitedWave } };
     return now;
   }
 

@@ -4,7 +4,7 @@ import { contentOf } from '../../core/index.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import { interpret } from '../../shared/api/interpret.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
-import { APPROVED, APPROVED_BY, isCopy } from '../../shared/api/markers.ts';
+import { APPROVED_BY, isCopy } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { type Namespace, namespaceOf } from '../../shared/api/targets.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
@@ -12,7 +12,7 @@ import type { DataObject, KubeObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { timestamp } from '../../shared/time.ts';
 import type { Guards } from '../../webhook/index.ts';
-import { specRule } from '../../webhook/index.ts';
+import { approverAfter, specRule } from '../../webhook/index.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import type { Remark } from '../input/remark.ts';
 import type { Terminal } from '../terminal/terminal.ts';
@@ -26,9 +26,8 @@ const USER = 'the user';
 /** As the mutating webhook leaves it. Without that, the rule would refuse a manifest that gives or drops an approval. */
 function withApprover(object: CustomResource, live: CustomResource | undefined): CustomResource {
   const { [APPROVED_BY]: given, ...others } = object.metadata.annotations ?? {};
-  const { [APPROVED]: approved, [APPROVED_BY]: before } = live?.metadata.annotations ?? {};
-  if (!live || (given !== undefined && given !== before)) return object;
-  const approver = others[APPROVED] && (others[APPROVED] === approved ? before : USER);
+  if (!live || (given !== undefined && given !== live.metadata.annotations?.[APPROVED_BY])) return object;
+  const approver = approverAfter({ object, oldObject: live, userInfo: { username: USER } });
   const annotations = approver === undefined ? others : { ...others, [APPROVED_BY]: approver };
   return { ...object, metadata: { ...object.metadata, annotations } };
 }

@@ -40,8 +40,8 @@ function nothingToApprove(progress: Progress): string {
   return `awaits no approval: ${outcome === 'failed' ? `it has stopped: ${message}` : describeWait(progress)}`;
 }
 
-/** The wave whose approval would be lost, since the annotation holds only one and no batch has used it yet. */
-function unusedApproval({ metadata, status }: CustomResource): string | undefined {
+/** The wave whose approval would be lost, since the annotation holds only one and the syncer has not yet seen it. */
+function unseenApproval({ metadata, status }: CustomResource): string | undefined {
   const { approval } = steeringOf(metadata.annotations);
   const { revision, progress } = status?.rollout ?? {};
   return approval && approval.revision === revision && !progress?.approvedWaves?.includes(approval.wave)
@@ -82,19 +82,14 @@ export async function promote(
   if (phase === 'Complete') return answer(EXIT.no, nothingToApprove(progress));
   if (wavesOf(object).some((each) => each.name === wave && !each.requireApproval))
     throw new UsageError(`wave ${wave} needs no approval, since it does not have requireApproval`);
-  const [unused, awaited] = [unusedApproval(object), waiting?.awaitedWave];
-  if (unused !== undefined && wave !== awaited)
-    return answer(
-      EXIT.no,
-      `holds one approval at a time, and has yet to use that of wave ${unused}; nothing is approved`,
+  const unseen = unseenApproval(object);
+  if (unseen !== undefined)
+    throw new UsageError(
+      `nothing is approved, since the syncer has not yet seen the approval of wave ${unseen}; try again`,
     );
 
   // The webhook compares the revision with the status as it is then, so a newer one cannot slip in.
   const annotations = { [APPROVED]: approvalText({ revision, wave }) };
   await cluster.client.patch(kind, object.metadata, 'merge', { metadata: { annotations } }).catch(explainDenial);
-  if (unused !== undefined)
-    terminal.warn(`this replaces the approval of wave ${unused}, which will have to be given again`);
-  if (awaited !== undefined && awaited !== wave && !isApproved(object, awaited))
-    terminal.warn(`the rollout still waits for wave ${awaited}, whose approval will replace this one`);
   return answer(EXIT.ok, `approved for wave ${wave} of revision ${revision}`);
 }

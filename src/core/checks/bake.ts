@@ -31,7 +31,7 @@ function metricsOf(watched: WatchedWorkload & RolledOut, { from }: Bake, inputs:
 export function goOnBaking(watched: WatchedWorkload & RolledOut, bake: Bake, inputs: Inputs): Bake | undefined {
   const { from, noDataSince } = bake;
   const judged = metricsOf(watched, bake, inputs);
-  if (judged.verdict === 'no data') return { from, noDataSince: noDataSince ?? inputs.now };
+  if (judged.verdict === 'no data') return { from, noDataSince: noDataSince ?? Math.max(from, judged.askedAt) };
   if (judged.verdict !== 'within bounds') return bake;
   if (noDataSince !== undefined) return { from: from + (inputs.now - noDataSince) };
   const end = from + bakeMsOf(watched, inputs.intent.strategy.gate);

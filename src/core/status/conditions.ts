@@ -72,7 +72,10 @@ function activity(report: Report, targets: readonly Finding[]): Explanation | un
   const left = `${counted(pending, 'copy', 'copies')} to write${removals > 0 ? ` and ${removals} to remove` : ''}`;
   const revision = `revision ${rollout.revision}`;
   if (wait && (wait.pauses || WATCHES.includes(wait.reason) || pending + removals > 0))
-    return { reason: wait.reason, message: `${revision} ${wait.message}, with ${left}` };
+    return {
+      reason: wait.reason,
+      message: `${revision} ${wait.message}${pending + removals > 0 ? `, with ${left}` : ''}`,
+    };
   if (pending + removals > 0) return { reason: 'PendingRollout', message: `${revision} has ${left}` };
   const isRestarting = rollout.stage.name === 'Applying' && concernsWorkloads(intent.strategy);
   return isRestarting ? { reason: 'PendingRollout', message: `${revision} is restarting workloads` } : undefined;

@@ -7,11 +7,13 @@ import { listSome, quote } from '../../shared/api/names.ts';
 import type { Problem } from '../../shared/api/schema.ts';
 import type { Request } from '../review.ts';
 
-function valuesOf({ oldObject, object }: Request, key: string): [before?: string, after?: string] {
+type Update = Pick<Request, 'object' | 'oldObject' | 'userInfo'>;
+
+function valuesOf({ oldObject, object }: Update, key: string): [before?: string, after?: string] {
   return [oldObject?.metadata.annotations?.[key], object?.metadata.annotations?.[key]];
 }
 
-function changes(request: Request, key: string): boolean {
+function changes(request: Update, key: string): boolean {
   const [before, after] = valuesOf(request, key);
   return Boolean(request.oldObject && request.object) && before !== after;
 }
@@ -25,7 +27,7 @@ function pathOf(key: string): string {
 }
 
 /** Who the CR should say has approved, after this request. */
-function approverAfter(request: Request): string | undefined {
+export function approverAfter(request: Update): string | undefined {
   if (request.object?.metadata.annotations?.[APPROVED] === undefined) return undefined;
   return changes(request, APPROVED) ? request.userInfo.username : valuesOf(request, APPROVED_BY)[0];
 }

@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { kube, reconfigure, whileDown } from '../../support/cluster.ts';
+import { eventually } from '../../support/eventually.ts';
 import { copyIn, P } from '../../support/objects.ts';
-import { setData, setSpec, untilData, untilReason } from '../../support/scenario.ts';
+import { setData, setSpec, untilData, untilReady, untilReason } from '../../support/scenario.ts';
 import { runPods, workload } from '../../support/workloads.ts';
 import { CR_RESOURCES, jsonOf, outputOf, propagator, userWho } from '../cli/command.ts';
 import { APPROVAL, closedWindow, established, planned, running, untilAwaited, wave } from './cli-steps.ts';
@@ -64,9 +65,9 @@ describe('the command line, on a steered rollout', () => {
     expect(await outputOf(`status -n ${home}`)).to.include(`until ${nextBatchTime}`);
 
     expect((await rollout('promote --wave staging')).code).to.equal(0);
-    expect((await rollout('promote --wave prod')).stdout).to.include('has yet to use that of wave staging');
+    await eventually(async () => expect((await rollout('promote --wave prod')).code).to.equal(0));
     await setSpec(resource, { strategy: { windows: null } });
-    await untilAwaited(resource, 'prod');
+    await untilReady(resource);
   });
 
   it('names the wait and the command although a failing copy occupies Ready', async () => {
