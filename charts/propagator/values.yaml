@@ -104,7 +104,7 @@ webhook:
 
 syncer:
   # WORKERS: API requests in flight at once.
-  workers: 32
+  workers: 96
   # RATE_LIMIT_QPS (0 means no limit) and BURST.
   rateLimitQps: 0
   burst: 100
