@@ -42,6 +42,8 @@ export function stableRevisionOf(
   const { stableRevision } = rollout;
   if (stableRevision === undefined || !isUnproven(rollout, intent) || hasStableContent(rollout))
     return { canRollBack: false };
+  // Content can settle without any history, and then there is nothing to read.
+  if (intent.historyLimit === 0) return { canRollBack: false };
   const stored = storedRevision(stableRevision, intent, observed);
   if (stored === 'unread') return { canRollBack: true, problem: revisionUnreadable(stableRevision, observed) };
   if (stored === 'missing' && intent.strategy.gate?.onFailure === 'rollback') {
