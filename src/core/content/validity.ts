@@ -36,12 +36,16 @@ function pemBlocks(text: string): string[] {
 
 function* certificatesIn(bytes: Buffer): Steps<X509Certificate[] | string> {
   const certificates: X509Certificate[] = [];
-  for (const block of pemBlocks(bytes.toString())) {
+  const text = bytes.toString().replace(/^\uFEFF/, '');
+  // What `cat` makes of files without a last line break. OpenSSL and Go do not read such a block.
+  if (/.-----BEGIN /.test(text)) return 'a PEM block begins in the middle of a line';
+  for (const block of pemBlocks(text)) {
     const certificate = attempt(() => new X509Certificate(block));
     if (!certificate) return `its PEM block ${certificates.length + 1} is not a certificate`;
     certificates.push(certificate);
     yield;
   }
+  if (text.split('-----END ').length - 1 > certificates.length) return 'a PEM block has lost its beginning';
   return certificates.length > 0 ? certificates : 'it has no PEM block';
 }
 
