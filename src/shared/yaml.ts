@@ -161,7 +161,11 @@ export function whyNotYaml(text: string): string | undefined {
   const exceeded = exceededLimit(text, CHECKED_YAML);
   if (exceeded === 'depth') return `it nests over ${CHECKED_YAML.depth} levels deep`;
   if (exceeded) return `it has over ${CHECKED_YAML.values} keys and values, which is too many to check`;
-  for (const document of parseDocuments(text)) {
+  const documents = parseDocuments(text);
+  // With no document to hold them, the library puts the errors on the list.
+  if ('errors' in documents && Array.isArray(documents.errors) && documents.errors.length > 0)
+    return 'it does not parse';
+  for (const document of documents) {
     const why = document.errors.length > 0 ? 'it does not parse' : whyInconsistent(document);
     if (why) return why;
   }
