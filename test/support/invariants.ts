@@ -45,6 +45,8 @@ export function checkStatusInvariants(resource: any) {
 
   if (holds('Ready')) {
     const excused = reasons.filter((reason) => ['Held', 'HealthGateFailed', ...SKIPS].includes(reason)).length;
+    if (reasons.includes('HealthGateFailed'))
+      expect(holds('Degraded'), 'a tolerated failure is Degraded').to.equal(true);
     if (outOfSyncCount <= 50) expect(syncedCount + excused, 'Ready with targets behind').to.equal(targetCount);
     if (resource.spec.pinnedRevision === undefined)
       expect(holds('SourceFound'), 'Ready without a source').to.equal(true);

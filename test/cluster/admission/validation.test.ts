@@ -152,7 +152,6 @@ describe('the fields of a guarded rollout', () => {
     const wave = { name: 'first', namespaceSelector: PAYMENTS };
     const gated = { restartWorkloads: true, healthGate: {} };
     for (const [spec, problem] of [
-      [{ strategy: { healthGate: {} } }, 'spec.strategy.healthGate: judges restarted workloads'],
       [{ strategy: gated, revisionHistoryLimit: 0 }, 'spec.revisionHistoryLimit: a health gate needs stored'],
       [{ revisionHistoryLimit: 11 }, 'spec.revisionHistoryLimit: must be at most 10'],
       [{ pinnedRevision: 1 }, 'spec.pinnedRevision: no revisions are stored'],

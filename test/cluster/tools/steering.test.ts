@@ -21,7 +21,7 @@ import { CR_RESOURCES, jsonOf, outputOf, propagator, userWho } from '../cli/comm
 describe('rollout resume, of a CR that is not suspended', () => {
   const canary = { name: 'canary', namespaceSelector: { matchLabels: { ring: 'canary' } }, pauseSeconds: 3600 };
   const waits: [strategy: object, words: string][] = [
-    [{ intervalSeconds: 0, waves: [canary] }, 'pauses after wave canary'],
+    [{ intervalSeconds: 0, waves: [canary] }, 'pauses after wave canary until TIME'],
     [{ batchSize: 1, intervalSeconds: 3600 }, 'waits for its next batch'],
   ];
   for (const [strategy, words] of waits) {
@@ -33,9 +33,11 @@ describe('rollout resume, of a CR that is not suspended', () => {
       const source = configMap(home, 'app', { v: '1' });
       const resource = propagate(source, labels, { strategy });
       await kube.createAll(source, resource);
-      await untilStatus(resource, (status) => expect(JSON.stringify(status.conditions)).to.include(words));
-      const printed = await outputOf(`rollout resume cprop/app -n ${home}`);
-      expect(printed.replace(/ until \S+Z/, '')).to.equal(
+      await untilStatus(resource, (status) =>
+        expect(JSON.stringify(status.conditions)).to.include(words.replace('TIME', '')),
+      );
+      const output = await outputOf(`rollout resume cprop/app -n ${home}`);
+      expect(output.replace(/\d{4}-\S+Z/, 'TIME')).to.equal(
         `configpropagation/app is waiting, and resume does not end the wait: revision 1 ${words}, with 1 copy to write\n`,
       );
     });

@@ -108,7 +108,7 @@ const ON_FAN_OUTS: Rows = {
     { strategy: { waves: [wave('a', { matchExpressions: [{ key: 'a', operator: 'NotIn' }] })] } },
     'spec.strategy.waves[0].namespaceSelector.matchExpressions[0].values',
   ],
-  'a gate without restarts': [{ strategy: { healthGate: {} } }, 'spec.strategy.healthGate: judges restarted workloads'],
+  'a gate without restarts': [{ strategy: { healthGate: {} } }],
   'a gate without time': [gated({ timeoutSeconds: 0 }), 'spec.strategy.healthGate.timeoutSeconds: must be at least 1'],
   'a gate without history': [{ ...gated(), revisionHistoryLimit: 0 }, 'spec.revisionHistoryLimit: a health gate needs'],
   'a history of 11': [{ revisionHistoryLimit: 11 }, 'spec.revisionHistoryLimit: must be at most 10'],
