@@ -1,4 +1,5 @@
 import type { Turn } from '../shared/fair-share.ts';
+import { retryAfterOf } from '../shared/kube/api-error.ts';
 import { type Backoff, backoffMs, type Clock, LONGEST_TIMEOUT_MS } from '../shared/time.ts';
 
 export interface QueueOptions {
@@ -62,7 +63,7 @@ export class WorkQueue {
     } catch (error) {
       const attempts = (this.attempts.get(key) ?? 0) + 1;
       this.attempts.set(key, attempts);
-      nextAt = clock() + backoffMs(retry, attempts);
+      nextAt = clock() + Math.max(backoffMs(retry, attempts), retryAfterOf(error));
       this.options.failed(key, error);
     }
     turn.end();

@@ -2,7 +2,7 @@ import { CONTESTED, type Explanation } from '../core/index.ts';
 import type { Steps } from '../shared/api/steps.ts';
 import { messageOf } from '../shared/errors.ts';
 import type { Tenant } from '../shared/fair-share.ts';
-import { ApiError } from '../shared/kube/api-error.ts';
+import { ApiError, retryAfterOf } from '../shared/kube/api-error.ts';
 import type { Logger } from '../shared/logging.ts';
 import type { Digest } from './cache/objects.ts';
 import { NotLeader } from './leadership.ts';
@@ -47,6 +47,8 @@ export function explainError(error: unknown): Explanation {
 export class Requests {
   /** The size of a reply is not known before it comes, so a read is taken to be as large as the last one. */
   lastReplyBytes = MIB;
+  /** Until then the API server has asked for a pause, and this CR sends one request at a time. */
+  private slowUntil = 0;
 
   constructor(
     readonly tenant: Tenant,
@@ -63,8 +65,14 @@ export class Requests {
     return this.term.aborted;
   }
 
-  fail(key: string, explanation: Explanation, revision?: number): void {
-    this.backoffs.record(key, explanation, revision);
+  failWith(key: string, error: unknown, revision?: number): void {
+    const waitMs = retryAfterOf(error);
+    if (waitMs > 0) this.slowUntil = performance.now() + waitMs;
+    this.fail(key, explainError(error), revision, waitMs);
+  }
+
+  fail(key: string, explanation: Explanation, revision?: number, leastWaitMs?: number): void {
+    this.backoffs.record(key, explanation, revision, leastWaitMs);
     this.errors.inc({ reason: explanation.reason });
     this.log.warn({ object: key, reason: explanation.reason, error: explanation.message }, 'a request failed');
   }
@@ -84,7 +92,7 @@ export class Requests {
       await request();
     } catch (error) {
       if (error instanceof NotLeader) throw error;
-      this.fail(key, explainError(error), revision);
+      this.failWith(key, error, revision);
       return false;
     }
     this.backoffs.clear(key);
@@ -129,7 +137,7 @@ export class Requests {
     };
     await new Promise<void>((resolve) => {
       const startMore = (): void => {
-        const width = this.shares.width.of(this.tenant.key);
+        const width = performance.now() < this.slowUntil ? 1 : this.shares.width.of(this.tenant.key);
         for (; !isOver && running < width && next < items.length; running++) {
           const item = items[next++] as Item;
           void this.inTurn(bytesOf?.(item) ?? 0, () => runOne(item))

@@ -138,7 +138,6 @@ export class WebhookServer {
     if (length <= LARGE_BYTES) return respond();
     const namespace = declared && leadingNamespace(await peek(request));
     // By route too, or a tenant's slow author checks would keep the copy guard waiting until it fails open.
-    // By route too, so that a namespace's slow author checks do not keep the guard from its copies.
     const sender = { namespace: `${route} ${namespace}`, key: '' };
     return this.turns.run(sender, Math.min(length, MOST_COUNTED_BYTES), respond);
   }

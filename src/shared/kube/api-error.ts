@@ -36,3 +36,8 @@ export function tolerate(...codes: number[]): (error: unknown) => undefined {
     if (!hasCode(error, ...codes)) throw error;
   };
 }
+
+/** How many milliseconds the API server has asked us to wait before trying again. */
+export function retryAfterOf(error: unknown): number {
+  return error instanceof ApiError ? error.retryAfterMs : 0;
+}

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { BodyTooLarge, readBody } from '../http.ts';
 import { sleep } from '../time.ts';
-import { ApiError, hasCode, tolerate } from './api-error.ts';
+import { ApiError, hasCode, retryAfterOf, tolerate } from './api-error.ts';
 import type { Connection, Exchange } from './connection.ts';
 import type { KubeObject, Metadata } from './objects.ts';
 import { quotesOthers, redact, withhold } from './redact.ts';
@@ -43,6 +43,7 @@ export interface ClientOptions {
 const SILENCE_MS = 35_000;
 const MOST_ATTEMPTS = 5;
 const LONGEST_RETRY_AFTER_MS = 60_000;
+const LONGEST_WAIT_MS = 2000;
 /**
  * A page of 500 objects at their limit would be 750 MiB, and the API server can only be told a number of objects. So that
  * number follows the size of the last page, and a page that turns out far too large is dropped and asked for again.
@@ -174,10 +175,11 @@ export class KubeClient {
       return await this.call<Reply>(method, pathOf(resource, place), body, options, contentType);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      const { code, reason, message } = error;
+      const { code, reason, message, retryAfterMs } = error;
       const isOnlyStale = (code === 404 || code === 409) && !quotesOthers(message);
       const mayQuote = resource.kind === 'Secret' && !isOnlyStale;
-      throw new ApiError(code, reason, mayQuote ? await this.withoutValues(message, place, body) : redact(message, []));
+      const safe = mayQuote ? await this.withoutValues(message, place, body) : redact(message, []);
+      throw Object.assign(new ApiError(code, reason, safe), { retryAfterMs });
     }
   }
 
@@ -234,8 +236,8 @@ export class KubeClient {
    * is repeated once too, since the server may close an idle connection just as we use it. If that write did
    * land, its precondition makes the second one fail.
    *
-   * Only the refused request waits for `Retry-After`, since a webhook can send a 429 for one namespace alone. Its
-   * caller waits with it, so the more requests are refused, the fewer are sent.
+   * Only the refused request waits for `Retry-After`, since a webhook can send a 429 for one namespace alone. A long
+   * wait is left to the caller, which may be holding up others meanwhile.
    */
   private async withRetries<Reply>({ signal }: Exchange, attempt: () => Promise<Reply>): Promise<Reply> {
     for (let attempts = 1; ; attempts++) {
@@ -245,8 +247,10 @@ export class KubeClient {
         const isReset = (error as NodeJS.ErrnoException).code === 'ECONNRESET';
         if (hasCode(error, 401)) this.connection.reloadCredentials();
         const allowed = hasCode(error, 429) ? MOST_ATTEMPTS : hasCode(error, 401) || isReset ? 2 : 1;
-        if (error instanceof ApiError && error.retryAfterMs > 0) await sleep(error.retryAfterMs, signal);
-        if (attempts >= allowed || signal?.aborted) throw error;
+        const waitMs = retryAfterOf(error);
+        if (attempts >= allowed || waitMs > LONGEST_WAIT_MS) throw error;
+        if (waitMs > 0) await sleep(waitMs, signal);
+        if (signal?.aborted) throw error;
       }
     }
   }

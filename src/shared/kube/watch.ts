@@ -1,7 +1,7 @@
 import { messageOf } from '../errors.ts';
 import type { Logger } from '../logging.ts';
 import { type Backoff, backoffMs, sleep } from '../time.ts';
-import { ApiError, hasCode } from './api-error.ts';
+import { ApiError, hasCode, retryAfterOf } from './api-error.ts';
 import { accept, type KubeClient, parseReply, type Query, withQuery } from './client.ts';
 import type { KubeObject } from './objects.ts';
 import { pathOf, type Resource } from './resources.ts';
@@ -100,6 +100,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
           { resource: this.resource, namespace: this.subject.namespace, error: messageOf(error) },
           'watch interrupted',
         );
+        if (retryAfterOf(error) > 0) await sleep(retryAfterOf(error), signal);
       }
       // The server ends a watch that lags, so one that got anywhere resumes at once.
       const advanced = versionBefore !== undefined && this.version !== undefined && this.version !== versionBefore;

@@ -16,7 +16,7 @@ import { NotLeader } from '../leadership.ts';
 import { MIB } from '../memory.ts';
 import { signerOf } from '../observe/revision-key.ts';
 import type { Pass } from '../pass.ts';
-import { explainError, type Requests } from '../requests.ts';
+import { type Requests } from '../requests.ts';
 import type { HangingWrites } from '../retry/hanging.ts';
 import type { Services } from '../services.ts';
 
@@ -149,7 +149,7 @@ export class CopyChanger {
       if (wasStale) {
         requests.noteChange(failureKey, kind, revision);
       } else {
-        requests.fail(failureKey, explainError(error), revision);
+        requests.failWith(failureKey, error, revision);
         this.hanging.noteFailure(failureKey, performance.now() - startedAt);
       }
       return false;

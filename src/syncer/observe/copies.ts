@@ -2,7 +2,7 @@ import { type ClusterView, isPresent, type Observation, type Place } from '../..
 import type { Caches } from '../cache/caches.ts';
 import { MIB } from '../memory.ts';
 import { MOST_TARGET_BYTES, type Pass } from '../pass.ts';
-import { explainError, type Requests } from '../requests.ts';
+import { type Requests } from '../requests.ts';
 
 const TOO_LARGE = {
   reason: 'TargetTooLarge',
@@ -63,7 +63,7 @@ export class CopyReader {
       tooLarge.delete(key);
       await objects.inspect(place, requests.digest).then(
         (observation) => see(place, observation) && requests.backoffs.clearRead(key),
-        (error: unknown) => requests.fail(key, explainError(error)),
+        (error: unknown) => requests.failWith(key, error),
       );
       pass.claimMemory();
     };

@@ -41,7 +41,8 @@ export class Events {
       count: 1,
     };
     const send = (): Promise<unknown> => this.client.create(RESOURCES.Event, namespace, event, { metadataOnly: true });
-    this.turns.run(tenant, 0, send).catch((error: unknown) => {
+    // In a queue of their own, so that the CR's next requests do not wait behind hundreds of them.
+    this.turns.run({ ...tenant, key: 'events' }, 0, send).catch((error: unknown) => {
       this.log.debug({ reason, error: messageOf(error) }, 'could not post an event');
     });
   }

@@ -24,13 +24,13 @@ export class Backoffs {
   }
 
   /** `revision` is that of a write; a failed read keeps what is known of the last one. */
-  record(key: string, explanation: Explanation, revision?: number): void {
+  record(key: string, explanation: Explanation, revision?: number, leastMs: number = 0): void {
     const before = this.entries.get(key);
     const attempts = (before?.attempts ?? 0) + 1;
     this.entries.set(key, {
       ...explanation,
       attempts,
-      retryAt: this.clock() + backoffMs(this.retry, attempts),
+      retryAt: this.clock() + Math.max(backoffMs(this.retry, attempts), leastMs),
       revision: revision ?? before?.revision,
       wasWrite: revision !== undefined,
     });

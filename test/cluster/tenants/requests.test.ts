@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { cluster } from '../../support/cluster.ts';
+import { cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { allowanceFor, namedTargets, QUICK_CHANGES, withHistory } from '../../support/hostile.ts';
 import type { Ref } from '../../support/kube.ts';
@@ -55,12 +55,20 @@ describe("one tenant's requests", () => {
     const source = secret(home, 'token', { value: 'first' });
     const resource = share(source, [away]);
     await establish(source, resource);
+    // Together, two namespaces may have every worker.
+    const elsewhere = secret(away, 'other', { value: 'first' });
+    const fanOuts = [source, elsewhere].map((each, index) => {
+      const targets = Array.from({ length: 100 }, (_, count) => ({ namespace: away, name: `copy-${index}-${count}` }));
+      return share(each, [], { targets }, 'many');
+    });
+    await kube.createAll(elsewhere, ...fanOuts);
+    for (const each of fanOuts) await untilReady(each);
 
     const retryAfter = 60;
     proxy!.rule = ({ method, url }) =>
       method !== 'GET' && url.pathname.includes(`/${away}/secrets`) && { refuse: { code: 429, retryAfter } };
-    await setData(source, { value: 'second' });
-    await eventually(() => expect(proxy!.writes.map(({ code }) => code)).to.include(429));
+    await Promise.all([setData(source, { value: 'second' }), setData(elsewhere, { value: 'second' })]);
+    await eventually(() => expect(proxy!.writes.filter(({ code }) => code === 429)).to.have.length.above(95));
     // Half of that wait, so a syncer that sits it out cannot pass.
     await expectBystanderServed((retryAfter / 2) * 1000);
 
