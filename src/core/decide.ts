@@ -36,7 +36,7 @@ import { hasStableContent, type Rollout, settlingOf } from './rollout/state.ts';
 import type { Vanished } from './rollout/watched.ts';
 import type { Report } from './status/report.ts';
 import { staleWarning, stuckPodWarning, warningOf } from './status/warnings.ts';
-import { nextDeadline, nextPoll } from './wake.ts';
+import { nextDeadline, nextPoll, nextRollback } from './wake.ts';
 import { WorkloadLookup, type WorkloadReads } from './workloads/lookup.ts';
 
 export interface Decision {
@@ -196,6 +196,7 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
       ? now
       : Math.min(
           nextPoll(rollout, step.wait, inputs),
+          nextRollback(rollout, inputs),
           nextDeadline(plan, failures, step.wait, now),
           step.wakeAt ?? NEVER,
           validity.until ?? NEVER,

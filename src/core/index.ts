@@ -58,6 +58,7 @@ export { namespaceOfWatched } from './rollout/inputs.ts';
 export type { Restart } from './rollout/restarts.ts';
 export { isUnderWay, isUnproven, type Rollout } from './rollout/state.ts';
 export { readRollout, writeRollout } from './rollout/stored.ts';
+export { isRestartable } from './rollout/unrestarted.ts';
 export { findingsOf } from './status/findings.ts';
 export {
   type Notice,

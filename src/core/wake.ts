@@ -5,6 +5,7 @@ import type { Failures } from './failures.ts';
 import type { Plan } from './plan/verdict.ts';
 import { NO_CANARY } from './rollout/held-back.ts';
 import type { Inputs } from './rollout/inputs.ts';
+import { rollbackTimes } from './rollout/replaced.ts';
 import { isOnTrial, type Rollout, workloadsOnTrial } from './rollout/state.ts';
 import { isRecovering } from './rollout/watched.ts';
 
@@ -28,4 +29,8 @@ export function nextDeadline({ targets }: Plan, failures: Failures, wait: Wait |
   for (const { retryAt } of failures.values()) if (retryAt > now) next = Math.min(next, retryAt);
   for (const verdict of targets) if (verdict.action === 'hold') next = Math.min(next, verdict.until ?? NEVER);
   return next;
+}
+
+export function nextRollback(rollout: Rollout, inputs: Inputs): number {
+  return Math.min(...rollbackTimes(rollout, inputs).flatMap(([, time]) => (time > inputs.now ? time : [])));
 }

@@ -1,7 +1,7 @@
 // A pass takes time for each target, and a new namespace or a damaged copy should not wait for that. Between rollouts,
 // what is done in one namespace depends on no other. So a pass that sees only the namespaces with news goes first, and a
 // whole one follows for the status.
-import { type ClusterView, type Decision, PlanCache, type Rollout, writeRollout } from '../core/index.ts';
+import { type ClusterView, type Decision, type Rollout, writeRollout } from '../core/index.ts';
 
 /** With fewer targets a whole pass is as quick. */
 const FEWEST_TARGETS = 100;
@@ -37,7 +37,6 @@ export function leavesRolloutAlone({ nextState, actions }: Decision, state: Roll
   return state?.stage.name === 'Complete' && before === after && actions.deliveries.length > 0;
 }
 
-/** It has a cache of its own, since that remembers which namespaces there are. */
 export function narrowedTo(names: ReadonlySet<string>, view: ClusterView): ClusterView {
   const namespaces = new Map(
     [...names].flatMap((name) => {
@@ -47,5 +46,5 @@ export function narrowedTo(names: ReadonlySet<string>, view: ClusterView): Clust
   );
   const copiesOf: ClusterView['copiesOf'] = (key) =>
     [...view.copiesOf(key)].filter(({ namespace }) => names.has(namespace));
-  return { ...view, namespaces, copiesOf, cache: new PlanCache() };
+  return { ...view, namespaces, copiesOf, cache: view.cache.forOtherNamespaces() };
 }

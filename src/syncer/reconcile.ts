@@ -39,13 +39,14 @@ export async function reconcile(
     quota?.note(requests.tenant, decided.report.plan);
     return decided;
   });
-  if (!only) focus.noteDecision(decision, now);
-  else if (!leavesRolloutAlone(decision, state)) return now;
+  if (only && !leavesRolloutAlone(decision, state)) return now;
   samples.askFor(decision.metrics);
   const results = await applier.apply(pass, resource, intent, {
     ...decision,
     storeFirst: decision.storeFirst && !only,
   });
   await reporter.report(resource, decision, results, now);
+  // Only now is the status stored. A pass on part of the targets must never be the one to store it.
+  if (!only) focus.noteDecision(decision, now);
   return observed.needsRereading() ? now : decision.wakeAt;
 }

@@ -60,7 +60,7 @@ export class Reconciler {
 
   noteNews(key: string, namespace: string): void {
     const worker = this.workers.get(key);
-    // The quota needs a count of all targets, and a large CR would lose what its cache has worked out.
+    // The quota needs a count of all targets, and a large CR would let go of the copies that it has in memory.
     if (worker && !worker.quota && worker.bytes < MIB) worker.focus.note(namespace);
   }
 

@@ -19,7 +19,7 @@ const NEVER = Number.POSITIVE_INFINITY;
 const RETRY_MS = 100;
 const CRASH = Symbol('crash');
 
-const dataOf = ({ entries }) => ({ v: entries.get('v').value, other: entries.get('other').value });
+const dataOf = ({ entries }) => Object.fromEntries([...entries].map(([key, { value }]) => [key, value]));
 const storedRevisions = new Map<string, Document>();
 
 export class Simulation {
@@ -38,6 +38,7 @@ export class Simulation {
   /** Restarts that gave a workload the value that it already ran with. */
   needlessRestarts = 0;
   passes = 0;
+  decisions = 0;
   /** Asked before each write, that of the status too. */
   crashes = () => false;
   /** Told of the namespaces of each batch, and of each write before it lands. */
@@ -211,6 +212,7 @@ export class Simulation {
     };
     for (;;) {
       const decision = decide(intent, observed, state, now);
+      this.decisions++;
       const { namespaces, workloads } = decision.unread;
       if (namespaces.size + workloads.size === 0) {
         this.report = { ...decision.report, listed: [...listed.keys()] };
@@ -263,9 +265,9 @@ export class Simulation {
     for (const { revision, payload } of actions.storeRevisions) {
       this.mayCrash();
       const address = { kind: 'Secret', namespace: 'system', name: 'revision' } as const;
-      if (!storedRevisions.has(payload.checksum))
-        storedRevisions.set(payload.checksum, Document.of(encodeRevision(address, intent, payload)));
-      cluster.revisions.set(revision, storedRevisions.get(payload.checksum)!);
+      const id = `${intent.source.name} ${payload.checksum}`;
+      if (!storedRevisions.has(id)) storedRevisions.set(id, Document.of(encodeRevision(address, intent, payload)));
+      cluster.revisions.set(revision, storedRevisions.get(id)!);
     }
     for (const { kind, revision, changes } of actions.deliveries) {
       const namespaces = changes.map(({ place }) => place.namespace);

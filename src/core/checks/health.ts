@@ -1,8 +1,8 @@
 import { listSome } from '../../shared/api/names.ts';
 import { copyIn, hasContent, type Inputs, isAltered, verdictOnCopyOf } from '../rollout/inputs.ts';
-import { lookUp } from '../rollout/restarts.ts';
+import { isUndone, lookUp } from '../rollout/restarts.ts';
 import { isOnTrial, type Rollout, type WatchedWorkload, workloadsOnTrial } from '../rollout/state.ts';
-import { isUndone, mustBeJudgedAgain } from '../rollout/watched.ts';
+import { mustBeJudgedAgain } from '../rollout/watched.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { bakeMsOf } from './bake.ts';
 import { type Check, PASS, pending } from './check.ts';

@@ -1,9 +1,10 @@
 // Which checks stand before which step of a rollout.
 
 import type { Place } from '../plan/verdict.ts';
+import { isRollback } from '../rollout/inputs.ts';
 import { wavesApproved } from './approval.ts';
 import { baked } from './bake.ts';
-import { allOf, type Check } from './check.ts';
+import { allOf, type Check, PASS } from './check.ts';
 import { contentValid } from './content.ts';
 import { revisionTried } from './evidence.ts';
 import { workloadsHealthy } from './health.ts';
@@ -13,17 +14,21 @@ import { contentSettled } from './settling.ts';
 import { notSuspended } from './suspension.ts';
 import { everythingVisible } from './visibility.ts';
 import { earlierWavesTried, lastPauseOver, pauseOver } from './waves.ts';
-import { insideWindow } from './windows.ts';
+import { insideWindow, startedInsideWindow } from './windows.ts';
 
 /** Asked whenever workloads have vanished. */
 export { evidenceRemains } from './evidence.ts';
 
+function unlessRollback(check: Check): Check {
+  return (rollout, inputs) => (isRollback(rollout, inputs) ? PASS : check(rollout, inputs));
+}
+
 /** Asked before an attempt starts. */
-export const checkStart: Check = contentSettled;
+export const checkStart: Check = unlessRollback(contentSettled);
 
 /** Asked before a batch of content, and before completion. */
 export const checkRevision: Check = (rollout, inputs) =>
-  allOf([contentValid(rollout, inputs), prerequisitesMet(rollout, inputs)]);
+  allOf([unlessRollback(contentValid)(rollout, inputs), prerequisitesMet(rollout, inputs)]);
 
 /** Asked in every pass of a rollout under way. Only when it passes does a batch end, or the rollout go on. */
 export const checkGate: Check = (rollout, inputs) =>
@@ -36,7 +41,7 @@ export const checkBatch: Check<number> = (rollout, inputs, wave) =>
     earlierWavesTried(rollout, inputs, wave),
     pauseOver(rollout, inputs, wave),
     wavesApproved(rollout, inputs, wave),
-    insideWindow(rollout, inputs),
+    unlessRollback(insideWindow)(rollout, inputs),
     intervalOver(rollout, inputs),
   ]);
 
@@ -45,5 +50,6 @@ export const checkCompletion: Check<readonly Place[]> = (rollout, inputs, failin
   allOf([
     revisionTried(rollout, inputs, failing),
     lastPauseOver(rollout, inputs),
+    startedInsideWindow(rollout, inputs),
     wavesApproved(rollout, inputs, inputs.intent.strategy.waves.length),
   ]);

@@ -1,4 +1,3 @@
-import { isRollback } from '../rollout/inputs.ts';
 import { settlingOf } from '../rollout/state.ts';
 import { type Check, PASS, paused } from './check.ts';
 
@@ -7,7 +6,7 @@ const MOST_PERIODS = 5;
 
 export const contentSettled: Check = (rollout, inputs) => {
   const settling = settlingOf(rollout);
-  if (!settling || isRollback(rollout, inputs)) return PASS;
+  if (!settling) return PASS;
   const periodMs = inputs.intent.strategy.settleSeconds * 1000;
   const end = Math.min(settling.lastChangeAt + periodMs, settling.firstChangeAt + MOST_PERIODS * periodMs);
   return end > inputs.now ? paused('Settling', 'waits for further edits', end) : PASS;

@@ -1,42 +1,18 @@
-import { DateTime } from 'luxon';
-import { DAYS, type Window } from '../../shared/api/intent.ts';
-import { isRollback } from '../rollout/inputs.ts';
+import { hasContent } from '../rollout/inputs.ts';
+import { hasStableContent } from '../rollout/state.ts';
 import { type Check, PASS, paused } from './check.ts';
 
-/** From yesterday, whose window may cross midnight, to two weeks on, since a change of clocks can swallow one window. */
-const DAYS_AHEAD = Array.from({ length: 16 }, (_, index) => index - 1);
-
-/** The first moment at which the zone's clocks show that date and time, or a later one. */
-function firstMomentOf({ year, month, day }: DateTime, time: string, zone: string): number {
-  const [hour, minute] = time.split(':').map(Number);
-  let moment = DateTime.fromObject({ year, month, day, hour, minute }, { zone });
-  // When the clocks go back, a time comes twice.
-  if (moment.hour === hour && moment.minute === minute && moment.day === day)
-    return Math.min(...moment.getPossibleOffsets().map((each) => each.toMillis()));
-  // When they go forward it may not come at all, and luxon gives a moment some way after the jump.
-  const { offset } = moment;
-  while (moment.minus({ minutes: 1 }).offset === offset) moment = moment.minus({ minutes: 1 });
-  return moment.toMillis();
-}
-
-/** When the window is next open, which is `now` if it is. */
-export function nextOpening({ days = DAYS, start, end, timeZone = 'UTC' }: Window, now: number): number {
-  // luxon keeps a formatter for each spelling of a zone.
-  const zone = timeZone.toLowerCase();
-  const today = DateTime.fromMillis(now, { zone }).setZone('utc', { keepLocalTime: true });
-  for (const ahead of DAYS_AHEAD) {
-    const date = today.plus({ days: ahead });
-    if (!days.some((name) => name === DAYS[date.weekday - 1])) continue;
-    const opensAt = Math.max(now, firstMomentOf(date, start, zone));
-    if (opensAt < firstMomentOf(end > start ? date : date.plus({ days: 1 }), end, zone)) return opensAt;
-  }
-  return Number.POSITIVE_INFINITY;
-}
-
-export const insideWindow: Check = (rollout, inputs) => {
-  const { intent, now } = inputs;
-  const { windows } = intent.strategy;
-  if (windows.length === 0 || isRollback(rollout, inputs)) return PASS;
-  const opensAt = Math.min(...windows.map((window) => nextOpening(window, now)));
+export const insideWindow: Check = (_rollout, { intent, view, now }) => {
+  const opensAt = intent.strategy.windows.length > 0 ? view.cache.nextWindow(intent, now) : now;
   return opensAt > now ? paused('OutsideWindow', 'waits for a window', opensAt) : PASS;
+};
+
+/** A revision that no copy could take would otherwise become stable, and then go out whenever a hold ends. */
+export const startedInsideWindow: Check = (rollout, inputs) => {
+  const { targets } = inputs.plan;
+  const isUnstarted =
+    !hasStableContent(rollout) &&
+    targets.some(({ action }) => action === 'hold') &&
+    !targets.some((each) => hasContent(each, inputs));
+  return isUnstarted ? insideWindow(rollout, inputs) : PASS;
 };

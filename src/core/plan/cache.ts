@@ -7,6 +7,7 @@ import type { Policy } from '../../shared/settings.ts';
 import type { Payload } from '../content/payload.ts';
 import { checkContent, type Validity } from '../content/validity.ts';
 import { type SpecHashes, specHashes } from '../hashes.ts';
+import { nextOpening } from '../rollout/windows.ts';
 import type { Claim } from './claim.ts';
 import { findInherited, type Inherited } from './copy-metadata.ts';
 import type { ObservedKeys } from './keys.ts';
@@ -36,7 +37,7 @@ export interface Wanted {
 
 interface OfSpec {
   hashes?: SpecHashes;
-  targets?: TargetFinder;
+  window?: { askedAt: number; opensAt: number };
   inherited?: { from: Metadata; value: Inherited };
   wanted: WeakMap<Payload, Wanted>;
   validity?: { checksum: string; value: Validity };
@@ -44,14 +45,34 @@ interface OfSpec {
 
 /** What planning has worked out before. It only saves time, and an entry goes with the objects that it is about. */
 export class PlanCache {
-  private readonly specs = new WeakMap<Intent, OfSpec>();
+  private readonly finders = new WeakMap<Intent, TargetFinder>();
+
+  constructor(private readonly specs: WeakMap<Intent, OfSpec> = new WeakMap()) {}
+
+  /** For a view that shows other namespaces. It shares all that does not depend on them. */
+  forOtherNamespaces(): PlanCache {
+    return new PlanCache(this.specs);
+  }
 
   hashesOf(intent: Intent): SpecHashes {
     return (this.of(intent).hashes ??= specHashes(intent));
   }
 
   targetsOf(intent: Intent, policy: Policy): TargetFinder {
-    return (this.of(intent).targets ??= new TargetFinder(intent, policy));
+    const finder = this.finders.get(intent) ?? new TargetFinder(intent, policy);
+    this.finders.set(intent, finder);
+    return finder;
+  }
+
+  /** When a window is next open, or a past time if one is. Time zones are slow, and windows open and close on the minute. */
+  nextWindow(intent: Intent, now: number): number {
+    const known = this.of(intent);
+    const minute = now - (now % 60_000);
+    if (!known.window || minute < known.window.askedAt || minute > known.window.opensAt) {
+      const opensAt = Math.min(...intent.strategy.windows.map((window) => nextOpening(window, minute)));
+      known.window = { askedAt: minute, opensAt };
+    }
+    return known.window.opensAt;
   }
 
   /** Gives the same object for as long as the same is inherited. */

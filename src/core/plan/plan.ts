@@ -31,20 +31,22 @@ function explainUnreachable(inputs: PlanInputs, namespace: string, reason: Unrea
   }
 }
 
-/** The room that a deleted copy leaves is kept for its repair. */
-function roomForNewCopies({ intent, view }: PlanInputs, targetKeys: Iterable<string>): number {
-  if (!view.roomForCopies) return Number.POSITIVE_INFINITY;
-  return (
-    view.roomForCopies(keyOf(intent.owner)) - [...targetKeys].filter((key) => view.objectAt(key) === 'deleted').length
-  );
-}
-
 function overQuota({ intent, view }: PlanInputs): Explanation {
   const limit = `the ${view.policy.maxCopiesPerNamespace} copies that MAX_COPIES_PER_NAMESPACE allows`;
   return {
     reason: 'CopyQuotaExceeded',
     message: `the CRs in ${intent.owner.namespace} have ${limit}; narrow one of them, or ask for a higher limit`,
   };
+}
+
+/** The room that a deleted copy leaves is kept for its repair. */
+function applyQuota(inputs: PlanInputs, verdicts: Map<string, Verdict>): void {
+  let room = inputs.view.roomForCopies?.(keyOf(inputs.intent.owner));
+  if (room === undefined) return;
+  for (const verdict of verdicts.values()) if (verdict.action === 'create' && verdict.damaged) room--;
+  for (const [key, verdict] of verdicts)
+    if (isNewCopy(verdict) && room-- <= 0)
+      verdicts.set(key, { action: 'wait', place: verdict.place, ...overQuota(inputs) });
 }
 
 export function plan(inputs: PlanInputs, content: SourceContent): Plan {
@@ -54,15 +56,13 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   const judgeReachable = content.payload
     ? judgeAgainst(inputs, content.payload, content.inherited)
     : (place: Target): Verdict => ({ action: 'wait', place, ...content.obstacle });
-  let room = roomForNewCopies(inputs, targets.keys());
-  const judge = (place: Target): Verdict => {
-    if (place.unreachable)
-      return { action: 'wait', place, ...explainUnreachable(inputs, place.namespace, place.unreachable) };
-    const verdict = judgeReachable(place);
-    return isNewCopy(verdict) && room-- <= 0 ? { action: 'wait', place, ...overQuota(inputs) } : verdict;
-  };
+  const judge = (place: Target): Verdict =>
+    place.unreachable
+      ? { action: 'wait', place, ...explainUnreachable(inputs, place.namespace, place.unreachable) }
+      : judgeReachable(place);
   const verdicts = new Map<string, Verdict>();
   for (const [key, target] of targets) verdicts.set(key, judge(target));
+  applyQuota(inputs, verdicts);
 
   const causeToRemove = ({ key, namespace }: Place): Cause | undefined => {
     const target = targets.get(key);

@@ -89,8 +89,11 @@ export function begin(
       now,
       settlingFrom(now, intent, settlingOf(previous)),
     );
-  } else if (gateFailureOf(previous) ? hasNewStrategy : hasNewTargets && !isUnderWay(previous)) {
+  } else if (gateFailureOf(previous) && hasNewStrategy) {
     rollout = nextAttempt(previous, now);
+  } else if (hasNewTargets && previous.stage.name === 'Complete') {
+    // The revision is the same, so the namespaces that failed on it still do.
+    rollout = { ...nextAttempt(previous, now), tolerated: previous.tolerated };
   } else if (hasNewTargets && isUnderWay(previous)) {
     // The attempt goes on, so that a change of targets is no way past a trial or a pause.
     rollout = { ...previous, startedAt: now };

@@ -118,6 +118,11 @@ export function nextBatch(rollout: Rollout, changes: readonly Change[], inputs: 
   const wakeAt = Math.min(...waits.map(({ until }) => until ?? NEVER));
 
   const batch = due && prepare(due, rollout, inputs);
+  if (due && !batch) {
+    // Looking as far ahead as there are namespaces that must wait finds one that need not in a few rounds of reads.
+    const ahead = batches.flatMap((each) => each.changes).slice(0, waiting.length);
+    for (const { place } of untriedUpdates(ahead, rollout, inputs)) inputs.workloads.lastSeenIn(place.namespace);
+  }
   if (!batch) return { rollout, wait, wakeAt };
   return { rollout: withBatch(rollout, batch, inputs), batches: isPaced(intent.strategy) ? [batch] : batches, wait };
 }

@@ -14,6 +14,8 @@ import type { Place, Write } from '../plan/verdict.ts';
 export class FormerSource {
   private constructor(
     readonly payload: Payload,
+    /** As it was served. Through today's key filter it could be empty, and then any object would hold it. */
+    private readonly served: Payload,
     private readonly revision: number,
     private readonly intent: Intent,
     private readonly observed: Observed,
@@ -27,8 +29,12 @@ export class FormerSource {
     // Only a SharedResource can name its copies. Its source is beside it, so there is no consent that could be withdrawn.
     if (source.namespace !== intent.owner.namespace) return undefined;
     const name = parseKey(layoutOn(document.metadata)?.source ?? '')?.name ?? '';
-    const payload = decodeRevision(document, { source: { ...source, name }, projection });
-    return payload instanceof Payload ? new FormerSource(payload, revision, intent, observed) : undefined;
+    const [payload, served] = [projection, { include: undefined, exclude: [], renames: [] }].map((each) =>
+      decodeRevision(document, { source: { ...source, name }, projection: each }),
+    );
+    return payload instanceof Payload && served instanceof Payload
+      ? new FormerSource(payload, served, revision, intent, observed)
+      : undefined;
   }
 
   /** By its data or, once that is overwritten, by a signature: anyone can create an object with our markers. */
@@ -36,7 +42,7 @@ export class FormerSource {
     const copy = this.observed.view.objectAt(place.key);
     if (!isPresent(copy)) return false;
     const proof = copy.metadata.annotations?.[HAD_STABLE];
-    return copy.keys.holds(this.payload) || (proof !== undefined && proof === this.proofFor(place));
+    return copy.keys.holds(this.served) || (proof !== undefined && proof === this.proofFor(place));
   }
 
   withProof(write: Write): Write {

@@ -6,11 +6,19 @@ import { FAILURE_KEY, requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
 import { type ObservedObject, revisionOn } from '../plan/observed.ts';
 import { changesData, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
-import { restartMark, secondMark } from '../workloads/mark.ts';
+import { predates, restartMark, secondMark } from '../workloads/mark.ts';
 import { usesAny, usesChange } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { copyIn, hasContent, type Inputs, mayRestartIn, namespaceOfWatched, verdictOnCopyOf } from './inputs.ts';
-import { entryFor, gateFailureOf, isOnTrial, isUnderWay, type Rollout, type WatchedWorkload } from './state.ts';
+import {
+  entryFor,
+  gateFailureOf,
+  isOnTrial,
+  isUnderWay,
+  NOT_RESTARTED,
+  type Rollout,
+  type WatchedWorkload,
+} from './state.ts';
 import { isRestartable, mountsOf } from './unrestarted.ts';
 
 export interface Restart {
@@ -58,6 +66,15 @@ function markFor({ revision, formerMark }: RestartFor, { intent }: Inputs): stri
 /** The mark alone would not do: an operator may have taken it off again before we look. */
 export function isRestarted(workload: Workload, request: RestartFor, rollout: Rollout, inputs: Inputs): boolean {
   return workload.mark === markFor(request, inputs) || inputs.done.has(idOf(workload, request.revision, rollout));
+}
+
+export function isUndone(
+  { step, revision, formerMark, reloads }: WatchedWorkload,
+  { mark }: Workload,
+  { intent }: Inputs,
+): boolean {
+  if (reloads || revision === NOT_RESTARTED || step === 'AwaitingCopy' || step === 'AwaitingRestart') return false;
+  return predates(mark, intent.owner, revision) || markHash(mark) === formerMark;
 }
 
 /** Anyone can create an object with our markers, so a workload that one names counts only if it uses that object. */

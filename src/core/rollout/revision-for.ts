@@ -12,6 +12,7 @@ import {
 } from '../plan/verdict.ts';
 import { positionOf } from './batches.ts';
 import { copyIn, hasContent, type Inputs, verdictOnCopyOf } from './inputs.ts';
+import { rollbackTimes } from './replaced.ts';
 import {
   gateFailureOf,
   hasStableContent,
@@ -52,13 +53,14 @@ function hasUnprovenRevision(verdict: Verdict, { revision, stableRevision = 0 }:
   return written > stableRevision || written === revision;
 }
 
-/** `onTrial` holds the targets whose workloads this attempt judges, or is about to. */
-function revisionFor(
-  verdict: Verdict,
-  rollout: Rollout,
-  inputs: Inputs,
-  onTrial: ReadonlySet<Verdict | undefined>,
-): Choice {
+interface Trials {
+  /** The targets whose workloads this attempt judges, or is about to. */
+  onTrial: ReadonlySet<Verdict | undefined>;
+  /** Those whose workloads have not passed, in time, on a revision that has been replaced. */
+  overdue: ReadonlySet<Verdict>;
+}
+
+function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, { onTrial, overdue }: Trials): Choice {
   const write = isWrite(verdict) ? verdict : undefined;
   // A deleted copy has lost its checksum. Under any other content, the gate would judge the wrong thing.
   const isReached = (): boolean => onTrial.has(verdict) || hasContent(verdict, inputs);
@@ -74,9 +76,9 @@ function revisionFor(
       // Until it has settled, its number may come to stand for other content.
       const isFinal = settlingOf(rollout) === undefined;
       if (isFinal && onTrial.has(verdict)) return 'current';
-      if (!cannotWait(write, rollout, inputs)) return 'batch';
+      if (!overdue.has(verdict) && !cannotWait(write, rollout, inputs)) return 'batch';
       const isSafe = !isUnproven(rollout, inputs.intent) || hasStableContent(rollout) || isReached();
-      if (isFinal && isSafe) return 'current';
+      if (isFinal && isSafe && !overdue.has(verdict)) return 'current';
       return inputs.againstStable?.(verdict.place) ? 'stable' : 'batch';
     }
     case 'Halted':
@@ -99,11 +101,14 @@ export interface Changes {
 export function sortChanges(rollout: Rollout, inputs: Inputs): Changes {
   const { plan, againstStable } = inputs;
   const watched = [...workloadsOnTrial(rollout), ...workloadsAwaitingCopy(rollout)];
-  const onTrial = new Set(watched.map((each) => verdictOnCopyOf(each, inputs)));
+  const trials = {
+    onTrial: new Set(watched.map((each) => verdictOnCopyOf(each, inputs))),
+    overdue: new Set(rollbackTimes(rollout, inputs).flatMap(([verdict, time]) => (time <= inputs.now ? verdict : []))),
+  };
 
   const changes: Changes = { current: [], stable: [], batched: [] };
   for (const verdict of plan.targets) {
-    const choice = verdict.place.unreachable ? undefined : revisionFor(verdict, rollout, inputs, onTrial);
+    const choice = verdict.place.unreachable ? undefined : revisionFor(verdict, rollout, inputs, trials);
     const wanted = choice === 'stable' ? againstStable?.(verdict.place) : verdict;
     if (choice && wanted && isWrite(wanted)) changes[choice === 'batch' ? 'batched' : choice].push(wanted);
     // A copy that something damages after every repair would otherwise never have its turn.

@@ -52,7 +52,7 @@ function entryAsItStands(workload: Workload, verdict: Verdict, rollout: Rollout,
         step: 'RolledOut',
         replicas: health.available,
         unhealthySince: undefined,
-        bake: beginBake(entry, inputs),
+        bake: beginBake(entry, rollout, inputs),
       }
     : { ...entry, step: 'RollingOut' };
 }

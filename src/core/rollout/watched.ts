@@ -5,17 +5,17 @@
 // then: we may be the ones who broke it.
 
 import { concernsWorkloads } from '../../shared/api/intent.ts';
-import { beginBake, goOnBaking } from '../checks/bake.ts';
 import { requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
 import { revisionOn } from '../plan/observed.ts';
 import { isUnread, isWrite, type Verdict } from '../plan/verdict.ts';
-import { isMarkOf, predates } from '../workloads/mark.ts';
+import { isMarkOf } from '../workloads/mark.ts';
 import { usesAny } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { MOST_JUDGED } from './batches.ts';
+import { withHealthSeen } from './health-seen.ts';
 import { copyIn, hasContent, type Inputs, isAltered, verdictOnCopyOf } from './inputs.ts';
-import { isRestarted, lookUp, owedRestarts } from './restarts.ts';
+import { isRestarted, isUndone, lookUp, owedRestarts } from './restarts.ts';
 import {
   EARLIER_ATTEMPT,
   entryFor,
@@ -163,15 +163,6 @@ export function isRecovering(watched: WatchedWorkload, rollout: Rollout, inputs:
   return (hasStableContent(rollout) ? verdict : inputs.againstStable?.(verdict.place))?.action === 'none';
 }
 
-export function isUndone(
-  { step, revision, formerMark, reloads }: WatchedWorkload,
-  { mark }: Workload,
-  { intent }: Inputs,
-): boolean {
-  if (reloads || revision === NOT_RESTARTED || step === 'AwaitingCopy' || step === 'AwaitingRestart') return false;
-  return predates(mark, intent.owner, revision) || markHash(mark) === formerMark;
-}
-
 function whyGone(watched: WatchedWorkload, inputs: Inputs): string | undefined {
   const verdict = verdictOnCopyOf(watched, inputs);
   if (!verdict) return 'its namespace is deleted, has left the targets or no longer allows restarts';
@@ -239,31 +230,6 @@ function withRestartSeen(watched: WatchedWorkload, rollout: Rollout, inputs: Inp
   return gated ? [{ ...watched, step: 'RollingOut', restartedAt: inputs.now, reloads: !isMade || undefined }] : [];
 }
 
-/** Once rolled out, a workload need only keep what it had then, so that an autoscaler fails nothing. */
-function withHealthSeen(watched: WatchedWorkload, workload: Workload, inputs: Inputs): WatchedWorkload {
-  const { state, available, wanted } = workload.health;
-  const verdict = verdictOnCopyOf(watched, inputs);
-  const isIntact = hasContent(verdict, inputs) && !isAltered(verdict, inputs);
-  if (watched.step === 'RolledOut') {
-    const isHealthy = available >= Math.min(watched.replicas, wanted);
-    const seen = { ...watched, unhealthySince: isHealthy ? undefined : (watched.unhealthySince ?? inputs.now) };
-    if (!watched.bake) return seen;
-    // A workload that reloads runs whatever its copy holds, so time on other content does not count.
-    const isInterrupted = watched.unhealthySince !== undefined || (watched.reloads && !isIntact);
-    if (isInterrupted && isHealthy) return { ...seen, bake: beginBake(watched, inputs) };
-    return isHealthy ? { ...seen, bake: goOnBaking(watched, watched.bake, inputs) } : seen;
-  }
-  if (watched.step !== 'RollingOut' || state !== 'healthy' || isUndone(watched, workload, inputs) || !isIntact)
-    return watched;
-  return {
-    ...watched,
-    step: 'RolledOut',
-    replicas: available,
-    unhealthySince: undefined,
-    bake: beginBake(watched, inputs),
-  };
-}
-
 function hasRecovered(watched: WatchedWorkload, rollout: Rollout, inputs: Inputs): boolean {
   const workload = isRecovering(watched, rollout, inputs) ? lookUp(watched, inputs) : undefined;
   return workload === 'missing' || workload?.health.state === 'healthy' || workload?.health.state === 'exempt';
@@ -304,7 +270,7 @@ export function updateWatched(stored: Rollout, inputs: Inputs): { rollout: Rollo
     const vanishing = vanishingOf(each, inputs);
     vanished.push(...vanishing);
     const workload = vanishing.length === 0 && lookUp(each, inputs);
-    return typeof workload === 'object' ? withHealthSeen(each, workload, inputs) : each;
+    return typeof workload === 'object' ? withHealthSeen(each, workload, rollout, inputs) : each;
   });
   return { rollout: { ...rollout, watched: seen }, vanished };
 }

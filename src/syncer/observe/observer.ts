@@ -5,6 +5,7 @@ import {
   type ClusterView,
   Document,
   FAILURE_KEY,
+  isRestartable,
   isUnderWay,
   NO_WORKLOADS,
   type Observed,
@@ -56,8 +57,8 @@ export class Observer {
   private observedAt = Number.POSITIVE_INFINITY;
   /** The version of the source that the spec was last confirmed for. */
   private confirmed: { version: string | undefined } | undefined;
-  /** The workloads of namespaces that allow no restarts. Listing them in every pass, for a warning, would cost too much. */
-  private readonly withoutConsent = new Map<string, readonly Workload[]>();
+  /** The lists that show workloads which are not to be restarted. Making them again in every pass would cost too much. */
+  private readonly listedEarlier = new Map<string, readonly Workload[]>();
   private listedAt = 0;
 
   constructor(
@@ -132,7 +133,7 @@ export class Observer {
     const { objects, interests, ledger } = this.services.caches;
     objects.distrust(intent.source);
     for (const address of interests.addressesOf(ownerKey)) ledger.distrust(address);
-    this.withoutConsent.clear();
+    this.listedEarlier.clear();
   }
 
   private viewFor(pass: Pass): ClusterView {
@@ -196,7 +197,7 @@ export class Observer {
     // A new CR is no edit, so a thousand new mirrors still share one read of their source.
     if (before <= 0 || before === generation) return;
     this.services.caches.objects.distrust(intent.source);
-    this.withoutConsent.clear();
+    this.listedEarlier.clear();
   }
 
   private async noticeSource(resource: Resource, { version, payload, inherited }: SourceContent): Promise<void> {
@@ -206,7 +207,7 @@ export class Observer {
     const wanted = payload && hash('sha256', JSON.stringify([payload.checksum, inherited]));
     if (!wanted || wanted === this.wanted) return;
     this.wanted = wanted;
-    this.withoutConsent.clear();
+    this.listedEarlier.clear();
     this.onNewContent();
   }
 
@@ -218,9 +219,9 @@ export class Observer {
     now: number,
   ): Promise<WorkloadReader> {
     const { policy, namespaces } = observed.view;
-    if (state && isUnderWay(state) && now >= this.listedAt + RELIST_MS) this.withoutConsent.clear();
-    if (this.withoutConsent.size === 0) this.listedAt = now;
-    const workloads = new WorkloadReader(this.services.client, this.requests, intent, this.withoutConsent);
+    if (state && isUnderWay(state) && now >= this.listedAt + RELIST_MS) this.listedEarlier.clear();
+    if (this.listedEarlier.size === 0) this.listedAt = now;
+    const workloads = new WorkloadReader(this.services.client, this.requests, intent, this.listedEarlier);
     while (!this.requests.isStopping) {
       const wanted = await this.requests.compute(() => workloadsToRead(intent, { ...observed, workloads }, state, now));
       if (!wanted) break;
@@ -228,11 +229,10 @@ export class Observer {
     }
     for (const [name, listed] of workloads.listed) {
       const namespace = namespaces.get(name);
-      if (namespace && !allowsRestarts(intent, namespace, policy))
-        this.withoutConsent.set(
-          name,
-          listed.filter(({ uses }) => uses.length > 0),
-        );
+      const users = listed.filter(({ uses }) => uses.length > 0);
+      const isRefused = namespace && !allowsRestarts(intent, namespace, policy);
+      if (isRefused || users.some((each) => !isRestartable(each, { intent }))) this.listedEarlier.set(name, users);
+      else this.listedEarlier.delete(name);
     }
     return workloads;
   }
