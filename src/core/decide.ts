@@ -26,7 +26,7 @@ import { begin } from './rollout/begin.ts';
 import { blockerOf, judgeContent } from './rollout/blockers.ts';
 import { restartWarning } from './rollout/consent.ts';
 import { keyIdOf, revisionsToRead, wantedContent, withCurrentKey } from './rollout/content.ts';
-import { NO_CANARY } from './rollout/held-back.ts';
+import { CANNOT_GO_FIRST } from './rollout/held-back.ts';
 import { prune, revisionsToStore, withRevisionInHistory } from './rollout/history.ts';
 import type { Inputs } from './rollout/inputs.ts';
 import { owedRestarts } from './rollout/restarts.ts';
@@ -35,7 +35,7 @@ import { stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
 import { hasStableContent, type Rollout, settlingOf } from './rollout/state.ts';
 import type { Vanished } from './rollout/watched.ts';
 import type { Report } from './status/report.ts';
-import { staleWarning, stuckPodWarning, warningOf } from './status/warnings.ts';
+import { restartNeededWarning, stuckPodWarning, warningOf } from './status/warnings.ts';
 import { nextDeadline, nextPoll, nextRollback } from './wake.ts';
 import { WorkloadLookup, type WorkloadReads } from './workloads/lookup.ts';
 
@@ -167,7 +167,9 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
 
   const { workloads } = inputs;
   const blocker =
-    validity.invalid ?? inputs.blocker ?? (step.wait && NO_CANARY.includes(step.wait.reason) ? step.wait : undefined);
+    validity.invalid ??
+    inputs.blocker ??
+    (step.wait && CANNOT_GO_FIRST.includes(step.wait.reason) ? step.wait : undefined);
   // Before the list of what is unread is taken, since these look at workloads too.
   const [stuckPod, refusal] = [stuckPodWarning(rollout, inputs), restartWarning(inputs)];
   const failures = openFailures(
@@ -186,7 +188,7 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
   );
   const { unread } = workloads;
   const isUnfinished = hasActions(actions) || unread.namespaces.size + unread.workloads.size > 0;
-  const warning = warningOf(rollout, owed.restarts, updates, failures) ?? refusal ?? staleWarning(rollout);
+  const warning = warningOf(rollout, owed.restarts, updates, failures) ?? refusal ?? restartNeededWarning(rollout);
   return {
     actions,
     nextState: rollout,

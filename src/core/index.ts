@@ -55,10 +55,10 @@ export {
 } from './replicators/replication.ts';
 export { type ObservedContent, revisionsToRead, wantedContent } from './rollout/content.ts';
 export { namespaceOfWatched } from './rollout/inputs.ts';
+export { isRestartable } from './rollout/restart-needed.ts';
 export type { Restart } from './rollout/restarts.ts';
 export { isUnderWay, isUnproven, type Rollout } from './rollout/state.ts';
 export { readRollout, writeRollout } from './rollout/stored.ts';
-export { isRestartable } from './rollout/unrestarted.ts';
 export { findingsOf } from './status/findings.ts';
 export {
   type Notice,

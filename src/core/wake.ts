@@ -3,7 +3,7 @@ import { NEVER } from '../shared/time.ts';
 import type { Wait } from './checks/check.ts';
 import type { Failures } from './failures.ts';
 import type { Plan } from './plan/verdict.ts';
-import { NO_CANARY } from './rollout/held-back.ts';
+import { CANNOT_GO_FIRST } from './rollout/held-back.ts';
 import type { Inputs } from './rollout/inputs.ts';
 import { rollbackTimes } from './rollout/replaced.ts';
 import { isOnTrial, type Rollout, workloadsOnTrial } from './rollout/state.ts';
@@ -11,7 +11,7 @@ import { isRecovering } from './rollout/watched.ts';
 
 /** How often to look whether the workloads that keep a rollout from going on are still there. */
 export const RELIST_MS = 30_000;
-const WAITS_ON_WORKLOADS = [...NO_CANARY, 'AwaitingTargets'];
+const WAITS_ON_WORKLOADS = [...CANNOT_GO_FIRST, 'AwaitingTargets'];
 
 /** Workloads are read and not watched: about 50 reads a second at most, and fewer once nobody is waiting for them. */
 export function nextPoll(rollout: Rollout, wait: Wait | undefined, inputs: Inputs): number {

@@ -20,7 +20,7 @@ export function ifInMemory<Value>(kept: Value | WeakRef<Value & object>): Value 
 }
 
 /** The things that one CR keeps in memory. One that is held twice counts once. */
-export class Holdings {
+export class MemoryUse {
   bytes = 0;
   private readonly things = new Set<object>();
 
@@ -37,7 +37,7 @@ export class Holdings {
 interface OfNamespace {
   bytes: number;
   /** The least recently used comes first. */
-  byKey: Map<string, { holdings: Holdings; bytes: number }>;
+  byKey: Map<string, { memory: MemoryUse; bytes: number }>;
 }
 
 /** Holds on to each CR's things between its passes. When they are too many, the namespaces that have the most lose some. */
@@ -47,16 +47,16 @@ export class Retained {
 
   constructor(private readonly budget: number = RETAINED_BYTES) {}
 
-  get({ namespace, key }: Tenant): Holdings | undefined {
-    return this.namespaces.get(namespace)?.byKey.get(key)?.holdings;
+  get({ namespace, key }: Tenant): MemoryUse | undefined {
+    return this.namespaces.get(namespace)?.byKey.get(key)?.memory;
   }
 
-  set(tenant: Tenant, holdings: Holdings): void {
+  set(tenant: Tenant, memory: MemoryUse): void {
     this.delete(tenant);
-    const { bytes } = holdings;
+    const { bytes } = memory;
     const own: OfNamespace = this.namespaces.get(tenant.namespace) ?? { bytes: 0, byKey: new Map() };
     this.namespaces.set(tenant.namespace, own);
-    own.byKey.set(tenant.key, { holdings, bytes });
+    own.byKey.set(tenant.key, { memory, bytes });
     own.bytes += bytes;
     this.bytes += bytes;
     // A tenth more than is needed, so that the namespaces are not sorted for every pass.

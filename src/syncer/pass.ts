@@ -1,7 +1,7 @@
 import type { ObservedObject } from '../core/index.ts';
 import type { Turn } from '../shared/fair-share.ts';
-import { holdObserved, isLarge } from './cache/compact.ts';
-import { Holdings, MIB } from './memory.ts';
+import { isLarge, keepObserved } from './cache/compact.ts';
+import { MemoryUse, MIB } from './memory.ts';
 import { Superseded } from './resource.ts';
 
 /** Twice what the largest legal object takes: a rollout sees copies with the old content and with the new. */
@@ -9,7 +9,7 @@ export const MOST_TARGET_BYTES = 56 * MIB;
 
 /** One run of a CR: whether there has been news since it began, and the large things that it keeps in memory. */
 export class Pass {
-  readonly holdings = new Holdings();
+  readonly memory = new MemoryUse();
   private targetBytes = 0;
 
   constructor(
@@ -19,13 +19,13 @@ export class Pass {
   ) {}
 
   /** If other passes leave no room for it, this one ends, and the next waits until there is room for what it held. */
-  hold(thing: object, bytes: number): void {
-    this.holdings.add(thing, bytes);
+  keep(thing: object, bytes: number): void {
+    this.memory.add(thing, bytes);
     this.claimMemory();
   }
 
   claimMemory(): void {
-    if (!this.turn.growTo(this.holdings.bytes)) throw new Superseded();
+    if (!this.turn.growTo(this.memory.bytes)) throw new Superseded();
   }
 
   get hasRoomForTargets(): boolean {
@@ -33,11 +33,11 @@ export class Pass {
   }
 
   /** Returns false if the CR's targets hold too much that differs from one to the next. */
-  holdTarget(observed: ObservedObject): boolean {
+  keepTarget(observed: ObservedObject): boolean {
     if (!isLarge(observed)) return true;
-    const before = this.holdings.bytes;
-    const isHeld = holdObserved(this.holdings, observed, MOST_TARGET_BYTES - this.targetBytes);
-    this.targetBytes += this.holdings.bytes - before;
+    const before = this.memory.bytes;
+    const isHeld = keepObserved(this.memory, observed, MOST_TARGET_BYTES - this.targetBytes);
+    this.targetBytes += this.memory.bytes - before;
     return isHeld;
   }
 }

@@ -10,7 +10,7 @@ import type { Reporter } from './report/reporter.ts';
 import type { Requests } from './requests.ts';
 import type { Resource } from './resource.ts';
 
-export interface Steps {
+export interface Parts {
   observer: Observer;
   applier: Applier;
   reporter: Reporter;
@@ -25,7 +25,7 @@ export interface Steps {
  * came of an action is for the next pass to observe.
  */
 export async function reconcile(
-  { observer, applier, reporter, requests, samples, quota, focus }: Steps,
+  { observer, applier, reporter, requests, samples, quota, focus }: Parts,
   pass: Pass,
   resource: Resource,
   intent: Intent,

@@ -17,7 +17,7 @@ import { CopyReader } from './observe/copies.ts';
 import { Observer } from './observe/observer.ts';
 import { Samples } from './observe/samples.ts';
 import type { Pass } from './pass.ts';
-import { reconcile, type Steps } from './reconcile.ts';
+import { type Parts, reconcile } from './reconcile.ts';
 import { Reporter } from './report/reporter.ts';
 import { Requests } from './requests.ts';
 import { Resource, Superseded } from './resource.ts';
@@ -34,7 +34,7 @@ function tenantOf(key: string): Tenant {
 }
 
 /** What is kept for one CR between passes. All that it remembers may be lost. */
-interface Worker extends Steps {
+interface Worker extends Parts {
   uid: string | undefined;
   cleanUp: CleanUp;
   /** A new spec or content may be the cure for what has failed, so nothing then waits out its backoff. */
@@ -84,7 +84,7 @@ export class Reconciler {
     const worker = await this.workerFor(key, named.owner, declaration);
     const resource = declaration && new Resource(client, caches.resources, declaration);
     worker.sourceVersion = this.sourceVersionOf(key);
-    const notePassEnd = this.services.shares.width.notePass(key);
+    const notePassEnd = this.services.shares.concurrency.notePass(key);
     try {
       if (resource) return await this.reconcileDeclared(pass, resource, worker);
       caches.quota?.note(worker.requests.tenant);
@@ -110,7 +110,7 @@ export class Reconciler {
   private async reconcileDeclared(pass: Pass, resource: Resource, worker: Worker): Promise<number> {
     const { key, intent, problems, object } = resource.declaration;
     const { resources, quota } = this.services.caches;
-    pass.hold(resource.declaration, resources.all.get(key)?.bytes ?? 0);
+    pass.keep(resource.declaration, resources.all.get(key)?.bytes ?? 0);
     if (!intent || object.metadata.deletionTimestamp) quota?.note(worker.requests.tenant);
     // A deletion raises the generation too.
     if (worker.generation !== object.metadata.generation) worker.retryAll();
@@ -145,14 +145,14 @@ export class Reconciler {
     return source && ledger.versionAt(keyOf(source));
   }
 
-  private retain(worker: Worker, { holdings }: Pass): void {
+  private retain(worker: Worker, { memory }: Pass): void {
     const { resources, retained } = this.services.caches;
     const { tenant } = worker.requests;
     // Writing the status has made a new version of the CR, which shares its spec with the one that the pass held.
     const latest = ifInMemory(resources.all.get(tenant.key)?.declaration);
-    if (latest) holdings.add(latest, 0);
-    worker.bytes = holdings.bytes;
-    retained.set(tenant, holdings);
+    if (latest) memory.add(latest, 0);
+    worker.bytes = memory.bytes;
+    retained.set(tenant, memory);
   }
 
   private forget(key: string): void {

@@ -4,7 +4,7 @@ import { messageOf } from '../shared/errors.ts';
 import type { Tenant } from '../shared/fair-share.ts';
 import { ApiError, retryAfterOf } from '../shared/kube/api-error.ts';
 import type { Logger } from '../shared/logging.ts';
-import type { Digest } from './cache/objects.ts';
+import type { ReplyHandler } from './cache/objects.ts';
 import { NotLeader } from './leadership.ts';
 import { MIB } from './memory.ts';
 import type { Metrics } from './report/metrics.ts';
@@ -25,7 +25,7 @@ export class Refusal extends Error {
   }
 }
 
-export interface Fanning<Item> {
+export interface SideBySideOptions<Item> {
   /** Once it says so, no more tasks are started. */
   shouldStop?: (() => boolean) | undefined;
   /** About how large an item's request and reply are. The default is small. */
@@ -111,7 +111,7 @@ export class Requests {
     return this.shares.processor.finish(this.tenant, steps);
   }
 
-  readonly digest: Digest = (bytes, work) => {
+  readonly handleReply: ReplyHandler = (bytes, work) => {
     this.lastReplyBytes = bytes;
     return this.compute(work);
   };
@@ -120,7 +120,7 @@ export class Requests {
   async sideBySide<Item>(
     items: readonly Item[],
     task: (item: Item) => Promise<unknown>,
-    { shouldStop, bytesOf }: Fanning<Item> = {},
+    { shouldStop, bytesOf }: SideBySideOptions<Item> = {},
   ): Promise<void> {
     if (items.length === 0) return;
     const errors: unknown[] = [];
@@ -137,8 +137,8 @@ export class Requests {
     };
     await new Promise<void>((resolve) => {
       const startMore = (): void => {
-        const width = performance.now() < this.slowUntil ? 1 : this.shares.width.of(this.tenant.key);
-        for (; !isOver && running < width && next < items.length; running++) {
+        const concurrency = performance.now() < this.slowUntil ? 1 : this.shares.concurrency.of(this.tenant.key);
+        for (; !isOver && running < concurrency && next < items.length; running++) {
           const item = items[next++] as Item;
           void this.inTurn(bytesOf?.(item) ?? 0, () => runOne(item))
             .catch(giveUp)
@@ -148,11 +148,11 @@ export class Requests {
             });
         }
         if (running > 0) return;
-        clearInterval(widening);
+        clearInterval(recheck);
         resolve();
       };
-      // The width can grow while every request that is running hangs.
-      const widening = setInterval(startMore, SMALL_PASS_MS);
+      // The concurrency can grow while every request that is running hangs.
+      const recheck = setInterval(startMore, SMALL_PASS_MS);
       startMore();
     });
     if (errors.length > 0) throw errors[0];

@@ -10,7 +10,7 @@ export const SMALL_PASS_MS = 250;
  * How many requests one CR sends side by side. Many finish a fan-out sooner, but whatever else is sent then queues behind
  * them in the API server. So a CR sends few while another's pass may be a small one.
  */
-export class Width {
+export class Concurrency {
   private readonly startedAt = new Map<string, number>();
 
   constructor(private readonly workers: number) {}
@@ -34,7 +34,7 @@ export interface Shares {
   passes: FairShare;
   /** The bytes are about what a request and its reply take, for us and for the API server. */
   requests: FairShare;
-  width: Width;
+  concurrency: Concurrency;
   /** To Prometheus. */
   queries: FairShare;
   processor: Processor;
@@ -52,7 +52,7 @@ export function createShares(workers: number): Shares {
       perNamespace: { count: Math.ceil((workers * 7) / 8), bytes: 2 * MIB },
       smallBytes: 16 * 1024,
     }),
-    width: new Width(workers),
+    concurrency: new Concurrency(workers),
     queries: new FairShare({ total: { count: 16, bytes: 1 }, perNamespace: { count: 8, bytes: 1 }, smallBytes: 0 }),
     processor: new Processor(),
   };

@@ -6,7 +6,7 @@ import type { FileOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
 import { AliasBudget } from './aliases.ts';
 import { readFiles } from './files.ts';
-import { locate, repeatedKeys, type Steps, startOf, stepsOf } from './positions.ts';
+import { type FieldPath, locate, repeatedKeys, startOf, stepsOf } from './positions.ts';
 import type { Remark } from './remark.ts';
 import { explainSyntax, type Parsed, parseText, whyTooComplex } from './syntax.ts';
 
@@ -34,7 +34,7 @@ function nameOf({ kind, metadata }: Record<string, unknown>): string {
   return words(kind, words(namespace, name).join('/')).join(' ');
 }
 
-function* objectsIn(value: unknown, steps: Steps, document: Document, at: RemarkAt): Iterable<Manifest | Remark> {
+function* objectsIn(value: unknown, steps: FieldPath, document: Document, at: RemarkAt): Iterable<Manifest | Remark> {
   if (value === null || value === undefined) return;
   if (Array.isArray(value)) {
     for (const [index, item] of value.entries()) {

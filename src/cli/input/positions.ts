@@ -1,10 +1,10 @@
 // Where things are in a parsed document, as offsets in its text.
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, visit } from 'yaml';
 
-export type Steps = readonly (string | number)[];
+export type FieldPath = readonly (string | number)[];
 
 /** The reverse of a problem's path, such as `spec.targets[2].name` or `spec.renameKeys["a.b"]`. */
-export function stepsOf(path: string): Steps {
+export function stepsOf(path: string): FieldPath {
   return [...path.matchAll(/\["((?:[^"\\]|\\.)*)"\]|[^.[\]]+/g)].map(([step, quoted]) => quoted ?? step);
 }
 
@@ -36,7 +36,7 @@ function childOf(document: Document, parent: unknown, step: string | number): Fo
 }
 
 /** The field at the end of the steps or, if it is missing, the nearest one on the way. */
-export function locate(document: Document, steps: Steps): Found {
+export function locate(document: Document, steps: FieldPath): Found {
   let found: Found = { node: document.contents, offset: startOf(document.contents) };
   for (const step of steps) {
     const child = childOf(document, found.node, step);

@@ -10,6 +10,7 @@ import { waveName } from './batches.ts';
 import { asStable, leftBehind } from './completion.ts';
 import type { Inputs } from './inputs.ts';
 import { countDelivered, nextBatch, type Step } from './next-batch.ts';
+import { withoutRestarted } from './restart-needed.ts';
 import { isRestarting } from './restarts.ts';
 import { sortChanges } from './revision-for.ts';
 import {
@@ -24,7 +25,6 @@ import {
 } from './state.ts';
 import { earlyCopies, withExistingUsers } from './takeover.ts';
 import { tolerating, withoutRecovered } from './tolerance.ts';
-import { withoutRestarted } from './unrestarted.ts';
 import { stopWatching, updateWatched, type Vanished } from './watched.ts';
 
 function moveTo(name: Exclude<Stage['name'], 'RollingBack' | 'RolledBack' | 'Halted'>, rollout: Rollout): Step {

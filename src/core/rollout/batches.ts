@@ -51,7 +51,7 @@ export function isPaced(strategy: Strategy): boolean {
   return intervalSeconds + settleSeconds > 0 || waves.length + windows.length > 0 || concernsWorkloads(strategy);
 }
 
-interface Turn extends Batch {
+interface NamespaceChanges extends Batch {
   namespace: string;
   /** Whether a workload here has yet to recover from an earlier revision. */
   needsFix: boolean;
@@ -64,12 +64,12 @@ interface Turn extends Batch {
  * is served round robin, and a failing target has one turn per revision: its retries come after everyone else.
  * Namespaces that the gate has not passed go first and alone, so that a fix reaches them, and a second mistake no other.
  */
-function inOrder(changes: readonly Change[], rollout: Rollout, inputs: Inputs): Turn[] {
+function inOrder(changes: readonly Change[], rollout: Rollout, inputs: Inputs): NamespaceChanges[] {
   const unproven = isOnTrial(rollout, inputs.intent)
     ? rollout.watched.filter((each) => each.gated && !isPassing(each))
     : [];
   const needFix = new Set(unproven.map(namespaceOfWatched));
-  const turns = new Map<string, Turn>();
+  const turns = new Map<string, NamespaceChanges>();
   for (const change of changes) {
     const { namespace } = change.place;
     const failure = requestFailureAt(inputs.failures, change.place);
@@ -105,7 +105,7 @@ export function intoBatches(changes: readonly Change[], rollout: Rollout, inputs
   const { batchSize, gate } = inputs.intent.strategy;
   const batches: Batch[] = [];
   let room = 0;
-  let previous: Turn | undefined;
+  let previous: NamespaceChanges | undefined;
   for (const turn of inOrder(changes, rollout, inputs)) {
     if (room === 0 || previous?.wave !== turn.wave || previous.needsFix !== turn.needsFix) {
       batches.push({ wave: turn.wave, retry: turn.retry, changes: [] });

@@ -4,11 +4,11 @@ import { usesChange } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { refusesRestarts, restartNotAllowed } from './consent.ts';
 import type { Inputs } from './inputs.ts';
+import { needingRestart, restartNeeded } from './restart-needed.ts';
 import { needsEvidence, type Rollout } from './state.ts';
-import { blindTo, restartNeeded } from './unrestarted.ts';
 
 /** The reasons for a wait in which every namespace that is left needs another to go first. */
-export const NO_CANARY = ['RestartNotAllowed', 'RestartNeeded'];
+export const CANNOT_GO_FIRST = ['RestartNotAllowed', 'RestartNeeded'];
 
 /** The updates that would bring a content which no workload has passed on yet. */
 export function untriedUpdates(changes: readonly Change[], rollout: Rollout, inputs: Inputs): Write[] {
@@ -20,7 +20,7 @@ export function untriedUpdates(changes: readonly Change[], rollout: Rollout, inp
 function unjudged(write: Write, workloads: readonly Workload[], inputs: Inputs): readonly Workload[] {
   return refusesRestarts(write.place, inputs)
     ? workloads.filter(({ uses }) => usesChange(uses, write))
-    : blindTo(write, workloads, inputs);
+    : needingRestart(write, workloads, inputs);
 }
 
 /**

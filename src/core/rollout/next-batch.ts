@@ -9,10 +9,10 @@ import type { Workload } from '../workloads/workload.ts';
 import { type Batch, intoBatches, isPaced, MOST_JUDGED, positionOf, waveName, waveNamed, waveOf } from './batches.ts';
 import { isHeldBack, untriedUpdates, whyAllHeldBack } from './held-back.ts';
 import { hasContent, type Inputs, mayRestartIn, namespaceOfWatched } from './inputs.ts';
+import { needingRestart, withRestartsNeeded } from './restart-needed.ts';
 import { affectedBy, withPendingRestarts } from './restarts.ts';
 import { isOnTrial, isUnderWay, type Rollout, workloadsOnTrial } from './state.ts';
 import { isTolerated } from './tolerance.ts';
-import { blindTo, withRestartsNeeded } from './unrestarted.ts';
 import { countsForGate, stopWatching, withBatchWorkloads } from './watched.ts';
 
 export interface Step {
@@ -29,7 +29,7 @@ export interface Step {
 interface PreparedBatch extends Batch {
   judged: { workload: Workload; copy: string }[];
   /** Those that use what it changes, and will not see that. */
-  blind: Workload[];
+  restartNeeded: Workload[];
 }
 
 export function countDelivered(inputs: Inputs): number {
@@ -45,7 +45,7 @@ function prepare(batch: Batch, rollout: Rollout, inputs: Inputs): PreparedBatch 
   );
   if (lists.includes(undefined) || affected.includes(undefined)) return undefined;
 
-  const prepared: PreparedBatch = { ...batch, changes: [], judged: [], blind: [] };
+  const prepared: PreparedBatch = { ...batch, changes: [], judged: [], restartNeeded: [] };
   for (const [index, change] of batch.changes.entries()) {
     const workloads = affected[index] ?? [];
     const judged =
@@ -59,7 +59,7 @@ function prepare(batch: Batch, rollout: Rollout, inputs: Inputs): PreparedBatch 
     prepared.judged.push(...judged.slice(0, room).map((workload) => ({ workload, copy: change.place.name })));
     const { namespace } = change.place;
     if (isWrite(change) && change.observed && mayRestartIn(namespace, inputs))
-      prepared.blind.push(...blindTo(change, inputs.workloads.seenIn(namespace) ?? [], inputs));
+      prepared.restartNeeded.push(...needingRestart(change, inputs.workloads.seenIn(namespace) ?? [], inputs));
   }
   return prepared;
 }
@@ -85,7 +85,7 @@ function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollo
     ? workloadsOnTrial(before).filter((each) => waveOf(namespaceOfWatched(each), inputs) < batch.wave)
     : [];
   return {
-    ...withRestartsNeeded(withBatchWorkloads(stopWatching(timed, over), batch.judged), batch.blind),
+    ...withRestartsNeeded(withBatchWorkloads(stopWatching(timed, over), batch.judged), batch.restartNeeded),
     stage: { name: 'Applying', deliveredBefore: batch.retry ? countDelivered(inputs) : undefined },
     wave: batch.retry && !endsWave ? before.wave : waveName(strategy, batch.wave),
     // An unpaced batch may be cut short, and what it has not reached must not pass for copies that were lost.

@@ -10,6 +10,7 @@ import { predates, restartMark, secondMark } from '../workloads/mark.ts';
 import { usesAny, usesChange } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { copyIn, hasContent, type Inputs, mayRestartIn, namespaceOfWatched, verdictOnCopyOf } from './inputs.ts';
+import { isRestartable, mountsOf } from './restart-needed.ts';
 import {
   entryFor,
   gateFailureOf,
@@ -19,7 +20,6 @@ import {
   type Rollout,
   type WatchedWorkload,
 } from './state.ts';
-import { isRestartable, mountsOf } from './unrestarted.ts';
 
 export interface Restart {
   id: string;

@@ -1,6 +1,6 @@
 // The state of a CR's latest rollout. All times are epoch milliseconds.
 import { holdsRevisionsBack, type Intent } from '../../shared/api/intent.ts';
-import type { FailedWorkload, StaleWorkload, StoredRevision } from '../../shared/api/status.ts';
+import type { FailedWorkload, RestartNeeded, StoredRevision } from '../../shared/api/status.ts';
 
 /**
  *     Starting ─▶ Waiting ─▶ Applying ─▶ Verifying ─▶ Waiting ... ─▶ Complete
@@ -114,7 +114,7 @@ export interface Rollout {
   watched: readonly WatchedWorkload[];
   /** One for each namespace that has failed in this attempt, within `maxFailedNamespaces`. */
   tolerated: readonly FailedWorkload[];
-  restartNeeded: readonly StaleWorkload[];
+  restartNeeded: readonly RestartNeeded[];
   /** Whether a workload that is no longer watched has passed in this attempt. */
   hasPassed: boolean;
   /** Whether workloads may have been restarted without a gate since the stable revision. */

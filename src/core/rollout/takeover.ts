@@ -7,8 +7,8 @@ import { isMarkFor, isMarkOf } from '../workloads/mark.ts';
 import { usesAny } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { copyIn, hasContent, type Inputs, isAltered, mayRestartIn } from './inputs.ts';
+import { isRestartable, mountsOf } from './restart-needed.ts';
 import { EARLIER_ATTEMPT, entryFor, NOT_RESTARTED, type Rollout, type WatchedWorkload } from './state.ts';
-import { isRestartable, mountsOf } from './unrestarted.ts';
 import { withEntries } from './watched.ts';
 
 /** The copies that have the content, unless all have: a rollout then has nobody left to protect, and no pause to serve. */

@@ -15,6 +15,7 @@ import type { Workload } from '../workloads/workload.ts';
 import { MOST_JUDGED } from './batches.ts';
 import { withHealthSeen } from './health-seen.ts';
 import { copyIn, hasContent, type Inputs, isAltered, verdictOnCopyOf } from './inputs.ts';
+import { isRestartable, mountsOf } from './restart-needed.ts';
 import { isRestarted, isUndone, lookUp, owedRestarts } from './restarts.ts';
 import {
   EARLIER_ATTEMPT,
@@ -29,7 +30,6 @@ import {
   type WatchedWorkload,
 } from './state.ts';
 import { isTolerated } from './tolerance.ts';
-import { isRestartable, mountsOf } from './unrestarted.ts';
 
 /** A workload that stopped counting during its trial. */
 export interface Vanished {

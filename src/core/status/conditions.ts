@@ -3,7 +3,7 @@ import { counted, listSome, quote } from '../../shared/api/names.ts';
 import type { Condition } from '../../shared/api/status.ts';
 import type { SourceContent } from '../plan/source.ts';
 import { type Explanation, isRemoval } from '../plan/verdict.ts';
-import { NO_CANARY } from '../rollout/held-back.ts';
+import { CANNOT_GO_FIRST } from '../rollout/held-back.ts';
 import { hasContent } from '../rollout/inputs.ts';
 import { gateFailureOf, isUnderWay } from '../rollout/state.ts';
 import type { Finding } from './findings.ts';
@@ -30,7 +30,7 @@ function firstFailure(
   );
 }
 
-const STALLS = ['InvalidSpec', 'InvalidContent', 'MetricUnknown', 'RevisionMissing', ...NO_CANARY];
+const STALLS = ['InvalidSpec', 'InvalidContent', 'MetricUnknown', 'RevisionMissing', ...CANNOT_GO_FIRST];
 /** In these waits the gate is watching workloads, even if there is nothing left to write. */
 const WATCHES = ['AwaitingWorkloads', 'AwaitingMetrics'];
 const NEXT_STEP = 'fix the source, or change spec.strategy to try it again';

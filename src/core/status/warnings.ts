@@ -5,9 +5,9 @@ import type { MetadataUpdate } from '../metadata-updates.ts';
 import type { Explanation } from '../plan/verdict.ts';
 import { storeError } from '../rollout/blockers.ts';
 import type { Inputs } from '../rollout/inputs.ts';
+import { restartNeeded } from '../rollout/restart-needed.ts';
 import { lookUp, type Restart } from '../rollout/restarts.ts';
 import type { Rollout } from '../rollout/state.ts';
-import { restartNeeded } from '../rollout/unrestarted.ts';
 import { isRecovering } from '../rollout/watched.ts';
 import type { Workload } from '../workloads/workload.ts';
 
@@ -24,7 +24,7 @@ export function stuckPodWarning(rollout: Rollout, inputs: Inputs): Explanation |
   };
 }
 
-export function staleWarning({ restartNeeded: stale }: Rollout): Explanation | undefined {
+export function restartNeededWarning({ restartNeeded: stale }: Rollout): Explanation | undefined {
   return stale.length > 0 ? restartNeeded(stale.map(({ workload }) => workload)) : undefined;
 }
 

@@ -66,11 +66,11 @@ const FailedWorkload = Type.Object({
 });
 export type FailedWorkload = Static<typeof FailedWorkload>;
 
-const StaleWorkload = Type.Object({
+const RestartNeeded = Type.Object({
   workload: words('Kind/namespace/name.'),
   template: words('Identifies the pod template that it had when its copy changed.'),
 });
-export type StaleWorkload = Static<typeof StaleWorkload>;
+export type RestartNeeded = Static<typeof RestartNeeded>;
 
 const PHASES = ['Progressing', 'Paused', 'Complete', 'Halted', 'RolledBack'] as const;
 
@@ -94,7 +94,7 @@ const RolloutStatus = Type.Object(
       Type.Array(FailedWorkload, { description: 'The failures that maxFailedNamespaces has let the rollout go past.' }),
     ),
     restartNeeded: Type.Optional(
-      Type.Array(StaleWorkload, {
+      Type.Array(RestartNeeded, {
         description: 'Up to 20 workloads that see a changed value only after a restart by hand.',
       }),
     ),

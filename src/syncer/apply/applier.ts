@@ -56,7 +56,7 @@ export class Applier {
 
     for (const { revision, payload } of actions.storeRevisions) {
       const store = (): Promise<void> =>
-        requests.inTurn(payload.size, () => services.revisions.store(intent, revision, payload, requests.digest));
+        requests.inTurn(payload.size, () => services.revisions.store(intent, revision, payload, requests.handleReply));
       if (await requests.attempt(FAILURE_KEY.storeRevision, store))
         requests.noteChange(FAILURE_KEY.storeRevision, 'write');
     }
@@ -99,7 +99,7 @@ export class Applier {
       intent.legacyMarkers.ownerReference && changes.some((change) => isWrite(change) && change.damaged);
     if (removals.length > 0 || mayFightCollector) await resource.confirm();
     if (!removals.some(({ cause }) => cause === 'SourceMissing')) return;
-    const source = await objects.readLive(intent.source, this.requests.digest);
+    const source = await objects.readLive(intent.source, this.requests.handleReply);
     if (source && mayRead(intent, source.sharing, view.policy)) throw new Superseded();
   }
 

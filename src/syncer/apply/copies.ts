@@ -135,7 +135,7 @@ export class CopyChanger {
       const stored = await send();
       const kept = stored && objects.compactor.compact(stored);
       // Or the next pass would have to read it.
-      if (kept) pass?.holdTarget(kept);
+      if (kept) pass?.keepTarget(kept);
       return kept;
     };
     try {

@@ -7,7 +7,7 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import type { KubeObject, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
-import type { Digest, ObjectCache } from '../cache/objects.ts';
+import type { ObjectCache, ReplyHandler } from '../cache/objects.ts';
 
 /** Writes and deletes the Secrets that hold revisions. */
 export class RevisionStore {
@@ -19,9 +19,9 @@ export class RevisionStore {
   ) {}
 
   /** A pass that was cut short may have left this number behind, with this content or another. */
-  async store(intent: Intent, revision: number, payload: Payload, digest: Digest): Promise<void> {
+  async store(intent: Intent, revision: number, payload: Payload, handleReply: ReplyHandler): Promise<void> {
     const address = revisionAddress(this.namespace, intent.owner, revision);
-    const existing = await this.objects.readDocument(address, digest);
+    const existing = await this.objects.readDocument(address, handleReply);
     if (existing && holdsRevision(existing, intent, payload)) return;
     const secret = encodeRevision(address, intent, payload);
     secret.metadata.resourceVersion = existing?.metadata.resourceVersion;

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { abridged, BYTES_PER_KEY, KEY_MARKERS, ObservedKeys, type ObservedObject } from '../../core/index.ts';
 import { sizeOf } from '../../shared/api/size.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
-import type { Holdings } from '../memory.ts';
+import type { MemoryUse } from '../memory.ts';
 
 /** An ordinary copy takes about half of this. One that takes more is kept without others' labels and annotations. */
 const SMALL_BYTES = 6 * 1024;
@@ -24,13 +24,13 @@ export function isLarge(observed: ObservedObject): observed is Compact {
 }
 
 /** Returns false, and holds nothing, if that would take more than `room`. */
-export function holdObserved(holdings: Holdings, observed: Compact, room: number): boolean {
+export function keepObserved(memory: MemoryUse, observed: Compact, room: number): boolean {
   const { keys, ownBytes, sharedBytes } = observed;
   // The first few KiB are what every copy takes.
   const bytes = Math.max(0, ownBytes - SMALL_BYTES);
-  if (!holdings.has(observed) && bytes + (holdings.has(keys) ? 0 : sharedBytes) > room) return false;
-  holdings.add(keys, sharedBytes);
-  holdings.add(observed, bytes);
+  if (!memory.has(observed) && bytes + (memory.has(keys) ? 0 : sharedBytes) > room) return false;
+  memory.add(keys, sharedBytes);
+  memory.add(observed, bytes);
   return true;
 }
 

@@ -6,8 +6,8 @@ import type { DataObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Watch, type Watching } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
-import { Holdings, ifInMemory, type Retained } from '../memory.ts';
-import { Compactor, holdObserved, isLarge } from './compact.ts';
+import { ifInMemory, MemoryUse, type Retained } from '../memory.ts';
+import { Compactor, isLarge, keepObserved } from './compact.ts';
 import { observeReply } from './field-tracking.ts';
 import { type Ledger, type Listed, type Slot, toKeep } from './ledger.ts';
 
@@ -22,7 +22,7 @@ const WORTH_A_LIST = 16;
 const LEFT_DELETED_MS = 5000;
 
 /** Does the work that a reply causes, in the asker's share of the processor. It is told the reply's length. */
-export type Digest = <Result>(bytes: number, work: () => Result) => Promise<Result>;
+export type ReplyHandler = <Result>(bytes: number, work: () => Result) => Promise<Result>;
 
 /** Watches Secrets and ConfigMaps as metadata only, and reads their data when a CR needs it. */
 export class ObjectCache {
@@ -77,20 +77,21 @@ export class ObjectCache {
   }
 
   /** An object with its data. Everyone who asks for one version shares one read. */
-  async readDocument(address: Address, digest: Digest): Promise<Document | undefined> {
+  async readDocument(address: Address, handleReply: ReplyHandler): Promise<Document | undefined> {
     const known = this.cachedDocument(address);
     if (known) return known === 'missing' ? undefined : known;
     const slot = this.ledger.track(placeOf(address.kind, address));
     const reading =
-      this.documentReads.get(slot) ?? this.readLive(address, digest).finally(() => this.documentReads.delete(slot));
+      this.documentReads.get(slot) ??
+      this.readLive(address, handleReply).finally(() => this.documentReads.delete(slot));
     this.documentReads.set(slot, reading);
     return reading;
   }
 
   /** Asks the API server, for decisions that must not rest on a cache. */
-  readLive(address: Address, digest: Digest): Promise<Document | undefined> {
+  readLive(address: Address, handleReply: ReplyHandler): Promise<Document | undefined> {
     const slot = this.ledger.track(placeOf(address.kind, address));
-    return this.fetch(slot, digest, (object) => {
+    return this.fetch(slot, handleReply, (object) => {
       const document = new Document({ ...object.metadata, managedFields: undefined }, contentOf(object));
       this.ledger.read(slot, this.observe(object, document), document);
       return document;
@@ -98,14 +99,14 @@ export class ObjectCache {
   }
 
   /** Finds out what is at a place, and keeps only digests of it. The answer may be older than the ledger's news. */
-  async inspect(place: Place, digest: Digest): Promise<Observation> {
+  async inspect(place: Place, handleReply: ReplyHandler): Promise<Observation> {
     const slot = this.ledger.track(place);
     const read = (object: DataObject): ObservedObject => {
       const observed = this.observe(object);
       this.ledger.read(slot, observed);
       return observed;
     };
-    return ifInMemory(slot.observation) ?? (await this.fetch(slot, digest, read)) ?? 'absent';
+    return ifInMemory(slot.observation) ?? (await this.fetch(slot, handleReply, read)) ?? 'absent';
   }
 
   /** Settles in bulk which of the places are empty. It only saves reads, so a failure is left for them to meet. */
@@ -142,11 +143,11 @@ export class ObjectCache {
 
   private async fetch<Result>(
     slot: Slot,
-    digest: Digest,
+    handleReply: ReplyHandler,
     takeIn: (object: DataObject) => Result,
   ): Promise<Result | undefined> {
     const reply = await this.client.getUnparsed(RESOURCES[slot.place.kind], slot.place);
-    return digest(reply?.length ?? 0, () => {
+    return handleReply(reply?.length ?? 0, () => {
       if (reply) return takeIn(parseReply(reply) as DataObject);
       this.ledger.read(slot, undefined);
       return undefined;
@@ -166,9 +167,9 @@ export class ObjectCache {
     if (isLarge(observed)) {
       // Nothing else would hold it until its CR's first pass.
       const tenant = { namespace: parseKey(owner)?.namespace ?? '', key: owner };
-      const holdings = this.retained.get(tenant) ?? new Holdings();
-      holdObserved(holdings, observed, Number.POSITIVE_INFINITY);
-      this.retained.set(tenant, holdings);
+      const memory = this.retained.get(tenant) ?? new MemoryUse();
+      keepObserved(memory, observed, Number.POSITIVE_INFINITY);
+      this.retained.set(tenant, memory);
     }
     return { metadata, observation: toKeep(observed) };
   }

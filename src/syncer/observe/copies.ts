@@ -42,7 +42,7 @@ export class CopyReader {
     const seen = new Map<string, Observation>();
     const unread = new Map<string, Place>();
     const see = ({ key }: Place, observation: Observation): boolean => {
-      const fits = !isPresent(observation) || pass.holdTarget(observation);
+      const fits = !isPresent(observation) || pass.keepTarget(observation);
       if (fits) seen.set(key, observation);
       else this.refuse(key);
       return fits;
@@ -61,7 +61,7 @@ export class CopyReader {
       if (tooLarge.has(key) && tooLarge.get(key) === ledger.versionAt(key) && !pass.hasRoomForTargets)
         return this.refuse(key);
       tooLarge.delete(key);
-      await objects.inspect(place, requests.digest).then(
+      await objects.inspect(place, requests.handleReply).then(
         (observation) => see(place, observation) && requests.backoffs.clearRead(key),
         (error: unknown) => requests.failWith(key, error),
       );

@@ -108,7 +108,7 @@ export class Observer {
     if (contents.source instanceof Document)
       await requests.finish(view.cache.findInherited(intent, contents.source.metadata));
     const content = await requests.compute(() => wantedContent(intent, contents, state));
-    if (content.payload) pass.hold(content.payload, 0);
+    if (content.payload) pass.keep(content.payload, 0);
     if (content.payload && intent.contentChecks.length > 0)
       await requests.finish(view.cache.checkContent(intent, content.payload));
     await this.noticeSource(resource, content);
@@ -120,7 +120,7 @@ export class Observer {
 
     const steering = steeringOf(resource.declaration.object.metadata.annotations);
     const observed = { ...contents, ...copies, steering, samples: this.samples.latest, workloads: NO_WORKLOADS };
-    if (pass.holdings.bytes > QUICKLY_PLANNED_BYTES)
+    if (pass.memory.bytes > QUICKLY_PLANNED_BYTES)
       await requests.finish(prepareToPlan({ intent, view: copies.view, now }, content, targets.values()));
     if (concernsWorkloads(intent.strategy)) observed.workloads = await this.readWorkloads(intent, observed, state, now);
     // The reads were cut short, and the status must not blame the copies for that.
@@ -141,7 +141,7 @@ export class Observer {
     const { quota } = caches;
     const cache = this.planCache?.deref() ?? new PlanCache();
     this.planCache = new WeakRef(cache);
-    pass.hold(cache, 0);
+    pass.keep(cache, 0);
     const roomForCopies = quota && ((): number => quota.roomFor(this.requests.tenant));
     return { ...caches.view, cache, sign: signerOf(fingerprint), roomForCopies };
   }
@@ -150,13 +150,14 @@ export class Observer {
   private async read(pass: Pass, address: Address, failureKey: string): Promise<Reading> {
     const { objects } = this.services.caches;
     const { requests } = this;
-    const fetch = async (): Promise<Reading> => (await objects.readDocument(address, requests.digest)) ?? 'missing';
+    const fetch = async (): Promise<Reading> =>
+      (await objects.readDocument(address, requests.handleReply)) ?? 'missing';
     const result: { reading: Reading } = { reading: 'unread' };
     await requests.attempt(failureKey, async () => {
       result.reading = objects.cachedDocument(address) ?? (await requests.inTurn(requests.lastReplyBytes, fetch));
     });
     const { reading } = result;
-    if (reading instanceof Document) pass.hold(reading, reading.size);
+    if (reading instanceof Document) pass.keep(reading, reading.size);
     return reading;
   }
 

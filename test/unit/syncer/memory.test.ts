@@ -6,7 +6,7 @@ import { assessSource } from '../../../src/core/plan/source.ts';
 import { finish } from '../../../src/shared/api/steps.ts';
 import { namespaceOf, TargetFinder } from '../../../src/shared/api/targets.ts';
 import { Compactor, isLarge } from '../../../src/syncer/cache/compact.ts';
-import { Holdings, Retained } from '../../../src/syncer/memory.ts';
+import { MemoryUse, Retained } from '../../../src/syncer/memory.ts';
 import { Pass } from '../../../src/syncer/pass.ts';
 import { documentOf, intentOf, policyOf, Scene } from '../core/fixtures.ts';
 
@@ -18,7 +18,7 @@ describe('what is retained between passes', () => {
     const retained = new Retained(100);
     const tenants = ['a1', 'b1', 'b2', 'b3', 'b4'].map((key) => ({ namespace: key[0], key }));
     for (const tenant of tenants) {
-      const holdings = new Holdings();
+      const holdings = new MemoryUse();
       holdings.add({}, 22);
       retained.set(tenant, holdings);
     }
@@ -52,12 +52,12 @@ describe('a compact copy', () => {
     const holding = (prefix: string) =>
       compactor.compact(observeObject({ metadata: { name: 'app' }, data: many(2000, prefix) }));
     const pass = new Pass({ growTo: () => true, end() {} }, () => false);
-    expect(pass.holdTarget(holding('same'))).to.equal(true);
+    expect(pass.keepTarget(holding('same'))).to.equal(true);
     const { bytes } = pass.holdings;
-    expect([pass.holdTarget(holding('same')), pass.holdings.bytes]).to.deep.equal([true, bytes]);
+    expect([pass.keepTarget(holding('same')), pass.holdings.bytes]).to.deep.equal([true, bytes]);
 
     const huge = () => ({ ...holding('same'), keys: {}, sharedBytes: 25 * 2 ** 20 }) as any;
-    expect([huge(), huge(), huge(), holding('same')].map((each) => pass.holdTarget(each))).to.deep.equal([
+    expect([huge(), huge(), huge(), holding('same')].map((each) => pass.keepTarget(each))).to.deep.equal([
       true,
       true,
       false,

@@ -1,7 +1,7 @@
 // Workloads that the CR does not restart. The kubelet updates a mounted file, so one that reads it again can be judged.
 // Any other keeps the old value until somebody restarts it, and says nothing about the new one.
 import { listSome } from '../../shared/api/names.ts';
-import type { StaleWorkload } from '../../shared/api/status.ts';
+import type { RestartNeeded } from '../../shared/api/status.ts';
 import type { Explanation, Write } from '../plan/verdict.ts';
 import { usesChange } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
@@ -20,7 +20,7 @@ export function mountsOf({ uses }: Workload): Workload['uses'] {
 }
 
 /** Those of the workloads that use a key which the write changes, and will not see it. */
-export function blindTo(write: Write, workloads: readonly Workload[], inputs: Inputs): Workload[] {
+export function needingRestart(write: Write, workloads: readonly Workload[], inputs: Inputs): Workload[] {
   return workloads.filter(
     (each) =>
       !isRestartable(each, inputs) &&
@@ -38,7 +38,7 @@ export function restartNeeded(workloadKeys: readonly string[]): Explanation {
 }
 
 export function withRestartsNeeded(rollout: Rollout, workloads: readonly Workload[]): Rollout {
-  const entries = workloads.map(({ key, template }): StaleWorkload => ({ workload: key, template }));
+  const entries = workloads.map(({ key, template }): RestartNeeded => ({ workload: key, template }));
   const byKey = new Map([...rollout.restartNeeded, ...entries].map((each) => [each.workload, each]));
   return { ...rollout, restartNeeded: [...byKey.values()].slice(0, MOST_LISTED) };
 }
@@ -47,7 +47,7 @@ export function withRestartsNeeded(rollout: Rollout, workloads: readonly Workloa
 export function withoutRestarted(rollout: Rollout, inputs: Inputs): Rollout {
   if (rollout.restartNeeded.length === 0) return rollout;
   const namespaces = new Set(inputs.plan.targets.map(({ place }) => place.namespace));
-  const isStale = ({ workload: key, template }: StaleWorkload): boolean => {
+  const isStale = ({ workload: key, template }: RestartNeeded): boolean => {
     const namespace = namespaceOfWatched({ key });
     if (!namespaces.has(namespace) || !mayRestartIn(namespace, inputs)) return false;
     const workload = inputs.workloads.at(key);
