@@ -1,7 +1,7 @@
 import { listSome } from '../../shared/api/names.ts';
 import { copyIn, hasContent, type Inputs, isAltered, verdictOnCopyOf } from '../rollout/inputs.ts';
 import { isUndone, lookUp } from '../rollout/restarts.ts';
-import { isOnTrial, type Rollout, type WatchedWorkload, workloadsOnTrial } from '../rollout/state.ts';
+import { isOnTrial, mayStartPods, type Rollout, type WatchedWorkload, workloadsOnTrial } from '../rollout/state.ts';
 import { mustBeJudgedAgain } from '../rollout/watched.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { bakeMsOf } from './bake.ts';
@@ -18,11 +18,11 @@ function whyNotOnRevision(
   if (isWritten && isEdited && verdict?.action === 'hold') return 'its copy was held and edited';
   const copy = copyIn(verdict);
   if (isWritten && copy && copy.keys.altered.length > 0) return 'an admission webhook altered its copy';
-  if (!workload || watched.step !== 'RollingOut') return undefined;
+  if (!workload || !mayStartPods(watched)) return undefined;
   if (isUndone(watched, workload, inputs)) return 'its restart was undone';
   if (isEdited)
     return isWritten ? 'its copy was edited while its pods started' : 'its copy was replaced with other content';
-  return verdict?.action === 'create' && workload.health.state === 'healthy'
+  return verdict?.action === 'create' && watched.step === 'RollingOut' && workload.health.state === 'healthy'
     ? 'it turned healthy while its copy was gone'
     : undefined;
 }

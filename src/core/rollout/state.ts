@@ -172,6 +172,13 @@ export function isVerified(watched: WatchedWorkload): boolean {
   return watched.step === 'RolledOut' && !watched.bake;
 }
 
+/** Whether pods that start now would count for its trial. Those that crash in the bake time start again, and read anew. */
+export function mayStartPods(watched: WatchedWorkload): boolean {
+  return (
+    watched.step === 'RollingOut' || (watched.step === 'RolledOut' && !watched.reloads && watched.bake !== undefined)
+  );
+}
+
 export function isPassing(watched: WatchedWorkload): boolean {
   return watched.step === 'RolledOut' && !watched.bake && watched.unhealthySince === undefined;
 }

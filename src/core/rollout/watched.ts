@@ -25,6 +25,7 @@ import {
   isJudgedNow,
   isOnTrial,
   isPassing,
+  mayStartPods,
   NOT_RESTARTED,
   type Rollout,
   type WatchedWorkload,
@@ -192,7 +193,7 @@ function withCopySeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload
 
 /** Pods that start on an edited or altered copy keep what they read, also after the copy is repaired. */
 function withEditSeen(watched: WatchedWorkload, inputs: Inputs): WatchedWorkload {
-  const copy = watched.step === 'RollingOut' ? copyIn(verdictOnCopyOf(watched, inputs)) : undefined;
+  const copy = mayStartPods(watched) ? copyIn(verdictOnCopyOf(watched, inputs)) : undefined;
   return copy && (copy.keys.isEdited || copy.keys.altered.length > 0) ? { ...watched, provesNothing: true } : watched;
 }
 
@@ -243,7 +244,7 @@ function vanishingOf(watched: WatchedWorkload, inputs: Inputs): Vanished[] {
   const isOperated =
     typeof workload === 'object' &&
     workload.hasController &&
-    watched.step === 'RollingOut' &&
+    mayStartPods(watched) &&
     isUndone(watched, workload, inputs);
   return isOperated ? [{ watched, why: 'its operator took the restart back', neverCounted: true }] : [];
 }

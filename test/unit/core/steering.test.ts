@@ -61,6 +61,17 @@ describe('a return to the stable content', () => {
 });
 
 describe('steering', () => {
+  for (const [what, rescue] of Object.entries({
+    'whose restart is undone': (cluster) => cluster.apps.get('n00').undo(),
+    'whose copy is edited': (cluster) => cluster.edit('n00', { data: { v: 'v1' } }),
+  })) {
+    it(`does not pass a canary ${what} in its bake time`, () => {
+      const simulation = new Simulation(namesOf(2), gated({ bakeSeconds: 30 })).run().change('v2').run(10);
+      rescue(simulation.cluster);
+      expect([simulation.run().rollout.phase, ...simulation.values()]).to.deep.equal(['RolledBack', 'v1', 'v1']);
+    });
+  }
+
   it('lets no change past a window because every copy was held', () => {
     const simulation = new Simulation(namesOf(2), { batchSize: 1, windows }).run(60);
     simulation.cluster.now = 5_000_000;
