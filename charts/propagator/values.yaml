@@ -34,6 +34,8 @@ excludedNamespaces: [kube-system, kube-public, kube-node-lease]
 allowedNamespaces: []
 # WORKLOAD_RESTARTS: let the syncer restart Deployments, StatefulSets and DaemonSets, for guarded rollouts.
 workloadRestarts: false
+# INJECT_PULL_SECRETS: let the webhook add pull secrets to new pods, for SharedResources with imagePullSecret.
+injectPullSecrets: false
 # LOG_LEVEL
 logLevel: info
 

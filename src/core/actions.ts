@@ -1,6 +1,7 @@
 // What a decision asks for. Nothing here is left to judge: the syncer carries it out as it stands.
 
-import type { Payload } from './content/payload.ts';
+import type { Known } from './compose/retention.ts';
+import type { Revision } from './content/revision.ts';
 import { FAILURE_KEY, isDue, requestFailureAt } from './failures.ts';
 import type { MetadataUpdate } from './metadata-updates.ts';
 import { type Change, isRemoval, isWrite } from './plan/verdict.ts';
@@ -26,7 +27,9 @@ export interface Delivery {
 
 /** In the order in which they are carried out. */
 export interface Actions {
-  storeRevisions: { revision: number; payload: Payload }[];
+  storeRevisions: (Revision & { revision: number })[];
+  /** What the Secret of retained certificates is to hold. An empty list deletes it. */
+  retain?: readonly Known[] | undefined;
   deliveries: Delivery[];
   restarts: Restart[];
   metadataUpdates: MetadataUpdate[];
@@ -46,7 +49,8 @@ export function touchesTargets({ deliveries, restarts, metadataUpdates }: Action
 }
 
 export function hasActions(actions: Actions): boolean {
-  return touchesTargets(actions) || actions.storeRevisions.length + actions.deleteRevisions.length > 0;
+  const { storeRevisions, retain, deleteRevisions } = actions;
+  return touchesTargets(actions) || retain !== undefined || storeRevisions.length + deleteRevisions.length > 0;
 }
 
 type Permits = Pick<Inputs, 'intent' | 'failures' | 'now'>;

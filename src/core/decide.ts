@@ -1,5 +1,4 @@
 // The one decision. The syncer, `propagator plan` and the simulation in the tests all come through here.
-import { keyOf } from '../shared/api/address.ts';
 import type { Intent } from '../shared/api/intent.ts';
 import { NEVER } from '../shared/time.ts';
 import {
@@ -12,7 +11,7 @@ import {
   NO_ACTIONS,
   touchesTargets,
 } from './actions.ts';
-import { FAILURE_KEY, type Failures, isDue, openFailures } from './failures.ts';
+import { FAILURE_KEY, isDue, openFailures } from './failures.ts';
 import { metadataUpdates } from './metadata-updates.ts';
 import { MetricLookup, type MetricQuery } from './metrics.ts';
 import type { Observed } from './observed.ts';
@@ -30,12 +29,13 @@ import { CANNOT_GO_FIRST } from './rollout/held-back.ts';
 import { prune, revisionsToStore, withRevisionInHistory } from './rollout/history.ts';
 import type { Inputs } from './rollout/inputs.ts';
 import { owedRestarts } from './rollout/restarts.ts';
+import { retentionOf } from './rollout/retained.ts';
 import { sortChanges } from './rollout/revision-for.ts';
 import { stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
 import { hasStableContent, type Rollout, settlingOf } from './rollout/state.ts';
 import type { Vanished } from './rollout/watched.ts';
 import type { Report } from './status/report.ts';
-import { restartNeededWarning, stuckPodWarning, warningOf } from './status/warnings.ts';
+import { pullSecretWarning, restartNeededWarning, stuckPodWarning, warningOf } from './status/warnings.ts';
 import { nextDeadline, nextPoll, nextRollback } from './wake.ts';
 import { WorkloadLookup, type WorkloadReads } from './workloads/lookup.ts';
 
@@ -70,7 +70,7 @@ function inputsFor(
   const stable = payload ? stableRevisionOf(rollout, intent, observed, payload, plan) : { canRollBack: false };
   const { former } = stable;
   const againstStable = stable.payload && judgeAgainst({ intent, view, now }, stable.payload, inherited);
-  const isStored = !payload || !revisionsToStore(rollout, intent, observed, payload).includes(rollout.revision);
+  const isStored = !content.payload || !revisionsToStore(rollout, intent, observed, content).includes(rollout.revision);
   let verdicts: Map<string, Verdict> | undefined;
   return {
     intent,
@@ -105,9 +105,8 @@ function unsettledPlaces({ targets, leftovers }: Plan, intent: Intent): Place[] 
 }
 
 /** Before there has been any content there is no rollout, and nothing to do but clean up. */
-function withoutRollout(intent: Intent, all: Failures, content: SourceContent, plan: Plan, now: number): Decision {
-  const reads = [keyOf(intent.source), ...readKeys(intent, undefined)];
-  const failures = openFailures(all, unsettledPlaces(plan, intent), reads, now);
+function withoutRollout(intent: Intent, observed: Observed, content: SourceContent, plan: Plan, now: number): Decision {
+  const failures = openFailures(observed.failures, unsettledPlaces(plan, intent), readKeys(intent, observed), now);
   const changes = dueNow(plan.leftovers.filter(isRemoval), { intent, failures, now });
   return {
     actions: { ...NO_ACTIONS, deliveries: changes.length > 0 ? [{ kind: 'current', revision: 0, changes }] : [] },
@@ -121,13 +120,18 @@ function withoutRollout(intent: Intent, all: Failures, content: SourceContent, p
   };
 }
 
-function readKeys(intent: Intent, rollout: Rollout | undefined): string[] {
-  return revisionsToRead(intent, rollout).map(FAILURE_KEY.readRevision);
+function readKeys(intent: Intent, { sources }: Observed, rollout?: Rollout): string[] {
+  return [
+    ...sources.documents.keys(),
+    ...intent.sources.map(({ as }) => FAILURE_KEY.listSource(as)),
+    ...(sources.retained ? [FAILURE_KEY.readRetained] : []),
+    ...revisionsToRead(intent, rollout).map(FAILURE_KEY.readRevision),
+  ];
 }
 
 /** Pure: it asks for nothing, awaits nothing and reads no clock. After any action, the caller observes and decides anew. */
 export function decide(intent: Intent, observed: Observed, state: Rollout | undefined, now: number): Decision {
-  const content = wantedContent(intent, observed, state);
+  const content = wantedContent(intent, observed, state, now);
   const { payload } = content;
   const plan = planTargets({ intent, view: observed.view, now }, content);
   const previous = state && withCurrentKey(state, observed, payload);
@@ -139,7 +143,7 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
     now,
     observed.steering.highestNamed + 1,
   );
-  if (!begun) return withoutRollout(intent, observed.failures, content, plan, now);
+  if (!begun) return withoutRollout(intent, observed, content, plan, now);
   const known = payload ? withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan, payload) : begun;
   const validity = judgeContent(intent, observed, payload, now);
 
@@ -147,18 +151,21 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
   const step = advance(known, inputs);
   // What may yet change, or can never go out, would only push good revisions out of the history.
   const isWorthStoring = !settlingOf(step.rollout) && (!validity.invalid || hasStableContent(known));
-  const toStore = isWorthStoring ? payload : undefined;
+  const toStore =
+    isWorthStoring && content.payload ? { payload: content.payload, provenance: content.provenance } : undefined;
   const listed = toStore ? withRevisionInHistory(step.rollout, intent, observed, now) : step.rollout;
-  const [rollout, deletions] = prune(listed, intent, observed);
+  const retention = retentionOf(listed, intent, observed, content, now);
+  const [rollout, deletions] = prune(retention.rollout, intent, observed);
   const changes = sortChanges(rollout, inputs);
   const deliveries = deliveriesOf(step, changes, inputs);
   const owed = owedRestarts(rollout, inputs);
   const updates = metadataUpdates(inputs, new Set(owed.finished.map(({ key }) => key)));
   const stores = toStore
-    ? revisionsToStore(rollout, intent, observed, toStore).map((revision) => ({ revision, payload: toStore }))
+    ? revisionsToStore(rollout, intent, observed, toStore).map((revision) => ({ revision, ...toStore }))
     : [];
   const actions: Actions = {
     storeRevisions: isDue(observed.failures.get(FAILURE_KEY.storeRevision), now) ? stores : [],
+    retain: isDue(observed.failures.get(FAILURE_KEY.storeRetained), now) ? retention.toStore : undefined,
     deliveries,
     restarts: owed.restarts.filter(({ workload }) => isDue(observed.failures.get(workload.key), now)),
     metadataUpdates: dueUpdates(updates, deliveries, inputs),
@@ -176,8 +183,8 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
     observed.failures,
     observed.failures.size > 0 ? [...unsettledPlaces(plan, intent), ...changes.stable.map(({ place }) => place)] : [],
     [
-      keyOf(intent.source),
-      ...readKeys(intent, rollout),
+      ...readKeys(intent, observed, rollout),
+      ...(retention.toStore ? [FAILURE_KEY.storeRetained] : []),
       ...(stores.length > 0 ? [FAILURE_KEY.storeRevision] : []),
       ...(deletions.length > 0 ? [FAILURE_KEY.deleteRevision] : []),
       ...owed.restarts.map(({ workload }) => workload.key),
@@ -188,7 +195,11 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
   );
   const { unread } = workloads;
   const isUnfinished = hasActions(actions) || unread.namespaces.size + unread.workloads.size > 0;
-  const warning = warningOf(rollout, owed.restarts, updates, failures) ?? refusal ?? restartNeededWarning(rollout);
+  const warning =
+    warningOf(rollout, owed.restarts, updates, failures) ??
+    refusal ??
+    restartNeededWarning(rollout) ??
+    pullSecretWarning(intent, payload);
   return {
     actions,
     nextState: rollout,
@@ -202,6 +213,7 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
           nextDeadline(plan, failures, step.wait, now),
           step.wakeAt ?? NEVER,
           validity.until ?? NEVER,
+          retention.wakeAt,
         ),
     report: { intent, content, plan, rollout, failures, wait: step.wait, blocker, warning, stuckPod },
     vanished: step.vanished,

@@ -9,7 +9,7 @@ function digest(value: unknown): string {
 }
 
 /** Of what decides where copies go. */
-function reachHash({ reach, source, authorization }: Intent): string {
+function reachHash({ reach, output, authorization }: Intent): string {
   const entry = ({ namespace, name, path }: TargetEntry): object => ({ namespace, name, path });
   const { named, globs, selector, excluded } = reach;
   const targets = {
@@ -18,7 +18,7 @@ function reachHash({ reach, source, authorization }: Intent): string {
     selector,
     excluded: excluded.length > 0 ? excluded : undefined,
   };
-  return digest([targets, source.kind, source.name, authorization]);
+  return digest([targets, output.kind, output.name, authorization]);
 }
 
 function strategyHash({ strategy }: Intent): string {
@@ -52,8 +52,9 @@ export function specHashes(intent: Intent): SpecHashes {
   return { reachHash: reachHash(intent), strategyHash: strategyHash(intent) };
 }
 
-export function filterHash({ projection: { include, exclude, renames } }: Intent): string {
-  return digest({ include, exclude, renames }).slice(0, 8);
+export function filterHash({ projection: { include, exclude, renames }, output }: Intent): string {
+  const built = output.data.length > 0 ? output.data.map(({ key }) => key) : undefined;
+  return digest({ include, exclude, renames, built }).slice(0, 8);
 }
 
 /** Of a restart mark, which may name another tenant's CR. */

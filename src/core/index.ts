@@ -1,16 +1,17 @@
 // The core's public face. It is pure, and the syncer and the command line reach it only through this file.
 export { type Actions, type Delivery, hasActions, touchesTargets } from './actions.ts';
 export type { Wait } from './checks/check.ts';
+export { encodeKnown, type Known, knownIn, retentionAddress } from './compose/retention.ts';
 export { BYTES_PER_KEY, type Content, contentOf, type Hashed } from './content/content.ts';
 export { Document } from './content/document.ts';
 export { Payload } from './content/payload.ts';
-export { encodeRevision, holdsRevision, layoutOn, revisionAddress } from './content/revision.ts';
+export { encodeRevision, holdsRevision, layoutOn, type Revision, revisionAddress } from './content/revision.ts';
 export { type Decision, decide, workloadsToRead } from './decide.ts';
 export { type Declaration, declare } from './declaration.ts';
 export { CONTESTED, FAILURE_KEY, type Failure, type Failures, isDue } from './failures.ts';
 export type { MetadataUpdate } from './metadata-updates.ts';
 export { type MetricQuery, metricKey, type Sample } from './metrics.ts';
-export { NO_WORKLOADS, type Observed, type ObservedWorkloads, type Reading } from './observed.ts';
+export { NO_WORKLOADS, type Observed, type ObservedSources, type ObservedWorkloads, type Reading } from './observed.ts';
 export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';
 export { PlanCache } from './plan/cache.ts';
 export { ownerNamedBy } from './plan/claim.ts';
@@ -26,7 +27,7 @@ export {
 } from './plan/observed.ts';
 export { outcomeOf } from './plan/outcome.ts';
 export { placesToRead, plan, prepareToPlan } from './plan/plan.ts';
-export { assessSource, type SourceContent, unknownContent } from './plan/source.ts';
+export { assessSources, isSelected, MOST_SOURCE_MIB, type SourceContent, unknownContent } from './plan/source.ts';
 export {
   type Cause,
   type Change,
@@ -53,10 +54,11 @@ export {
   type Replication,
   type Replicator,
 } from './replicators/replication.ts';
-export { type ObservedContent, revisionsToRead, wantedContent } from './rollout/content.ts';
+export { type ObservedContent, ownContent, revisionsToRead, sourcesToRead, wantedContent } from './rollout/content.ts';
 export { namespaceOfWatched } from './rollout/inputs.ts';
 export { isRestartable } from './rollout/restart-needed.ts';
 export type { Restart } from './rollout/restarts.ts';
+export { mayHaveRetained } from './rollout/retained.ts';
 export { isUnderWay, isUnproven, type Rollout } from './rollout/state.ts';
 export { readRollout, writeRollout } from './rollout/stored.ts';
 export { findingsOf } from './status/findings.ts';

@@ -10,6 +10,17 @@ import type { Workload } from './workloads/workload.ts';
 /** Only `missing` is a fact. `unread` means that the API server could not be asked, or did not say. */
 export type Reading = Document | 'missing' | 'unread';
 
+export interface ObservedSources {
+  /** By key: the objects that the sources name or select, and those from which certificates are retained. */
+  documents: ReadonlyMap<string, Reading>;
+  /** By alias, the names that a selector matched when it was listed. Unset if it could not be. */
+  matches: ReadonlyMap<string, readonly string[]>;
+  /** Set if there were too many objects, or too much in them, and not all were read. */
+  isTooMuch?: boolean | undefined;
+  /** The Secret of retained certificates, if there may be one. */
+  retained?: Reading | undefined;
+}
+
 export interface ObservedWorkloads {
   /** By namespace, as listed during this pass. */
   listed: ReadonlyMap<string, readonly Workload[]>;
@@ -23,7 +34,7 @@ export const NO_WORKLOADS: ObservedWorkloads = { listed: new Map(), listedEarlie
 
 export interface Observed {
   view: ClusterView;
-  source: Reading;
+  sources: ObservedSources;
   /** By number. `hidden` is for the command line, whose user may not read them: such a one is taken to be stored. */
   revisions: ReadonlyMap<number, Reading | 'hidden'>;
   /** What the CR's annotations say. */

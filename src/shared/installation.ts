@@ -12,6 +12,8 @@ export const INSTALLATION = {
   revisionKeySecret: 'propagator-revision-key',
   /** MutatingWebhookConfiguration for the three kinds. */
   defaultsConfiguration: 'propagator-defaults',
+  /** MutatingWebhookConfiguration for pods. It exists only while pull secrets are injected. */
+  podsConfiguration: 'propagator-pods',
   /** ValidatingWebhookConfiguration for the three kinds. It outlives an uninstall, with the CRDs. */
   specsConfiguration: 'propagator-specs',
   /** ValidatingWebhookConfiguration of the copy guard. */

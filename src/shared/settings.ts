@@ -14,6 +14,8 @@ export interface Policy {
   maxCopiesPerNamespace: number | undefined;
   /** Whether the syncer has been given rights on workloads. */
   workloadRestarts: boolean;
+  /** Whether the webhook gives pods their pull secrets. */
+  injectPullSecrets: boolean;
   /** The metrics that a health gate can name. Unset only on the command line, when it cannot tell. */
   metricNames: readonly string[] | undefined;
 }
@@ -36,6 +38,7 @@ export function readPolicy(env: Environment): Policy {
     requireConsent: env.flag('REQUIRE_CONSENT') ?? false,
     maxCopiesPerNamespace: env.integer('MAX_COPIES_PER_NAMESPACE', 1),
     workloadRestarts: env.flag('WORKLOAD_RESTARTS') ?? false,
+    injectPullSecrets: env.flag('INJECT_PULL_SECRETS') ?? false,
     metricNames: [...readMetricQueries(env).keys()],
   };
 }

@@ -13,6 +13,7 @@ import {
 import { keyOf, type Reference } from '../shared/api/address.ts';
 import type { Kind } from '../shared/api/kind.ts';
 import { listSome } from '../shared/api/names.ts';
+import { retainsCertificates } from '../shared/api/sources.ts';
 import { NEVER } from '../shared/time.ts';
 import type { CopyChanger } from './apply/copies.ts';
 import type { CopyReader } from './observe/copies.ts';
@@ -76,7 +77,9 @@ export class CleanUp {
       const message = `others' finalizers keep the deleted copies in ${listSome(leftovers.map(({ place }) => place.namespace))}`;
       reporter.tell(resource, { type: 'Warning', reason: 'CopyTerminating', message });
     }
-    if (intent?.historyLimit !== 0 || resource.status.rollout?.history) await services.revisions.removeAll(owner);
+    const { history, progress } = resource.status.rollout ?? {};
+    if (intent?.historyLimit !== 0 || retainsCertificates(intent) || history || progress?.storesCertificates)
+      await services.revisions.removeAll(owner);
     await resource.setFinalizer(false);
     return NEVER;
   }

@@ -50,9 +50,7 @@ export class Controller {
     });
     this.queue = queue;
     // After a freeze our watches are behind, and an old source must not overwrite what another leader delivered.
-    for (const { reader } of caches.resources.all.values()) {
-      if (reader) caches.objects.distrust(reader.source);
-    }
+    for (const key of caches.resources.all.keys()) caches.distrustSources(key);
     caches.onTouch = (key, namespace) => {
       if (namespace !== undefined) reconciler.noteNews(key, namespace);
       queue.add(key);

@@ -1,9 +1,10 @@
 import { type Declaration, unknownContent } from '../core/index.ts';
-import { keyOf, parseKey, type Reference } from '../shared/api/address.ts';
+import { parseKey, type Reference } from '../shared/api/address.ts';
 import type { Intent } from '../shared/api/intent.ts';
 import { parseOwner } from '../shared/api/kinds/index.ts';
 import { listSome } from '../shared/api/names.ts';
 import { describeProblem } from '../shared/api/schema.ts';
+import { retainsCertificates } from '../shared/api/sources.ts';
 import type { Tenant, Turn } from '../shared/fair-share.ts';
 import { NEVER, sleep } from '../shared/time.ts';
 import { TokenBucket } from '../shared/token-bucket.ts';
@@ -16,6 +17,7 @@ import { ifInMemory, MIB } from './memory.ts';
 import { CopyReader } from './observe/copies.ts';
 import { Observer } from './observe/observer.ts';
 import { Samples } from './observe/samples.ts';
+import { SourceReader } from './observe/sources.ts';
 import type { Pass } from './pass.ts';
 import { type Parts, reconcile } from './reconcile.ts';
 import { Reporter } from './report/reporter.ts';
@@ -68,7 +70,7 @@ export class Reconciler {
   async turnFor(key: string): Promise<Turn> {
     const { caches, shares } = this.services;
     const worker = this.workers.get(key);
-    if (worker && worker.sourceVersion !== this.sourceVersionOf(key)) {
+    if (worker && worker.sourceVersion !== caches.sourceVersionOf(key)) {
       const waitMs = worker.sourceChanges.reserve();
       if (waitMs > 0) await sleep(waitMs, this.term);
     }
@@ -83,7 +85,7 @@ export class Reconciler {
     const declaration = await caches.resources.load(key);
     const worker = await this.workerFor(key, named.owner, declaration);
     const resource = declaration && new Resource(client, caches.resources, declaration);
-    worker.sourceVersion = this.sourceVersionOf(key);
+    worker.sourceVersion = caches.sourceVersionOf(key);
     const notePassEnd = this.services.shares.concurrency.notePass(key);
     try {
       if (resource) return await this.reconcileDeclared(pass, resource, worker);
@@ -134,15 +136,9 @@ export class Reconciler {
     if (clock() >= worker.resyncedAt + periodMs) {
       // Up to a tenth early, so that CRs which started together drift apart.
       worker.resyncedAt = clock() - (Math.random() * periodMs) / 10;
-      worker.observer.resync(key, intent);
+      worker.observer.resync(key);
     }
     return worker.resyncedAt + periodMs;
-  }
-
-  private sourceVersionOf(key: string): string | undefined {
-    const { resources, ledger } = this.services.caches;
-    const source = resources.all.get(key)?.reader?.source;
-    return source && ledger.versionAt(keyOf(source));
   }
 
   private retain(worker: Worker, { memory }: Pass): void {
@@ -158,6 +154,7 @@ export class Reconciler {
   private forget(key: string): void {
     this.services.caches.retained.delete(tenantOf(key));
     this.services.caches.interests.replace(key, new Set());
+    this.services.caches.selections.forget(key);
     this.workers.delete(key);
   }
 
@@ -170,7 +167,8 @@ export class Reconciler {
       worker = this.createWorker(key, owner, uid);
       this.workers.set(key, worker);
     }
-    worker.hadHistory ||= Boolean(declaration?.intent?.historyLimit);
+    const intent = declaration?.intent;
+    worker.hadHistory ||= intent !== undefined && (intent.historyLimit > 0 || retainsCertificates(intent));
     return worker;
   }
 
@@ -187,6 +185,7 @@ export class Reconciler {
     const requests = new Requests(tenantOf(key), backoffs, fights, services.shares, term, metrics.errors, log);
     const copies = new CopyChanger(services, owner, requests, hanging, log);
     const reader = new CopyReader(caches, requests);
+    const sources = new SourceReader(services, requests);
     const samples = new Samples(services, requests.tenant);
     const reporter = new Reporter(services, requests.tenant, fights, log);
     const retryAll = (): void => {
@@ -195,8 +194,8 @@ export class Reconciler {
     };
     return {
       uid,
-      observer: new Observer(services, requests, reader, samples, done, retryAll),
-      applier: new Applier(services, requests, copies, reporter, done, log),
+      observer: new Observer(services, requests, sources, reader, samples, done, retryAll),
+      applier: new Applier(services, requests, sources, copies, reporter, done, log),
       reporter,
       requests,
       samples,

@@ -3,16 +3,30 @@ import { DATA_KINDS } from '../shared/api/address.ts';
 import { KINDS } from '../shared/api/kinds/index.ts';
 import { messageOf } from '../shared/errors.ts';
 import type { Logger } from '../shared/logging.ts';
-import { answer, type Decision, forbid, MalformedReview, parseReview, type Request, type Rule } from './review.ts';
+import {
+  ALLOW,
+  answer,
+  type Decision,
+  forbid,
+  MalformedReview,
+  parseReview,
+  type Request,
+  type Rule,
+} from './review.ts';
 
 /** Takes the body of a request and gives the review to send back. Throws only a MalformedReview without a uid. */
 export type Handler = (body: Buffer) => Promise<object>;
 
 /** Anyone who can reach the port chooses the kind, and must not be able to grow the metrics with it. */
-const KNOWN_KINDS: readonly string[] = [...DATA_KINDS, ...KINDS.map(({ kind }) => kind)];
+const KNOWN_KINDS: readonly string[] = [...DATA_KINDS, 'Pod', ...KINDS.map(({ kind }) => kind)];
 
-/** Turns rules into handlers that fail closed, count each decision and log each denial. */
-export function admissionHandlers(rules: Record<string, Rule>, log: Logger, registry: Registry): Map<string, Handler> {
+/** Turns rules into handlers that count each decision and log each denial. All but the `openRoutes` fail closed. */
+export function admissionHandlers(
+  rules: Record<string, Rule>,
+  log: Logger,
+  registry: Registry,
+  openRoutes: readonly string[] = [],
+): Map<string, Handler> {
   const admissions = new Counter({
     name: 'propagator_admissions_total',
     help: 'Admission reviews answered.',
@@ -27,17 +41,19 @@ export function admissionHandlers(rules: Record<string, Rule>, log: Logger, regi
     registers: [registry],
   });
 
-  const decide = async (rule: Rule, request: Request): Promise<Decision> => {
+  const decide = async (route: string, rule: Rule, request: Request): Promise<Decision> => {
     try {
       return await rule(request);
     } catch (error) {
       log.error({ uid: request.uid, error: messageOf(error) }, 'a rule failed');
+      if (openRoutes.includes(route)) return ALLOW;
       return forbid(`the request could not be checked; try again: ${messageOf(error)}`);
     }
   };
 
-  const denyUnread = (error: unknown): object => {
+  const answerUnread = (route: string, error: unknown): object => {
     if (!(error instanceof MalformedReview) || error.uid === undefined) throw error;
+    if (openRoutes.includes(route)) return answer(error.uid, ALLOW);
     log.info({ uid: error.uid, reason: error.message }, 'denied');
     return answer(error.uid, forbid(error.message));
   };
@@ -50,9 +66,9 @@ export function admissionHandlers(rules: Record<string, Rule>, log: Logger, regi
       try {
         request = parseReview(body);
       } catch (error) {
-        return denyUnread(error);
+        return answerUnread(route, error);
       }
-      const decision = await decide(rule, request);
+      const decision = await decide(route, rule, request);
       const { kind } = request.kind;
       if (!decision.allowed) {
         const { uid, operation, namespace, dryRun, userInfo } = request;

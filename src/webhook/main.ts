@@ -1,8 +1,10 @@
+import { sharedResource } from '../shared/api/kinds/shared-resource.ts';
 import type { Environment } from '../shared/environment.ts';
 import { INSTALLATION } from '../shared/installation.ts';
 import { KubeClient } from '../shared/kube/client.ts';
 import { Connection } from '../shared/kube/connection.ts';
 import { serviceKubeconfig } from '../shared/kube/kubeconfig.ts';
+import { Watch } from '../shared/kube/watch.ts';
 import { createLogger } from '../shared/logging.ts';
 import { NamespaceCache } from '../shared/namespace-cache.ts';
 import { createRegistry, serveProbes } from '../shared/probes.ts';
@@ -13,8 +15,10 @@ import { CertificateKeeper } from './certificates/keeper.ts';
 import { MountedSupply } from './certificates/mounted.ts';
 import { SelfManagedSupply } from './certificates/self-managed.ts';
 import { NarrowingMonitor } from './narrowing/monitor.ts';
+import { PullSecrets } from './pull-secrets.ts';
 import { copyGuardRule } from './rules/copy-guard.ts';
 import { defaultsRule } from './rules/defaults.ts';
+import { podRule } from './rules/pods.ts';
 import { storedSpecs } from './rules/quota.ts';
 import { specRule } from './rules/spec.ts';
 import { WebhookServer } from './server.ts';
@@ -29,7 +33,12 @@ export async function runWebhook(env: Environment): Promise<never> {
   const log = createLogger('webhook', settings);
   const client = new KubeClient(new Connection(serviceKubeconfig(settings.kubeconfig)));
   const namespaces = new NamespaceCache(client, clock);
-  const registry = createRegistry(() => [namespaces.watch]);
+  const pullSecrets = new PullSecrets(policy);
+  const watches = [
+    namespaces.watch,
+    ...(policy.injectPullSecrets ? [new Watch(client, { resource: sharedResource }, pullSecrets)] : []),
+  ];
+  const registry = createRegistry(() => watches);
 
   const authorize = subjectAccessReviews(client);
   const isTerminating = async (name: string): Promise<boolean> =>
@@ -50,8 +59,13 @@ export async function runWebhook(env: Environment): Promise<never> {
       isTerminating,
       clock,
     }),
+    '/pods': podRule({
+      pullSecrets,
+      // The first pod of a namespace can be ahead of the watch.
+      findNamespace: async (name) => namespaces.all.get(name) ?? namespaces.readLive(name),
+    }),
   };
-  const server = new WebhookServer(admissionHandlers(rules, log, registry), log);
+  const server = new WebhookServer(admissionHandlers(rules, log, registry, ['/pods']), log);
 
   const host = `${INSTALLATION.webhook}.${productNamespace}.svc`;
   const keeper = new CertificateKeeper({
@@ -71,15 +85,15 @@ export async function runWebhook(env: Environment): Promise<never> {
   let listening = false;
   await serveProbes(settings, registry, () => {
     if (terminated.aborted) return 'shutting down';
-    return listening ? keeper.whyNotReady() : 'the namespaces have not been listed yet';
+    return listening ? keeper.whyNotReady() : 'the caches have not been filled yet';
   });
   // These keep running while the server drains.
   const forever = new AbortController().signal;
-  void namespaces.watch.run(forever, log);
+  for (const watch of watches) void watch.run(forever, log);
   void keeper.run(forever);
   void new NarrowingMonitor({ client, productNamespace, log, registry }).run(forever);
 
-  await Promise.race([namespaces.watch.listed, aborted(terminated)]);
+  await Promise.race([Promise.all(watches.map(({ listed }) => listed)), aborted(terminated)]);
   if (!terminated.aborted) {
     await server.listen(settings.port, settings.bindAddress);
     listening = true;

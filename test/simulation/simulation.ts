@@ -10,7 +10,7 @@ import { revisionsToRead } from '../../src/core/rollout/content.ts';
 import { readRollout } from '../../src/core/rollout/stored.ts';
 import { rolloutStatusOf } from '../../src/core/status/status.ts';
 import { steeringOf } from '../../src/shared/api/approval.ts';
-import { intentOf } from '../unit/core/fixtures.ts';
+import { intentOf, sourcesWith } from '../unit/core/fixtures.ts';
 import { Cluster, contentWith, isBad } from './cluster.ts';
 
 export const namesOf = (count) => Array.from({ length: count }, (_, index) => `n${String(index).padStart(2, '0')}`);
@@ -199,7 +199,7 @@ export class Simulation {
       if (!this.blind.has(name)) listed.set(name, cluster.workloadsIn(name));
     const observed: any = {
       view: cluster.view,
-      source: contentWith(this.data),
+      sources: sourcesWith(intent, contentWith(this.data)),
       revisions: new Map(
         revisionsToRead(intent, state).map((each) => [each, cluster.revisions.get(each) ?? 'missing']),
       ),
@@ -262,11 +262,11 @@ export class Simulation {
 
     for (const { kind, changes } of actions.deliveries)
       if (kind === 'batch') this.onBatch(changes.filter(({ payload }) => payload).map(({ place }) => place.namespace));
-    for (const { revision, payload } of actions.storeRevisions) {
+    for (const { revision, ...content } of actions.storeRevisions) {
       this.mayCrash();
       const address = { kind: 'Secret', namespace: 'system', name: 'revision' } as const;
-      const id = `${intent.source.name} ${payload.checksum}`;
-      if (!storedRevisions.has(id)) storedRevisions.set(id, Document.of(encodeRevision(address, intent, payload)));
+      const id = `${intent.sources[0].name} ${content.payload.checksum}`;
+      if (!storedRevisions.has(id)) storedRevisions.set(id, Document.of(encodeRevision(address, intent, content)));
       cluster.revisions.set(revision, storedRevisions.get(id)!);
     }
     for (const { kind, revision, changes } of actions.deliveries) {

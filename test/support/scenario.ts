@@ -83,8 +83,12 @@ export function untilReady(resource: Ref, timeoutMs?: number) {
       expect(conditionOf(live, 'Ready').status, conditionOf(live, 'Ready').message).to.equal('True');
       expect(status.rollout.phase).to.equal('Complete');
       const [kind, ns, name] = status.source.split('/');
-      const source = await kube.get({ apiVersion: 'v1', kind, metadata: { namespace: ns, name } });
-      expect(status.observedSourceVersion, 'observedSourceVersion').to.equal(source?.metadata.resourceVersion);
+      for (const read of status.sources ?? [
+        { kind, namespace: ns, name, resourceVersion: status.observedSourceVersion },
+      ]) {
+        const source = await kube.get({ apiVersion: 'v1', kind: read.kind, metadata: read });
+        expect(read.resourceVersion, `the version of ${read.name}`).to.equal(source?.metadata.resourceVersion);
+      }
     },
     timeoutMs,
   );

@@ -4,18 +4,21 @@ import { expect } from 'chai';
 import { contentOf, fieldsOf } from '../../src/core/content/content.ts';
 import { Document } from '../../src/core/content/document.ts';
 import { project } from '../../src/core/content/payload.ts';
-import { decodeRevision, encodeRevision, revisionAddress } from '../../src/core/content/revision.ts';
+import { encodeRevision, revisionAddress } from '../../src/core/content/revision.ts';
 import { specHashes } from '../../src/core/hashes.ts';
-import { PlanCache } from '../../src/core/plan/cache.ts';
+import { findInherited, givenMetadata } from '../../src/core/plan/copy-metadata.ts';
 import { asJoined, marked, marksFor, released } from '../../src/core/plan/marks.ts';
 import { begin } from '../../src/core/rollout/begin.ts';
+import { storedRevision } from '../../src/core/rollout/content.ts';
 import { writeRollout } from '../../src/core/rollout/stored.ts';
 import { restartMark } from '../../src/core/workloads/mark.ts';
 import { interpret } from '../../src/shared/api/interpret.ts';
 import { kindNamed } from '../../src/shared/api/kinds/index.ts';
+import { finish } from '../../src/shared/api/steps.ts';
 import { Environment } from '../../src/shared/environment.ts';
 import { readPolicy } from '../../src/shared/settings.ts';
 import { loadFingerprinter } from '../../src/syncer/observe/revision-key.ts';
+import { plainRevision, policyOf } from './core/fixtures.ts';
 
 const UID = '0a1b2c3d-1111-4222-8333-444455556666';
 const NOW = Date.parse('2025-01-02T03:04:05.678Z');
@@ -37,7 +40,7 @@ const checksumOf = (resource, source) => payloadOf(resource, source).checksum;
 function metadataOf(resource, source, joined?) {
   const intent = intentOf(resource);
   const payload = payloadOf(resource, source);
-  const own = marksFor(intent, payload, new PlanCache().inheritedFrom(intent, source.metadata ?? {}));
+  const own = marksFor(intent, payload, givenMetadata(intent, finish(findInherited([source.metadata ?? {}], intent))));
   const marks = joined ? asJoined(own, intent, payload, joined.type) : own;
   const metadata = marked({ namespace: 'a', name: 'app', ...joined?.metadata }, marks, 7, NOW);
   return asStored({ ...metadata, namespace: undefined, name: undefined });
@@ -59,12 +62,17 @@ const restartMarkOf = (resource, revision) => restartMark(intentOf(resource), re
 
 function encode(resource, source) {
   const intent = intentOf(resource);
-  return encodeRevision(revisionAddress('propagator-system', intent.owner, 7), intent, payloadOf(resource, source));
+  return encodeRevision(
+    revisionAddress('propagator-system', intent.owner, 7),
+    intent,
+    plainRevision(intent, payloadOf(resource, source)),
+  );
 }
 
 function decode(resource, stored) {
-  const payload = decodeRevision(Document.of(stored), intentOf(resource));
-  return typeof payload === 'string' ? payload : asStored(fieldsOf(payload));
+  const observed: any = { revisions: new Map([[7, Document.of(stored)]]), view: { policy: policyOf() } };
+  const revision = storedRevision(7, intentOf(resource), observed);
+  return typeof revision === 'string' ? revision : asStored(fieldsOf(revision.payload));
 }
 
 /** As the API server returns it: without unset fields, and with sorted keys. The hashes of a spec depend on that. */

@@ -42,7 +42,7 @@ describe('the manual', () => {
   it('explains every reason that the syncer gives', () => {
     const reasons = matchesIn(
       [...filesUnder('src/core', '.ts'), ...filesUnder('src/syncer', '.ts')],
-      /(?:reason: |conflict\(|pending\(|refuse\(|case )\s*'([A-Z]\w+)'/g,
+      /(?:reason: |conflict\(|pending\(|refuse\(|CannotCompose\(|case )\s*'([A-Z]\w+)'/g,
     );
     const stages = [
       'Starting',

@@ -11,6 +11,7 @@ after SIGTERM).
 {{- $queries := (include "propagator.prometheus" .root | fromJson).queries }}
 {{- $shared := dict
   "BATCH_SIZE" $values.batchSize
+  "INJECT_PULL_SECRETS" $values.injectPullSecrets
   "EXCLUDED_NAMESPACES" $values.excludedNamespaces
   "ALLOWED_NAMESPACES" $values.allowedNamespaces
   "REQUIRE_CONSENT" $values.guards.requireConsent

@@ -9,6 +9,7 @@ import type { KubeObject } from '../../shared/kube/objects.ts';
 import type { Resource } from '../../shared/kube/resources.ts';
 import { withoutManagedFields } from '../../shared/kube/watch.ts';
 import type { ClusterOptions } from '../options.ts';
+import { type Installation, readInstallation } from './installation.ts';
 import { userContext } from './kubeconfig.ts';
 
 const LIMITS = { concurrency: 16, perSecond: 0, burst: 1 };
@@ -19,12 +20,26 @@ export class Cluster {
   /** From `-n`, or else from the context. */
   readonly namespace: string;
 
-  constructor(options: ClusterOptions, env: Environment) {
+  private installed: Promise<Installation> | undefined;
+
+  constructor(
+    options: ClusterOptions,
+    private readonly env: Environment,
+  ) {
     const context = userContext(options, env);
     this.namespace = options.namespace || context.namespace || 'default';
     if (!FORMATS.namespace.test(this.namespace))
       throw new UsageError(`${quote(this.namespace)} is not ${FORMATS.namespace.expectation}`);
     this.client = new KubeClient(new Connection(() => context), { limits: LIMITS });
+  }
+
+  /** Read once, unless that fails. */
+  installation(): Promise<Installation> {
+    this.installed ??= readInstallation(this.client, this.env).catch((error: unknown) => {
+      this.installed = undefined;
+      throw error;
+    });
+    return this.installed;
   }
 
   async list<Item extends KubeObject = KubeObject>(resource: Resource, scope?: Scope): Promise<Item[]> {

@@ -30,11 +30,16 @@ async function variablesOf(client: KubeClient, namespace: string, name: string):
   return variables && new Environment(Object.fromEntries(variables.map((each) => [each.name, each.value])));
 }
 
-/** Whoever asks for restarts or a metric has most likely set them up, and a forecast should rather show them than not. */
+/** Whoever asks for restarts, pull secrets or a metric has most likely set them up, and a forecast should rather show them than not. */
 export function assumedPolicy(env: Environment): Policy {
   const policy = readPolicy(env);
   const metricNames = env.text('METRIC_QUERIES') === undefined ? undefined : policy.metricNames;
-  return { ...policy, workloadRestarts: env.flag('WORKLOAD_RESTARTS') ?? true, metricNames };
+  return {
+    ...policy,
+    workloadRestarts: env.flag('WORKLOAD_RESTARTS') ?? true,
+    injectPullSecrets: env.flag('INJECT_PULL_SECRETS') ?? true,
+    metricNames,
+  };
 }
 
 export async function readInstallation(client: KubeClient, env: Environment): Promise<Installation> {

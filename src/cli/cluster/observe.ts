@@ -4,14 +4,20 @@ import {
   type Document,
   isUnread,
   plan as makePlan,
+  mayHaveRetained,
   type ObservedContent,
+  type ObservedSources,
   type Place,
   type Plan,
   planCleanUp,
+  type Reading,
+  type Rollout,
   readRollout,
+  retentionAddress,
   revisionAddress,
   revisionsToRead,
   type SourceContent,
+  sourcesToRead,
   unknownContent,
   wantedContent,
 } from '../../core/index.ts';
@@ -19,6 +25,7 @@ import { type Address, describe, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { ACCEPT_FROM } from '../../shared/api/markers.ts';
 import { listSome } from '../../shared/api/names.ts';
+import { describeSource, MOST_MATCHED, selectedSources } from '../../shared/api/sources.ts';
 import { isAllowed, namespaceOf, picksNamespaces, resolveTargets } from '../../shared/api/targets.ts';
 import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
@@ -44,32 +51,65 @@ export interface Focus {
   leaving?: boolean;
 }
 
-/** The source and the stored revisions, and the content that follows from them. */
+function readIfAllowed(snapshot: Snapshot, address: Address): Promise<Document | 'missing' | undefined> {
+  return snapshot.readDocument(address).then((document) => document ?? 'missing', tolerate(403));
+}
+
+/** `refused` is told of each right that the user lacks. */
+async function readSources(
+  snapshot: Snapshot,
+  intent: Intent,
+  rollout: Rollout | undefined,
+  refused: string[],
+): Promise<ObservedSources> {
+  const { policy } = snapshot;
+  const read = async (address: Address, what: string): Promise<Reading> => {
+    const reading = await readIfAllowed(snapshot, address);
+    if (!reading) refused.push(`get ${what}`);
+    return reading ?? 'unread';
+  };
+  const matches = new Map<string, readonly string[]>();
+  for (const source of selectedSources(intent).filter(({ namespace }) => isAllowed(namespace, policy))) {
+    const names = await snapshot.select(intent, source).catch(tolerate(403));
+    if (names) matches.set(source.as, names);
+    else refused.push(`list ${describeSource(source)}`);
+  }
+  if ([...matches.values()].flat().length > MOST_MATCHED) return { documents: new Map(), matches, isTooMuch: true };
+  const retained = mayHaveRetained(intent, rollout)
+    ? await read(
+        retentionAddress(policy.productNamespace, intent.owner),
+        `the retained certificates, a Secret in ${policy.productNamespace}`,
+      )
+    : undefined;
+  const places = sourcesToRead(intent, { matches, retained }, policy, Date.now());
+  const documents = await Promise.all(
+    places.map(async (place) => [place.key, await read(place, describe(place))] as const),
+  );
+  return { documents: new Map(documents), matches, retained };
+}
+
+/** The sources and the stored revisions, and the content that follows from them. */
 export async function readContent(
   snapshot: Snapshot,
   intent: Intent,
 ): Promise<Pick<PlanReading, 'observed' | 'content'>> {
   const { policy, resources } = snapshot;
   const rollout = readRollout(resources.get(keyOf(intent.owner))?.object.status?.rollout, Date.now());
-  const read = (address: Address): Promise<Document | 'missing' | undefined> =>
-    snapshot.readDocument(address).then((document) => document ?? 'missing', tolerate(403));
-  const source = isAllowed(intent.source.namespace, policy) ? await read(intent.source) : 'unread';
+  const refused: string[] = [];
+  const sources = await readSources(snapshot, intent, rollout, refused);
   const revisions = new Map<number, Document | 'missing' | 'hidden'>();
   for (const revision of revisionsToRead(intent, rollout))
-    revisions.set(revision, (await read(revisionAddress(policy.productNamespace, intent.owner, revision))) ?? 'hidden');
+    revisions.set(
+      revision,
+      (await readIfAllowed(snapshot, revisionAddress(policy.productNamespace, intent.owner, revision))) ?? 'hidden',
+    );
 
   // Fingerprints are keyed, so a user cannot compute one. The checksum stands in, and matches none in a status.
-  const observed: ObservedContent = {
-    view: snapshot,
-    source: source ?? 'unread',
-    revisions,
-    failures: new Map(),
-    fingerprint: String,
-  };
-  const content = wantedContent(intent, observed, rollout);
-  if (source && content.obstacle?.reason !== 'RevisionUnreadable') return { observed, content };
-  const refused = source ? `the stored revision, a Secret in ${policy.productNamespace}` : describe(intent.source);
-  return { observed, content: unknownContent({ reason: FORBIDDEN, message: `you may not get ${refused}` }) };
+  const observed: ObservedContent = { view: snapshot, sources, revisions, failures: new Map(), fingerprint: String };
+  const content = wantedContent(intent, observed, rollout, Date.now());
+  if (refused.length === 0 && content.obstacle?.reason !== 'RevisionUnreadable') return { observed, content };
+  const lacking = listSome(refused.sort()) || `get the stored revision, a Secret in ${policy.productNamespace}`;
+  return { observed, content: unknownContent({ reason: FORBIDDEN, message: `you may not ${lacking}` }) };
 }
 
 /** Returns the namespaces that the user may not get. These are taken to exist and to consent. */
@@ -123,7 +163,7 @@ export async function readPlan(snapshot: Snapshot, intent: Intent, focus: Focus 
   const unreadIn = ({ targets, leftovers }: Plan): Place[] =>
     [...(isHidden ? [] : targets), ...leftovers].flatMap((each) => (isUnread(each) ? each.place : [])).filter(isWanted);
 
-  const former = previous && unlisted.has(previous.source.kind) ? resolveTargets(previous, namespaces, policy) : [];
+  const former = previous && unlisted.has(previous.output.kind) ? resolveTargets(previous, namespaces, policy) : [];
   const formerPlaces = [...former.values()].filter(isWanted);
   await Promise.all([...unreadIn(look()), ...formerPlaces].map((place) => snapshot.inspect(place)));
   const plan = look();

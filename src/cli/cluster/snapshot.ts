@@ -4,6 +4,7 @@ import {
   Document,
   declare,
   isPresent,
+  isSelected,
   type Observation,
   observeObject,
   ownerNamedBy,
@@ -11,15 +12,17 @@ import {
   PlanCache,
   placeOf,
 } from '../../core/index.ts';
-import { type Address, DATA_KINDS, type DataKind, isSame, keyOf, parseKey } from '../../shared/api/address.ts';
+import { type Address, DATA_KINDS, type DataKind, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
 import { MANAGED } from '../../shared/api/markers.ts';
+import { type SelectedSource, sourceKeysOf } from '../../shared/api/sources.ts';
 import { type Namespace, namespaceOf } from '../../shared/api/targets.ts';
 import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
+import { listMatches } from '../../shared/kube/selected.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Cluster } from './cluster.ts';
 
@@ -83,9 +86,8 @@ export class Snapshot implements ClusterView {
   }
 
   readersOf(key: string): Intent[] {
-    const source = parseKey(key);
     return [...this.resources.values()].flatMap(({ intent, object }) =>
-      intent && source && isSame(intent.source, source) && !object.metadata.deletionTimestamp ? intent : [],
+      intent && sourceKeysOf(intent, object.status).includes(key) && !object.metadata.deletionTimestamp ? intent : [],
     );
   }
 
@@ -106,6 +108,16 @@ export class Snapshot implements ClusterView {
     if (!this.documents.has(key))
       this.hold(address, await this.cluster.client.get<DataObject>(RESOURCES[address.kind], address));
     return this.documents.get(key);
+  }
+
+  /** The names that a selector picks, with what has been supposed. Throws if the user may not list them. */
+  async select(intent: Intent, source: SelectedSource): Promise<string[]> {
+    const objects = new Map<string, Metadata>();
+    for await (const { metadata } of listMatches(this.cluster.client, source)) objects.set(metadata.name, metadata);
+    for (const [key, document] of this.documents)
+      if (document && key.startsWith(`${source.kind}/${source.namespace}/`))
+        objects.set(document.metadata.name, document.metadata);
+    return [...objects].flatMap(([name, metadata]) => (isSelected(intent, source, metadata, this.policy) ? name : []));
   }
 
   suppose(address: Address, object: DataObject): void {

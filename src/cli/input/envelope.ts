@@ -27,11 +27,13 @@ function isNearOurGroups(group: string): boolean {
   return !group.includes('.') || group.includes('propagator') || KINDS.some(isNear);
 }
 
-function namesSourceAs({ schema, sourceField }: Kind, spec: unknown): boolean {
-  const source = isRecord(spec) ? spec[sourceField] : undefined;
-  if (source === undefined || isTooLarge(source)) return false;
-  const { problems } = checkSchema(schema, { [sourceField]: source });
-  return !problems.some(({ path }) => `${path}.`.startsWith(`spec.${sourceField}.`));
+function namesSourceAs({ schema, sourceFields }: Kind, spec: unknown): boolean {
+  return sourceFields.some((field) => {
+    const source = isRecord(spec) ? spec[field] : undefined;
+    if (source === undefined || isTooLarge(source)) return false;
+    const { problems } = checkSchema(schema, { [field]: source });
+    return !problems.some(({ path }) => path.split(/[.[]/)[1] === field);
+  });
 }
 
 /**

@@ -67,7 +67,7 @@ export class Chart {
         `--set=webhook.service.port=${this.webhookPort}`,
       ],
       {
-        input: JSON.stringify({ workloadRestarts: true, ...values }),
+        input: JSON.stringify({ workloadRestarts: true, injectPullSecrets: true, ...values }),
         // A home of its own keeps helm from the user's kubeconfig and plugins.
         env: { HOME: folder.privatePath('helm') },
         signal: supervisor.signal,

@@ -48,6 +48,7 @@ export async function startReplica({ supervisor }: Site, replica: Replica): Prom
       env: {
         ...env,
         WORKLOAD_RESTARTS: env.WORKLOAD_RESTARTS?.trim() || 'true',
+        INJECT_PULL_SECRETS: env.INJECT_PULL_SECRETS?.trim() || 'true',
         KUBECONFIG: kubeconfig,
         BIND_ADDRESS: LOOPBACK,
         PROBE_PORT: String(probePort),

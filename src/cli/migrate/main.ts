@@ -1,7 +1,6 @@
 import { describe } from '../../shared/api/address.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { Cluster } from '../cluster/cluster.ts';
-import { readInstallation } from '../cluster/installation.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
@@ -13,7 +12,7 @@ import { NO_UPDATES, Takeover } from './takeover.ts';
 /** Sends nothing but GETs. It reads the whole cluster; `-n` picks the sources. */
 export async function migrate({ env, terminal }: Shell, options: ClusterOptions & OutputOptions): Promise<Exit> {
   const cluster = new Cluster(options, env);
-  const { policy, guards, caveat } = await readInstallation(cluster.client, env);
+  const { policy, guards, caveat } = await cluster.installation();
   const snapshot = await Snapshot.take(cluster, policy, []);
   if (snapshot.unlisted.size > 0) {
     const kinds = [...snapshot.unlisted].map((kind) => `${kind}s`).sort();

@@ -14,9 +14,9 @@ import {
   type Rollout,
   readRollout,
 } from '../../core/index.ts';
-import { keyOf } from '../../shared/api/address.ts';
 import { steeringOf } from '../../shared/api/approval.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
+import { sourceLabel } from '../../shared/api/sources.ts';
 import { readContent, readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { inNamespaceOrder } from '../status/targets.ts';
@@ -121,7 +121,7 @@ export async function forecast(
     }
   }
   return {
-    source: keyOf(intent.source),
+    source: sourceLabel(intent),
     revision: report.rollout?.revision,
     missingKeys: content.payload?.missingKeys ?? [],
     steps: stepsOf(plan, planned, report),

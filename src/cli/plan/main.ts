@@ -1,5 +1,4 @@
 import { Cluster } from '../cluster/cluster.ts';
-import { readInstallation } from '../cluster/installation.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import { readInput } from '../input/manifests.ts';
@@ -28,7 +27,7 @@ export async function plan(shell: Shell, options: PlanOptions): Promise<Exit> {
   const proposal = sortInput(await readInput(options, shell), cluster.namespace, options.namespace);
   if (proposal.problems.length > 0) return refuse(shell, proposal.problems);
 
-  const { policy, guards, caveat } = await readInstallation(cluster.client, env);
+  const { policy, guards, caveat } = await cluster.installation();
   if (caveat) terminal.warn(caveat);
   const homes = [...proposal.resources, ...proposal.objects].map(({ namespace }) => namespace);
   const live = await Snapshot.take(cluster, policy, homes);

@@ -29,6 +29,15 @@ export interface Outlook {
   resources: ResourceOutlook[];
 }
 
+/** Whether a selector picks an object is known only once its labels have been looked at. */
+function mayReadAny({ sources }: Intent, keys: ReadonlySet<string>): boolean {
+  return sources.some(({ kind, namespace, name }) =>
+    name === undefined
+      ? [...keys].some((key) => key.startsWith(`${kind}/${namespace}/`))
+      : keys.has(keyOf({ kind, namespace, name })),
+  );
+}
+
 function isConcerned(
   intent: Intent,
   { namespaces, policy }: Snapshot,
@@ -36,7 +45,7 @@ function isConcerned(
   touched: Set<string>,
 ): boolean {
   return (
-    touched.has(keyOf(intent.source)) ||
+    mayReadAny(intent, touched) ||
     [...resolveTargets(intent, namespaces, policy).keys()].some((key) => touched.has(key)) ||
     staging.namespaces.some(
       (namespace) =>
@@ -70,7 +79,7 @@ export async function lookAhead(
     for (const gap of [...gaps, ...caveats]) terminal.warn(`${describe(owner)}: ${gap}`);
     if (missingKeys.length > 0)
       terminal.warn(`${describe(owner)}: the source has no key ${listSome(missingKeys.map(quote), 10)}`);
-    if (intent.pinnedRevision !== undefined && staging.objects.has(source))
+    if (intent.pinnedRevision !== undefined && mayReadAny(intent, staging.objects))
       terminal.warn(`${describe(owner)}: it is pinned to revision ${intent.pinnedRevision}, and ignores its source`);
     complete &&= gaps.length === 0;
     const { kind, namespace, name } = owner;

@@ -6,6 +6,7 @@ import {
   type Decision,
   Document,
   decide,
+  encodeKnown,
   encodeRevision,
   hasActions,
   type MetricQuery,
@@ -17,6 +18,7 @@ import {
   type Report,
   type Restart,
   type Rollout,
+  retentionAddress,
   revisionAddress,
   type Sample,
   type Wait,
@@ -74,6 +76,7 @@ export class Rehearsal {
   private readonly revisions: Map<number, Reading | 'hidden'>;
   private readonly done = new Set<string>();
   private batches = 0;
+  private sources: ObservedContent['sources'];
 
   constructor(
     private readonly snapshot: Snapshot,
@@ -84,6 +87,7 @@ export class Rehearsal {
     private readonly isVisible: (change: Change) => boolean,
   ) {
     this.revisions = new Map(contents.revisions);
+    this.sources = contents.sources;
   }
 
   /** In order. One that no batch follows holds up only the rollout's completion. */
@@ -102,7 +106,7 @@ export class Rehearsal {
     for (let [state, now] = [start, Date.now()]; ; ) {
       // A workload that the user cannot see is supposed to pass, and must not be taken for one that has vanished.
       state &&= { ...state, watched: state.watched.filter((each) => !this.unlisted.has(namespaceOfWatched(each))) };
-      const decision = decide(intent, { ...observed, steering: this.steering }, state, now);
+      const decision = decide(intent, { ...observed, sources: this.sources, steering: this.steering }, state, now);
       const { namespaces, workloads: single } = decision.unread;
       const unread = new Set([...namespaces, ...[...single.values()].map(({ namespace }) => namespace)]);
       await Promise.all([...unread].map((namespace) => this.list(namespace)));
@@ -145,9 +149,17 @@ export class Rehearsal {
 
   private apply({ actions }: Decision, now: number): void {
     const { snapshot, intent } = this;
-    for (const { revision, payload } of actions.storeRevisions) {
+    for (const { revision, ...content } of actions.storeRevisions) {
       const address = revisionAddress(snapshot.policy.productNamespace, intent.owner, revision);
-      this.revisions.set(revision, Document.of(encodeRevision(address, intent, payload)));
+      this.revisions.set(revision, Document.of(encodeRevision(address, intent, content)));
+    }
+    if (actions.retain) {
+      const secret = encodeKnown(
+        retentionAddress(snapshot.policy.productNamespace, intent.owner),
+        intent.owner,
+        actions.retain,
+      );
+      this.sources = { ...this.sources, retained: actions.retain.length > 0 ? Document.of(secret) : 'missing' };
     }
     for (const { kind, revision, changes, wave } of actions.deliveries) {
       const batch = kind === 'batch' && changes.some(this.isVisible) ? ++this.batches : undefined;

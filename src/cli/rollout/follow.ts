@@ -14,7 +14,7 @@ import type { Terminal } from '../terminal/terminal.ts';
 import { toned } from '../terminal/text.ts';
 import { openDisplay } from './display.ts';
 import { describePending, type Progress, progressOf } from './progress.ts';
-import { observeSource } from './source.ts';
+import { observeSources } from './source.ts';
 
 export interface FollowOptions extends ClusterOptions, OutputOptions {
   timeout: string;
@@ -25,7 +25,7 @@ const POLL_MS = 300;
 
 async function poll(cluster: Cluster, { kind, name }: Subject<Kind>, terminal: Terminal): Promise<Progress> {
   const object = await cluster.requireResource(kind, name);
-  return progressOf(kind, object, await observeSource(cluster, object, terminal));
+  return progressOf(kind, object, await observeSources(cluster, kind, object, terminal));
 }
 
 /** An API server that restarts in the middle of a long rollout should not fail the pipeline. */

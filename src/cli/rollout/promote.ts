@@ -13,7 +13,7 @@ import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
 import { isApproved } from '../status/waiting.ts';
 import { describeWait, type Progress, progressOf } from './progress.ts';
-import { observeSource } from './source.ts';
+import { observeSources } from './source.ts';
 
 export interface PromoteOptions extends ClusterOptions {
   wave?: string;
@@ -63,7 +63,7 @@ export async function promote(
   const tested = parseRevision(options.revision);
   const cluster = new Cluster(options, env);
   const object = await cluster.requireResource(kind, name);
-  const progress = progressOf(kind, object, await observeSource(cluster, object, terminal));
+  const progress = progressOf(kind, object, await observeSources(cluster, kind, object, terminal));
   // The revision in such a status is about to be replaced, or is not the content that the user means.
   if (progress.reason === 'NotObserved')
     throw new UsageError(`nothing is approved, since ${progress.message}; try again`);

@@ -1,31 +1,63 @@
-// The source of a CR, to tell whether its status is behind.
-import { type Address, DATA_KINDS, describe, parseKey } from '../../shared/api/address.ts';
-import type { CustomResource } from '../../shared/api/kind.ts';
-import { hasCode } from '../../shared/kube/api-error.ts';
+// Whether a CR's status is behind its sources.
+import { declare, isSelected } from '../../core/index.ts';
+import { keyOf } from '../../shared/api/address.ts';
+import { mayRead, sharingOf } from '../../shared/api/consent.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import type { CustomResource, Kind } from '../../shared/api/kind.ts';
+import { describeSource, type Source } from '../../shared/api/sources.ts';
+import { tolerate } from '../../shared/kube/api-error.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
+import { listMatches } from '../../shared/kube/selected.ts';
+import type { Policy } from '../../shared/settings.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Terminal } from '../terminal/terminal.ts';
-import type { ObservedSource } from './progress.ts';
 
-function sourceOf({ status }: CustomResource): Address | undefined {
-  const reference = parseKey(status?.source ?? '');
-  const kind = DATA_KINDS.find((each) => each === reference?.kind);
-  return reference && kind && { ...reference, kind };
+/** `unknown` if the user may not see all of them. */
+export type SourceState = 'seen' | 'unseen' | 'unknown';
+
+async function objectsOf(client: KubeClient, intent: Intent, source: Source, policy: Policy): Promise<Metadata[]> {
+  if (!source.selector) {
+    const object = await client.get(RESOURCES[source.kind], source, { metadataOnly: true });
+    return object && mayRead(intent, source.namespace, sharingOf(object.metadata), policy) ? [object.metadata] : [];
+  }
+  const found: Metadata[] = [];
+  for await (const { metadata } of listMatches(client, source))
+    if (isSelected(intent, source, metadata, policy)) found.push(metadata);
+  return found;
 }
 
-export async function observeSource(
-  { client }: Cluster,
+export async function observeSources(
+  cluster: Cluster,
+  kind: Kind,
   resource: CustomResource,
   terminal: Terminal,
-): Promise<ObservedSource> {
-  const source = sourceOf(resource);
-  if (!source) return 'unknown';
-  try {
-    const object = await client.get(RESOURCES[source.kind], source, { metadataOnly: true });
-    return object ? { version: object.metadata.resourceVersion ?? '' } : 'missing';
-  } catch (error) {
-    if (!hasCode(error, 403)) throw error;
-    terminal.warn(`you may not get ${describe(source)}, so an edit that the syncer has not yet seen goes unnoticed`);
-    return 'unknown';
+): Promise<SourceState> {
+  const { observedSourceVersion: observed, sources: listed } = resource.status ?? {};
+  const { policy } = await cluster.installation();
+  const { intent } = declare(kind, resource, policy);
+  // Without an observed version, the status already says that it has no source to serve.
+  if (!intent || observed === undefined) return 'seen';
+  let state: SourceState = 'seen';
+  for (const source of intent.sources) {
+    const objects = await objectsOf(cluster.client, intent, source, policy).catch(tolerate(403));
+    if (!objects) {
+      const right = `${source.selector ? 'list' : 'get'} ${describeSource(source)}`;
+      terminal.warn(`you may not ${right}, so an edit that the syncer has not yet seen goes unnoticed`);
+      state = 'unknown';
+      continue;
+    }
+    // The status lists no source that is the only one.
+    const read =
+      listed?.filter(({ as }) => as === source.as).map(keyOf) ??
+      (source.optional || source.selector ? [] : [keyOf(source)]);
+    const exist = new Set(objects.map(({ name }) => keyOf({ ...source, name })));
+    if (
+      objects.some(({ resourceVersion }) => isNewer(resourceVersion, observed)) ||
+      read.some((key) => !exist.has(key))
+    )
+      return 'unseen';
   }
+  return state;
 }

@@ -4,7 +4,6 @@ import { KINDS } from '../../shared/api/kinds/index.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import { Cluster } from '../cluster/cluster.ts';
-import { readInstallation } from '../cluster/installation.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
 import { parseResourceSubject, type Subject, spell } from '../cluster/subject.ts';
 import { ageOf } from '../duration.ts';
@@ -52,17 +51,18 @@ async function showAll({ terminal }: Shell, cluster: Cluster, options: StatusOpt
 }
 
 async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, options: StatusOptions): Promise<void> {
-  const { terminal, env } = shell;
+  const { terminal } = shell;
   const { kind, name } = subject;
   const object = await cluster.requireResource(kind, name);
-  const { policy, caveat } = await readInstallation(cluster.client, env);
+  const { policy, caveat } = await cluster.installation();
   const snapshot = await Snapshot.take(cluster, policy, [cluster.namespace]);
   const targets = await readTargetStates(snapshot, snapshot.declare(kind, object), terminal);
   const summary = summaryOf(kind, object);
   if (caveat && targets.filter(({ reason }) => reason !== 'PendingRemoval').length !== summary.targetCount)
     terminal.warn(caveat);
   const conditions = object.status?.conditions ?? [];
-  if (options.output) return terminal.data({ ...summary, conditions, targets }, options.output);
+  const sources = object.status?.sources;
+  if (options.output) return terminal.data({ ...summary, sources, conditions, targets }, options.output);
 
   const { waiting, degraded } = summary;
   terminal.fields({
@@ -77,6 +77,11 @@ async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, o
     Revision: describeRollout(summary),
     'Last write': summary.lastSyncTime && `${ageOf(summary.lastSyncTime, Date.now())} ago`,
   });
+  if (sources) terminal.line();
+  terminal.table(
+    ['ALIAS', 'SOURCE', 'VERSION'],
+    (sources ?? []).map((each) => [each.as, describe(each), each.resourceVersion]),
+  );
   if (targets.length > 0) terminal.line();
   printTargetStates(terminal, targets);
 }

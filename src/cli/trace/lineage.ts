@@ -1,10 +1,20 @@
 // Where an object came from, and where it went.
 
 import type { Explanation, Place } from '../../core/index.ts';
-import { describe, isSame } from '../../shared/api/address.ts';
+import { DATA_KINDS, describe, keyOf } from '../../shared/api/address.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
-import { HOLD, isCopy, OWNER, RELEASED_FROM, SHARED_RESOURCE_PREFIX, SOURCE } from '../../shared/api/markers.ts';
+import {
+  HOLD,
+  isCopy,
+  itemsOf,
+  listIn,
+  OWNER,
+  RELEASED_FROM,
+  SHARED_RESOURCE_PREFIX,
+  SOURCE,
+} from '../../shared/api/markers.ts';
+import { sourceKeysOf } from '../../shared/api/sources.ts';
 import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
 import type { Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
@@ -16,6 +26,8 @@ import type { Terminal } from '../terminal/terminal.ts';
 export interface CopyTrace extends Explanation {
   role: 'copy';
   source: string | undefined;
+  /** For a copy that is built from its sources: the objects that its CR read last. */
+  sources?: string[] | undefined;
   owner: string | undefined;
   revision?: number | undefined;
   hold: string | undefined;
@@ -31,11 +43,18 @@ export interface Trace {
 const RELEASED = { reason: 'Released', message: 'it keeps the data that it had, and gets no updates' };
 const STRAY = { reason: 'NotATarget', message: 'it bears the markers, but no valid CR asks for it' };
 
-/** What an object's markers say that it came from. A release leaves this only on a SharedResource's copies. */
-function markedSource({ kind }: Place, { annotations = {} }: Metadata): string | undefined {
-  const [namespace, name] = ['namespace', 'name'].map((part) => annotations[`${SHARED_RESOURCE_PREFIX}source-${part}`]);
-  const source = annotations[SOURCE] ?? (namespace && name && `${namespace}/${name}`);
-  return source ? `${kind}/${source}` : undefined;
+/** What an object's markers say that it came from, as `namespace/name`. A release leaves this only on a SharedResource's copies. */
+function markedSources({ annotations = {} }: Metadata): string[] {
+  const [namespace, names = ''] = ['namespace', 'name'].map(
+    (part) => annotations[`${SHARED_RESOURCE_PREFIX}source-${part}`],
+  );
+  return listIn(annotations, SOURCE) ?? (namespace ? itemsOf(names).map((name) => `${namespace}/${name}`) : []);
+}
+
+/** The markers name no kind. A copy of one object is taken to have that object's. */
+function markedSource({ kind }: Place, metadata: Metadata): string | undefined {
+  const sources = markedSources(metadata);
+  return sources.length === 1 && !sources[0]?.endsWith('*') ? `${kind}/${sources[0]}` : sources.join(', ') || undefined;
 }
 
 export async function traceCopy(
@@ -52,7 +71,8 @@ export async function traceCopy(
     const object = await snapshot.cluster.client.get<CustomResource>(named.kind, named.owner);
     if (!object) return { ...marked, reason: 'OwnerNotFound', message: 'its CR is gone' };
     const [state] = await readTargetStates(snapshot, snapshot.declare(named.kind, object), terminal, place);
-    return { ...marked, ...(state ?? STRAY) };
+    const { source, sources } = object.status ?? {};
+    return { ...marked, ...(sources && { source, sources: sources.map(keyOf) }), ...(state ?? STRAY) };
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
     return { ...marked, reason: 'Unknown', message: `you may not get ${describe(named.owner)}` };
@@ -64,7 +84,9 @@ async function findCopies(
   source: Place,
   terminal: Terminal,
 ): Promise<NonNullable<Trace['copies']>> {
-  const readers = [...snapshot.resources.values()].filter(({ intent }) => intent && isSame(intent.source, source));
+  const readers = [...snapshot.resources.values()].filter(
+    ({ intent, object }) => intent && sourceKeysOf(intent, object.status).includes(source.key),
+  );
   const copies: Trace['copies'] = [];
   for (const reader of readers) {
     for (const state of await readTargetStates(snapshot, reader, terminal))
@@ -73,16 +95,21 @@ async function findCopies(
   if (snapshot.unlisted.has('CR')) terminal.warn(`you may not list CRs outside ${source.namespace}; others may use it`);
 
   // A released copy has no label to select by, and still holds the data.
-  const everything = await snapshot.cluster.list(RESOURCES[source.kind], { metadataOnly: true }).catch(tolerate(403));
-  if (!everything) terminal.warn(`you may not list ${source.kind}s in all namespaces, so former copies are not shown`);
   const listed = new Set(copies.map(({ owner, namespace, name }) => `${owner} ${namespace}/${name}`));
-  for (const { metadata } of everything ?? []) {
-    const { namespace = '', name, annotations = {} } = metadata;
-    const owner = annotations[OWNER] ?? annotations[RELEASED_FROM];
-    const from = markedSource(source, metadata);
-    const isFromHere = from ? from === source.key : readers.some(({ key }) => key === owner);
-    if (owner && isFromHere && !listed.has(`${owner} ${namespace}/${name}`))
-      copies.push({ namespace, name, owner, ...(isCopy(metadata) ? STRAY : RELEASED) });
+  for (const kind of DATA_KINDS.filter(
+    (each) => each === source.kind || readers.some(({ intent }) => intent?.output.kind === each),
+  )) {
+    const everything = await snapshot.cluster.list(RESOURCES[kind], { metadataOnly: true }).catch(tolerate(403));
+    if (!everything) terminal.warn(`you may not list ${kind}s in all namespaces, so former copies are not shown`);
+    for (const { metadata } of everything ?? []) {
+      const { namespace = '', name, annotations = {} } = metadata;
+      const owner = annotations[OWNER] ?? annotations[RELEASED_FROM];
+      const [from, reader] = [markedSources(metadata), readers.find(({ key }) => key === owner)];
+      const isNamed = from.includes(`${source.namespace}/${source.name}`) && (kind === source.kind || reader);
+      const isFromHere = isNamed || (reader && (from.length === 0 || reader.object.status?.sources));
+      if (owner && isFromHere && !listed.has(`${owner} ${namespace}/${name}`))
+        copies.push({ namespace, name, owner, ...(isCopy(metadata) ? STRAY : RELEASED) });
+    }
   }
   return inNamespaceOrder(copies);
 }

@@ -3,7 +3,6 @@ import { describe } from '../../shared/api/address.ts';
 import { isCopy } from '../../shared/api/markers.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Cluster } from '../cluster/cluster.ts';
-import { readInstallation } from '../cluster/installation.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
 import { parseDataSubject } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
@@ -22,11 +21,11 @@ const ROLES = {
 };
 
 function print(terminal: Terminal, place: Place, found: Trace & Partial<Omit<CopyTrace, 'role'>>): void {
-  const { role, source, owner, formerOwner, reason, message, revision, copies = [] } = found;
+  const { role, source, sources, owner, formerOwner, reason, message, revision, copies = [] } = found;
   terminal.fields({
     Name: describe(place),
     Role: ROLES[role],
-    Source: describeKey(source),
+    Source: sources?.map(describeKey).join(', ') ?? describeKey(source),
     Owner: describeKey(owner),
     'Former owner': describeKey(formerOwner),
     State: reason && tonedReason(reason),
@@ -50,7 +49,7 @@ export async function trace(
   const { namespace } = cluster;
   const place = placeOf(kind, { namespace, name });
   const metadata = (await cluster.client.get(RESOURCES[kind], place, { metadataOnly: true }))?.metadata;
-  const { policy } = await readInstallation(cluster.client, env);
+  const { policy } = await cluster.installation();
   const snapshot = await Snapshot.take(cluster, policy, [namespace]);
   const found = await (metadata && isCopy(metadata)
     ? traceCopy(snapshot, place, metadata, terminal)

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
 import { compareText } from '../../shared/api/names.ts';
 import type { DataObject } from '../../shared/kube/objects.ts';
@@ -39,8 +40,14 @@ export function contentOf({ type, data = {}, binaryData = {} }: DataObject): Con
   return { type, entries };
 }
 
-export function bytesOf({ value, binary }: Entry, { type }: Pick<Content, 'type'>): Buffer {
+export function bytesOf({ value, binary }: Pick<Entry, 'value' | 'binary'>, { type }: Pick<Content, 'type'>): Buffer {
   return Buffer.from(value, binary || type !== undefined ? 'base64' : 'utf8');
+}
+
+/** As a Secret holds these bytes, or a ConfigMap, whose type is unset. */
+export function entryFor(bytes: Buffer, type: string | undefined): Entry {
+  const isText = type === undefined && isUtf8(bytes);
+  return entryOf(bytes.toString(isText ? 'utf8' : 'base64'), type === undefined && !isText);
 }
 
 export function fieldsOf({ type, entries }: Content): Pick<DataObject, 'type' | 'data' | 'binaryData'> {

@@ -1,23 +1,41 @@
+import { hash } from 'node:crypto';
 import type { Projection } from '../../shared/api/intent.ts';
+import { satisfiesType } from '../../shared/api/secret-types.ts';
+import type { Filter } from '../../shared/api/template.ts';
 import {
+  bytesOf,
   type Content,
   checksumOf,
   type Digests,
   type Entries,
   type Entry,
+  entryFor,
   fieldsOf,
   type Hashed,
   hashed,
   sizeOfContent,
 } from './content.ts';
-import { satisfiesType } from './secret-types.ts';
+import { filteredName } from './filters.ts';
+
+/** Where the name of a copy's namespace goes into the value of a key: at which byte, and through which filters. */
+export type Slot = [key: string, offset: number, filters: Filter[]];
+
+/** What one copy is to hold. */
+export interface CopyContent extends Hashed {
+  /** About how many bytes it takes in memory, with its values. */
+  readonly size: number;
+  /** The checksum that these keys have in a Secret of another type. */
+  checksumAs(type: string | undefined): string;
+  /** With its values, which may have to be built for this. */
+  whole(): Payload;
+}
 
 /** The wanted content of a CR's copies. It is hashed and serialised once, however many targets there are. */
-export class Payload implements Content, Hashed {
+export class Payload implements Content, CopyContent {
   readonly digests: Digests;
   readonly checksum: string;
-  /** About how many bytes it takes in memory. */
   readonly size: number;
+  private byNamespace: Map<string, CopyContent> | undefined;
   private serialised: Buffer | undefined;
   private otherChecksums: Map<string | undefined, string> | undefined;
 
@@ -28,8 +46,12 @@ export class Payload implements Content, Hashed {
     readonly origins: ReadonlyMap<string, string>,
     /** Keys that the spec lists and the source lacks. */
     readonly missingKeys: readonly string[],
+    /** In order. The values in `entries` lack the name. */
+    readonly slots: readonly Slot[] = [],
   ) {
-    ({ digests: this.digests, checksum: this.checksum } = hashed(this));
+    const { digests, checksum } = hashed(this);
+    this.digests = digests;
+    this.checksum = slots.length === 0 ? checksum : hash('sha256', JSON.stringify([checksum, slots]), 'hex');
     this.size = sizeOfContent(this);
   }
 
@@ -37,7 +59,37 @@ export class Payload implements Content, Hashed {
     return new Payload(type, entries, new Map(), []);
   }
 
-  /** The checksum that these keys have in a Secret of another type. */
+  /** Only digests are kept for each namespace, or memory would grow with the targets times the size. */
+  in(namespace: string): CopyContent {
+    if (this.slots.length === 0) return this;
+    this.byNamespace ??= new Map();
+    const known = this.byNamespace.get(namespace);
+    if (known) return known;
+    const whole = (): Payload => this.filledIn(namespace);
+    const content = withoutValues(whole(), whole);
+    this.byNamespace.set(namespace, content);
+    return content;
+  }
+
+  whole(): this {
+    return this;
+  }
+
+  private filledIn(namespace: string): Payload {
+    const entries = new Map(this.entries);
+    for (const key of new Set(this.slots.map(([each]) => each))) {
+      const bytes = bytesOf(entries.get(key) ?? { value: '', binary: false }, this);
+      const parts: Buffer[] = [];
+      let from = 0;
+      for (const [, offset, filters] of this.slots.filter(([each]) => each === key)) {
+        parts.push(bytes.subarray(from, offset), filteredName(namespace, filters));
+        from = offset;
+      }
+      entries.set(key, entryFor(Buffer.concat([...parts, bytes.subarray(from)]), this.type));
+    }
+    return Payload.of({ type: this.type, entries });
+  }
+
   checksumAs(type: string | undefined): string {
     if (type === this.type) return this.checksum;
     this.otherChecksums ??= new Map();
@@ -53,24 +105,36 @@ export class Payload implements Content, Hashed {
   }
 }
 
+/** A function of its own, so that nothing which it returns can keep the values in memory. */
+function withoutValues({ type, digests, checksum, size }: Payload, whole: () => Payload): CopyContent {
+  const checksumAs = (other: string | undefined): string => (other === type ? checksum : checksumOf(other, digests));
+  return { type, digests, checksum, size, checksumAs, whole };
+}
+
 /** Two keys of the source would have the same name in the copy. */
 export interface Collision {
   collidesAt: string;
 }
 
+/** Gives a test of whether the filter lets a key of the source through. */
+export function keyFilter({ include, exclude }: Projection): (key: string) => boolean {
+  const [included, excluded] = [include && new Set(include), new Set(exclude)];
+  return (key) => !excluded.has(key) && included?.has(key) !== false;
+}
+
 /** Filters the keys, then renames them. */
-export function project({ type, entries }: Content, { include, exclude, renames }: Projection): Payload | Collision {
-  const [included, excluded, newNames] = [include && new Set(include), new Set(exclude), new Map(renames)];
+export function project({ type, entries }: Content, projection: Projection): Payload | Collision {
+  const [passes, newNames] = [keyFilter(projection), new Map(projection.renames)];
   const projected = new Map<string, Entry>();
   const origins = new Map<string, string>();
   for (const [key, entry] of entries) {
-    if (excluded.has(key) || included?.has(key) === false) continue;
+    if (!passes(key)) continue;
     const name = newNames.get(key) ?? key;
     if (projected.has(name)) return { collidesAt: name };
     projected.set(name, entry);
     if (name !== key) origins.set(name, key);
   }
   const keepsType = satisfiesType(type, (key) => projected.has(key) && !origins.has(key));
-  const missingKeys = [...(included ?? [])].filter((key) => !entries.has(key) && !excluded.has(key));
+  const missingKeys = [...new Set(projection.include)].filter((key) => !entries.has(key) && passes(key));
   return new Payload(keepsType ? type : 'Opaque', projected, origins, missingKeys);
 }

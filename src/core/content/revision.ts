@@ -1,19 +1,27 @@
 // A revision as a Secret in Propagator's namespace. Users' clusters hold these, so this is a stored format.
+
+import { isDeepStrictEqual } from 'node:util';
 import { Ajv } from 'ajv';
 import Type, { type Static } from 'typebox';
 import { type Address, keyOf } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
 import { REVISION_LAYOUT, REVISION_OF } from '../../shared/api/markers.ts';
+import { satisfiesType } from '../../shared/api/secret-types.ts';
+import { FILTERS } from '../../shared/api/template.ts';
 import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
-import { type Content, type Entry, entryOf, hashed } from './content.ts';
-import { Document } from './document.ts';
-import { Payload } from './payload.ts';
+import { type Content, type Entry, entryOf } from './content.ts';
+import type { Document } from './document.ts';
+import { keyFilter, Payload } from './payload.ts';
+import { Provenance, plainProvenance } from './provenance.ts';
 
 /** The data is stored key for key, so whatever fits a copy fits here. This annotation holds the rest. */
 const Layout = Type.Object({
   format: Type.Literal(1),
   owner: Type.String(),
+  /** The key of the source of a plain copy. Anything else has none, and `provenance` instead. */
   source: Type.String(),
+  provenance: Type.Optional(Provenance),
+  slots: Type.Optional(Type.Array(Type.Tuple([Type.String(), Type.Integer(), Type.Array(Type.Enum(FILTERS))]))),
   type: Type.Optional(Type.String()),
   binaryKeys: Type.Array(Type.String()),
   /** Pairs of the copy's name for a key and the source's. */
@@ -23,16 +31,28 @@ const Layout = Type.Object({
 type Layout = Static<typeof Layout>;
 const isLayout = new Ajv().compile<Layout>(Layout);
 
+export interface Revision {
+  payload: Payload;
+  provenance: Provenance;
+  /** As it was stored, if today's key filter has changed that. */
+  unfiltered?: Payload;
+}
+
 export function revisionAddress(productNamespace: string, { uid }: Owner, revision: number): Address {
   return { kind: 'Secret', namespace: productNamespace, name: `propagator-revision-${uid}-${revision}` };
 }
 
-function layoutFor({ owner, source }: Intent, { type, entries, origins, checksum }: Payload): string {
+function layoutFor({ owner }: Intent, { payload, provenance }: Revision): string {
+  const { type, entries, origins, slots, checksum } = payload;
   const binaryKeys = [...entries].flatMap(([key, { binary }]) => (binary ? key : []));
+  const source = provenance.sources[0]?.id ?? '';
+  const isPlain = isDeepStrictEqual(provenance, plainProvenance(source));
   return JSON.stringify({
     format: 1,
     owner: keyOf(owner),
-    source: keyOf(source),
+    source: isPlain ? source : '',
+    provenance: isPlain ? undefined : provenance,
+    slots: slots.length > 0 ? [...slots] : undefined,
     type,
     binaryKeys,
     origins: [...origins],
@@ -49,7 +69,8 @@ export function layoutOn({ annotations }: Metadata): Layout | undefined {
   }
 }
 
-export function encodeRevision({ namespace, name }: Address, intent: Intent, payload: Payload): DataObject {
+export function encodeRevision({ namespace, name }: Address, intent: Intent, revision: Revision): DataObject {
+  const { payload } = revision;
   const toBase64 = ({ value, binary }: Entry): string =>
     binary || payload.type !== undefined ? value : Buffer.from(value).toString('base64');
   return {
@@ -60,61 +81,73 @@ export function encodeRevision({ namespace, name }: Address, intent: Intent, pay
       namespace,
       name,
       labels: { [REVISION_OF]: intent.owner.uid },
-      annotations: { [REVISION_LAYOUT]: layoutFor(intent, payload) },
+      annotations: { [REVISION_LAYOUT]: layoutFor(intent, revision) },
     },
     data: Object.fromEntries([...payload.entries].map(([key, entry]) => [key, toBase64(entry)])),
   };
 }
 
-/** The content under the source's own key names, or undefined if it is not what was stored. */
-function unpack({ entries }: Content, { type, binaryKeys, origins, checksum }: Layout): Content | undefined {
-  const [binary, sourceNames] = [new Set(binaryKeys), new Map(origins)];
+/** Undefined if it is not what was stored. */
+function unpack({ entries }: Content, layout: Layout): Revision | undefined {
+  const { type, binaryKeys, origins, slots, checksum, source, provenance = plainProvenance(source) } = layout;
+  const binary = new Set(binaryKeys);
   const stored = new Map<string, Entry>();
   for (const [key, entry] of entries) {
     if (binary.has(key)) stored.set(key, entryOf(entry.value, true));
     else stored.set(key, type === undefined ? entryOf(Buffer.from(entry.value, 'base64').toString(), false) : entry);
   }
-  if (hashed({ type, entries: stored }).checksum !== checksum) return undefined;
-  return { type, entries: new Map([...stored].map(([key, entry]) => [sourceNames.get(key) ?? key, entry])) };
+  const payload = new Payload(type, stored, new Map(origins), [], slots);
+  return payload.checksum === checksum ? { payload, provenance } : undefined;
 }
 
-/** What a revision's Secret holds, with the source's own key names. */
+/** What a revision's Secret holds. */
 export interface UnpackedRevision {
-  layout: Layout;
-  /** Unset if the data is not what was stored. */
-  original: Document | undefined;
+  /** Unset if it is damaged. */
+  stored: Revision | undefined;
+  /** As the latest spec to ask for it may serve it. */
+  filtered?: { intent: WeakRef<Intent>; revision: Revision };
 }
 
-function unpacked(document: Document): UnpackedRevision | undefined {
+function unpacked(document: Document): UnpackedRevision {
   const layout = document.revision ? undefined : layoutOn(document.metadata);
-  if (layout) {
-    const content = unpack(document.content, layout);
-    document.revision = { layout, original: content && new Document(document.metadata, content) };
-  }
+  document.revision ??= { stored: layout && unpack(document.content, layout) };
   return document.revision;
 }
 
-/** The revision as it may be served today: through today's key filter, and only for the source that it came from. */
-export function decodeRevision(
-  document: Document | undefined,
-  intent: Pick<Intent, 'source' | 'projection'>,
-): Payload | 'missing' | 'other-source' {
-  const { layout, original } = (document && unpacked(document)) ?? {};
-  if (!layout) return 'missing';
-  if (layout.source !== keyOf(intent.source)) return 'other-source';
-  const renames = layout.origins.map(([name, origin]) => [origin, name] as const);
-  const payload = original?.project({ ...intent.projection, renames });
-  return payload instanceof Payload ? payload : 'missing';
+function throughFilter(stored: Revision, { projection, output }: Intent): Revision {
+  const { payload, provenance } = stored;
+  const { type, entries, origins, slots } = payload;
+  const passes = keyFilter(projection);
+  const isKept = (key: string): boolean =>
+    provenance.built.includes(key) ? output.data.some((entry) => entry.key === key) : passes(origins.get(key) ?? key);
+  const kept = new Map([...entries].filter(([key]) => isKept(key)));
+  const inSource = new Set(projection.include && [...entries.keys()].map((key) => origins.get(key) ?? key));
+  const missingKeys = [...new Set(projection.include)].filter((key) => !inSource.has(key) && passes(key));
+  if (kept.size === entries.size && missingKeys.length === 0) return stored;
+  const narrowed = new Payload(
+    satisfiesType(type, (key) => kept.has(key)) ? type : 'Opaque',
+    kept,
+    new Map([...origins].filter(([key]) => kept.has(key))),
+    missingKeys,
+    slots.filter(([key]) => kept.has(key)),
+  );
+  return { payload: narrowed, provenance, unfiltered: payload };
 }
 
-/** Whether this stored revision holds exactly this payload, for this source. */
-export function holdsRevision(document: Document, intent: Intent, { checksum, origins }: Payload): boolean {
-  const { layout, original } = unpacked(document) ?? {};
+/** The revision through today's key filter. Whether its sources still allow it to be served is for the caller to say. */
+export function decodeRevision(document: Document, intent: Intent): Revision | undefined {
+  const known = unpacked(document);
+  if (known.stored && known.filtered?.intent.deref() !== intent)
+    known.filtered = { intent: new WeakRef(intent), revision: throughFilter(known.stored, intent) };
+  return known.filtered?.revision;
+}
+
+/** Whether this stored revision holds exactly this payload, from these sources. */
+export function holdsRevision(document: Document, { payload, provenance }: Revision): boolean {
+  const { stored } = unpacked(document);
   return (
-    original !== undefined &&
-    layout?.checksum === checksum &&
-    layout.source === keyOf(intent.source) &&
-    layout.origins.length === origins.size &&
-    layout.origins.every(([name, origin]) => origins.get(name) === origin)
+    stored?.payload.checksum === payload.checksum &&
+    isDeepStrictEqual(stored.provenance, provenance) &&
+    isDeepStrictEqual(stored.payload.origins, payload.origins)
   );
 }

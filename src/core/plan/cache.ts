@@ -1,18 +1,25 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Intent } from '../../shared/api/intent.ts';
-import { finish, type Steps } from '../../shared/api/steps.ts';
+import { type Steps } from '../../shared/api/steps.ts';
 import { TargetFinder } from '../../shared/api/targets.ts';
 import type { Metadata } from '../../shared/kube/objects.ts';
 import type { Policy } from '../../shared/settings.ts';
-import type { Payload } from '../content/payload.ts';
+import type { Bundled } from '../compose/bundle.ts';
+import { type Composition, compose } from '../compose/compose.ts';
+import type { ReadObject } from '../compose/read.ts';
+import type { CopyContent, Payload } from '../content/payload.ts';
 import { checkContent, type Validity } from '../content/validity.ts';
 import { type SpecHashes, specHashes } from '../hashes.ts';
 import { nextOpening } from '../rollout/windows.ts';
 import type { Claim } from './claim.ts';
-import { findInherited, type Inherited } from './copy-metadata.ts';
+import { findInherited, type GivenMetadata, givenMetadata, type Inherited } from './copy-metadata.ts';
 import type { ObservedKeys } from './keys.ts';
 import { type Marks, marksFor } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
+import type { Explanation } from './verdict.ts';
+
+/** Stands in for `${namespace.name}` where content is checked. Any name is as good as another in JSON or YAML. */
+const ANY_NAMESPACE = 'namespace';
 
 /** The keys of an object that are not ours to remove, as they stand to the wanted content. */
 export interface OthersKeys {
@@ -27,7 +34,7 @@ export interface OthersKeys {
 
 /** One content for one spec, ready to be compared with many targets. */
 export interface Wanted {
-  payload: Payload;
+  payload: CopyContent;
   inherited: Inherited;
   marks: Marks;
   /** Versions of copies that have been found in sync. With it, a pass for one damaged copy compares only that one. */
@@ -35,11 +42,23 @@ export interface Wanted {
   othersKeys: WeakMap<ObservedKeys, Partial<Record<Claim['by'], OthersKeys>>>;
 }
 
+/** A result, and what it was worked out from. */
+interface Memo<Value> {
+  from: readonly unknown[];
+  value: Value;
+}
+
+function isFrom<Value>(memo: Memo<Value> | undefined, from: readonly unknown[]): memo is Memo<Value> {
+  return memo?.from.length === from.length && memo.from.every((each, index) => each === from[index]);
+}
+
 interface OfSpec {
   hashes?: SpecHashes;
   window?: { askedAt: number; opensAt: number };
-  inherited?: { from: Metadata; value: Inherited };
-  wanted: WeakMap<Payload, Wanted>;
+  inherited?: Memo<Inherited>;
+  composed?: Memo<Composition | Explanation>;
+  given?: Memo<GivenMetadata>;
+  wanted: WeakMap<CopyContent, Wanted>;
   validity?: { checksum: string; value: Validity };
 }
 
@@ -76,35 +95,50 @@ export class PlanCache {
   }
 
   /** Gives the same object for as long as the same is inherited. */
-  *findInherited(intent: Intent, source: Metadata): Steps<Inherited> {
+  *findInherited(intent: Intent, sources: readonly Metadata[]): Steps<Inherited> {
     const known = this.of(intent);
-    if (known.inherited?.from !== source) {
-      const [before, found] = [known.inherited?.value, yield* findInherited(source, intent)];
-      known.inherited = { from: source, value: before && isDeepStrictEqual(before, found) ? before : found };
-    }
+    const before = known.inherited?.value;
+    if (isFrom(known.inherited, sources)) return known.inherited.value;
+    const found = yield* findInherited(sources, intent);
+    known.inherited = { from: sources, value: before && isDeepStrictEqual(before, found) ? before : found };
     return known.inherited.value;
   }
 
-  inheritedFrom(intent: Intent, source: Metadata): Inherited {
-    return finish(this.findInherited(intent, source));
+  *compose(
+    intent: Intent,
+    read: readonly ReadObject[],
+    certificates: readonly Bundled[],
+  ): Steps<Composition | Explanation> {
+    const known = this.of(intent);
+    const from = [
+      ...read.flatMap(({ source, document }) => [source, document]),
+      ...certificates.flatMap(({ key, fingerprint }) => [key, fingerprint]),
+    ];
+    if (!isFrom(known.composed, from)) known.composed = { from, value: yield* compose(intent, read, certificates) };
+    return known.composed.value;
   }
 
   *checkContent(intent: Intent, payload: Payload): Steps<Validity> {
     const known = this.of(intent);
     const { checksum } = payload;
     if (known.validity?.checksum !== checksum)
-      known.validity = { checksum, value: yield* checkContent(payload, intent.contentChecks) };
+      known.validity = {
+        checksum,
+        value: yield* checkContent(payload.in(ANY_NAMESPACE).whole(), intent.contentChecks),
+      };
     return known.validity.value;
   }
 
   /** Gives the same object for as long as the arguments are the same. */
-  wantedFrom(intent: Intent, payload: Payload, inherited: Inherited): Wanted {
-    const known = this.of(intent).wanted;
-    let wanted = known.get(payload);
+  wantedFrom(intent: Intent, payload: CopyContent, inherited: Inherited): Wanted {
+    const known = this.of(intent);
+    let wanted = known.wanted.get(payload);
     if (wanted?.inherited !== inherited) {
-      const marks = marksFor(intent, payload, inherited);
+      if (!isFrom(known.given, [inherited]))
+        known.given = { from: [inherited], value: givenMetadata(intent, inherited) };
+      const marks = marksFor(intent, payload, known.given.value);
       wanted = { payload, inherited, marks, inSync: new WeakSet(), othersKeys: new WeakMap() };
-      known.set(payload, wanted);
+      known.wanted.set(payload, wanted);
     }
     return wanted;
   }

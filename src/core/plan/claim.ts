@@ -3,8 +3,9 @@ import { type Address, keyOf, parseKey, type Reference } from '../../shared/api/
 import type { Intent } from '../../shared/api/intent.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
 import { CHECKSUM, hasManagedLabel, OWNER, OWNER_UID, RELEASED_FROM, SOURCE } from '../../shared/api/markers.ts';
+import { TOKEN_TYPES } from '../../shared/api/secret-types.ts';
+import { sourcesText } from '../../shared/api/sources.ts';
 import type { Metadata, OwnerReference } from '../../shared/kube/objects.ts';
-import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
 import { includesAll, refersTo, releasedHoldUntil } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
 import type { ClusterView, PlanInputs } from './view.ts';
@@ -46,9 +47,7 @@ export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObj
   // A damaged copy: it names no CR, and what is left does not point at another source.
   const source = annotations[SOURCE];
   const isRemnant =
-    source === undefined
-      ? hasManagedLabel(metadata) || CHECKSUM in annotations
-      : source === `${intent.source.namespace}/${intent.source.name}`;
+    source === undefined ? hasManagedLabel(metadata) || CHECKSUM in annotations : source === sourcesText(intent);
   if (isRemnant) return { by: 'us' };
   return { by: bearsSignature(intent, metadata) ? 'old-operator' : 'nobody' };
 }
@@ -71,8 +70,7 @@ export function isMaintainedByKubernetes(
   { kind, namespace, name }: Address,
   observed: ObservedObject | undefined,
 ): boolean {
-  if (kind === 'Secret')
-    return observed?.keys.type === SERVICE_ACCOUNT_TOKEN || observed?.keys.type === 'bootstrap.kubernetes.io/token';
+  if (kind === 'Secret') return TOKEN_TYPES.includes(observed?.keys.type ?? '');
   return (
     name === 'kube-root-ca.crt' ||
     (namespace.startsWith('kube-') && KUBERNETES_CONFIG_MAPS.includes(`${namespace}/${name}`))

@@ -4,9 +4,9 @@ import { mayTouchOthers } from '../../shared/api/consent.ts';
 import { ALTERED_IN, CHECKSUM, JOINED, WANTED_TYPE } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { deploymentToolOf } from '../../shared/api/other-tools.ts';
+import { satisfiesType } from '../../shared/api/secret-types.ts';
 import type { Target } from '../../shared/api/targets.ts';
-import type { Payload } from '../content/payload.ts';
-import { satisfiesType } from '../content/secret-types.ts';
+import type { CopyContent } from '../content/payload.ts';
 import { alteredByAdmission } from './admission.ts';
 import type { OthersKeys, Wanted } from './cache.ts';
 import type { Claim } from './claim.ts';
@@ -17,7 +17,7 @@ import { changesData, type Verdict } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
 
 /** The keys that are not ours to remove: those that a webhook added and, in `merge`, all that we did not write. */
-function keysOfOthers(keys: ObservedKeys, payload: Payload, merges: boolean, by: Claim['by']): readonly string[] {
+function keysOfOthers(keys: ObservedKeys, payload: CopyContent, merges: boolean, by: Claim['by']): readonly string[] {
   if (!merges) return by === 'nobody' ? [] : [...keys.added].filter((key) => keys.digests.has(key));
   if (by === 'nobody') return [...keys.digests.keys()];
   // The old operator kept no list, so only the keys that it would write today are known to be its own.
@@ -60,7 +60,7 @@ function isJoined(
 }
 
 /** Adoption replaces nothing. A Secret of another type keeps that for as long as the content stays the same. */
-function keepsType({ type, annotations }: ObservedKeys, payload: Payload, { by }: Claim): boolean {
+function keepsType({ type, annotations }: ObservedKeys, payload: CopyContent, { by }: Claim): boolean {
   const isAsAdopted =
     by === 'old-operator' || (WANTED_TYPE in annotations && annotations[CHECKSUM] === payload.checksum);
   return type !== payload.type && isAsAdopted && satisfiesType(type, (key) => payload.digests.has(key));

@@ -34,13 +34,20 @@ function* picked(entries: Labels = {}, isPicked: (key: string) => boolean): Step
   return Object.fromEntries(result);
 }
 
-export function* findInherited({ labels, annotations }: Metadata, { metadata }: Intent): Steps<Inherited> {
+/** Where several sources have a key, the first wins. */
+export function* findInherited(sources: readonly Metadata[], { metadata }: Intent): Steps<Inherited> {
   const { inheritLabels, inheritAnnotations } = metadata;
-  if (inheritLabels.length + inheritAnnotations.length === 0) return NOTHING_INHERITED;
-  return {
-    labels: yield* picked(labels, (key) => inheritsLabel(inheritLabels, key)),
-    annotations: yield* picked(annotations, (key) => inheritsAnnotation(inheritAnnotations, key)),
-  };
+  let inherited = NOTHING_INHERITED;
+  for (const { labels, annotations } of inheritLabels.length + inheritAnnotations.length > 0 ? sources : []) {
+    inherited = {
+      labels: { ...(yield* picked(labels, (key) => inheritsLabel(inheritLabels, key))), ...inherited.labels },
+      annotations: {
+        ...(yield* picked(annotations, (key) => inheritsAnnotation(inheritAnnotations, key))),
+        ...inherited.annotations,
+      },
+    };
+  }
+  return inherited;
 }
 
 /** Covers the two lists, and the value of each key that they name. It is empty for an object with neither. */

@@ -2,8 +2,9 @@
 import { isSame, keyOf, type Reference } from '../../shared/api/address.ts';
 import { mayWriteIn } from '../../shared/api/consent.ts';
 import { ACCEPT_FROM, hasManagedLabel, JOINED, OWNER_UID, WRITTEN_TO } from '../../shared/api/markers.ts';
+import { satisfiesType } from '../../shared/api/secret-types.ts';
+import { namedSources } from '../../shared/api/sources.ts';
 import { pickedNames } from '../../shared/api/targets.ts';
-import { satisfiesType } from '../content/secret-types.ts';
 import { isWhereWritten } from './marks.ts';
 import { isPresent, type ObservedObject } from './observed.ts';
 import { stuckTerminating } from './target.ts';
@@ -21,7 +22,7 @@ export function consentMissing({ intent }: PlanInputs, namespace: string): Expla
 function isAskedFor({ intent, view }: PlanInputs, { kind, namespace, name }: Place): boolean {
   const found = view.namespaces.get(namespace);
   return (
-    kind === intent.source.kind &&
+    kind === intent.output.kind &&
     (intent.reach.named.some((entry) => entry.namespace === namespace && entry.name === name) ||
       (found !== undefined && pickedNames(intent, found, view.policy).includes(name)))
   );
@@ -40,7 +41,8 @@ function isWrittenByUs(inputs: PlanInputs, place: Place, { metadata }: ObservedO
 /** How to take our data away without taking anything else. */
 function wayToRemove(inputs: PlanInputs, place: Place, observed: ObservedObject): Removal['action'] {
   const { metadata, keys, immutable } = observed;
-  if (!isWrittenByUs(inputs, place, observed) || isSame(place, inputs.intent.source)) return 'release';
+  if (!isWrittenByUs(inputs, place, observed) || namedSources(inputs.intent).some((source) => isSame(place, source)))
+    return 'release';
 
   const isTheirs = (key: string): boolean => keys.digests.has(key) && !keys.isOurs(key);
   const isOursAlone = keys.others.every((key) => keys.added.has(key));

@@ -3,10 +3,11 @@ import { keyOf, type Reference } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import * as marker from '../../shared/api/markers.ts';
 import { deploymentToolOf, TOOL_KEYS } from '../../shared/api/other-tools.ts';
+import { sourcesText } from '../../shared/api/sources.ts';
 import type { Labels, Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { timestamp } from '../../shared/time.ts';
-import type { Payload } from '../content/payload.ts';
-import { type GivenMetadata, givenMetadata, type Inherited } from './copy-metadata.ts';
+import type { CopyContent } from '../content/payload.ts';
+import { type GivenMetadata } from './copy-metadata.ts';
 import type { ObservedObject } from './observed.ts';
 
 export interface Marks {
@@ -29,7 +30,7 @@ function without(entries: Labels = {}, isDropped: (key: string) => boolean): Lab
 }
 
 /** The markers that say whose a copy is, and nothing about its content. */
-function ownerMarks({ owner, source, legacyMarkers }: Intent): Pick<Marks, 'labels' | 'annotations'> {
+function ownerMarks({ owner, sources, legacyMarkers }: Intent): Pick<Marks, 'labels' | 'annotations'> {
   return {
     labels: { ...legacyMarkers.labels, [marker.MANAGED]: 'true' },
     annotations: {
@@ -37,7 +38,7 @@ function ownerMarks({ owner, source, legacyMarkers }: Intent): Pick<Marks, 'labe
       ...legacyMarkers.annotations,
       [marker.OWNER]: keyOf(owner),
       [marker.OWNER_UID]: owner.uid,
-      [marker.SOURCE]: `${source.namespace}/${source.name}`,
+      [marker.SOURCE]: sourcesText({ sources }),
     },
   };
 }
@@ -47,16 +48,16 @@ function checksumMarkers({ legacyMarkers }: Intent, checksum: string): Labels {
   return { ...(checksumAnnotation && { [checksumAnnotation]: checksum }), [marker.CHECKSUM]: checksum };
 }
 
-export function marksFor(intent: Intent, payload: Payload, inherited: Inherited): Marks {
+export function marksFor(intent: Intent, payload: CopyContent, given: GivenMetadata): Marks {
   const { labels, annotations } = ownerMarks(intent);
   return {
     labels,
     annotations: {
       ...annotations,
       ...checksumMarkers(intent, payload.checksum),
-      ...(intent.merge && { [marker.OUR_KEYS]: marker.listOf(payload.entries.keys()) }),
+      ...(intent.merge && { [marker.OUR_KEYS]: marker.listOf(payload.digests.keys()) }),
     },
-    given: givenMetadata(intent, inherited),
+    given,
     timeAnnotation: intent.legacyMarkers.timeAnnotation,
     ownerReference: intent.legacyMarkers.ownerReference,
     generation: String(intent.generation),
@@ -64,7 +65,7 @@ export function marksFor(intent: Intent, payload: Payload, inherited: Inherited)
 }
 
 /** For an object that we merge into and did not create. It keeps its own type. */
-export function asJoined(marks: Marks, intent: Intent, payload: Payload, type: string | undefined): Marks {
+export function asJoined(marks: Marks, intent: Intent, payload: CopyContent, type: string | undefined): Marks {
   return withAnnotations(marks, { ...checksumMarkers(intent, payload.checksumAs(type)), [marker.JOINED]: 'true' });
 }
 

@@ -1,49 +1,128 @@
+// What a CR's sources give it to serve.
 import { describe } from '../../shared/api/address.ts';
-import { mayRead, needsConsent } from '../../shared/api/consent.ts';
+import { type Consent, mayRead, needsConsent, sharingOf } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { isCopy, SHARE_WITH, SOURCE } from '../../shared/api/markers.ts';
-import { quote } from '../../shared/api/names.ts';
-import type { Metadata } from '../../shared/kube/objects.ts';
+import { SERVICE_ACCOUNT_TOKEN, TOKEN_TYPES } from '../../shared/api/secret-types.ts';
+import { matchesSelector } from '../../shared/api/selector.ts';
+import { describeSource, MOST_MATCHED, type SelectedSource, type Source, sourceId } from '../../shared/api/sources.ts';
+import type { Steps } from '../../shared/api/steps.ts';
+import { isAllowed } from '../../shared/api/targets.ts';
+import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
 import type { Policy } from '../../shared/settings.ts';
-import type { Document } from '../content/document.ts';
-import { Payload } from '../content/payload.ts';
-import { SERVICE_ACCOUNT_TOKEN } from '../content/secret-types.ts';
+import type { Composition } from '../compose/compose.ts';
+import type { ReadObject } from '../compose/read.ts';
+import type { Known } from '../compose/retention.ts';
+import type { Payload } from '../content/payload.ts';
+import { type Provenance, provenanceOf } from '../content/provenance.ts';
+import { FAILURE_KEY } from '../failures.ts';
+import type { Observed } from '../observed.ts';
 import { type Inherited, NOTHING_INHERITED } from './copy-metadata.ts';
-import type { Explanation } from './verdict.ts';
-import type { ClusterView } from './view.ts';
+import { type Explanation, placeOf } from './verdict.ts';
+
+/** How much of its sources one CR may have in memory. */
+export const MOST_SOURCE_MIB = 64;
 
 /** What a CR has to serve, or why it has nothing. */
 export type SourceContent = {
   /** Undefined when it could not be told. */
   found: boolean | undefined;
-  /** How the search for the source ended. */
+  /** How the search for the sources ended. */
   lookup: Explanation;
-  /** The source's resourceVersion, if it was found. */
+  /** The highest resourceVersion of the sources, if they were found. */
   version: string | undefined;
+  read: readonly ReadObject[];
   inherited: Inherited;
 } & (
-  | { payload: Payload; obstacle?: undefined; removesCopies?: undefined }
-  | { payload?: undefined; obstacle: Explanation; removesCopies?: boolean }
+  | {
+      payload: Payload;
+      provenance: Provenance;
+      /** Unset for a stored revision. */
+      composition?: Composition;
+      obstacle?: undefined;
+      missing?: undefined;
+      removesCopies?: undefined;
+    }
+  | { payload?: undefined; obstacle: Explanation; missing?: Source; removesCopies?: boolean }
 );
 
-export function unknownContent(obstacle: Explanation): SourceContent {
-  return { found: undefined, lookup: obstacle, version: undefined, inherited: NOTHING_INHERITED, obstacle };
+type Sources = Pick<Observed, 'sources' | 'failures'> & { view: Pick<Observed['view'], 'policy' | 'cache'> };
+
+export function unknownContent(obstacle: Explanation): SourceContent & { obstacle: Explanation } {
+  return { found: undefined, lookup: obstacle, version: undefined, read: [], inherited: NOTHING_INHERITED, obstacle };
 }
 
-export function sourceNotAllowed({ source }: Intent): SourceContent {
-  return unknownContent({
-    reason: 'NamespaceNotAllowed',
-    message: `the source's namespace, ${source.namespace}, is outside ALLOWED_NAMESPACES`,
-  });
+/** Whether a selector takes the object, as far as its metadata tells. One that it passes over is neither counted nor listed. */
+export function isSelected(
+  intent: Intent,
+  source: SelectedSource,
+  metadata: Metadata,
+  policy: Policy,
+  sharing: Consent = sharingOf(metadata),
+): boolean {
+  return (
+    matchesSelector(source.selector, metadata.labels ?? {}) &&
+    !isCopy(metadata) &&
+    mayRead(intent, source.namespace, sharing, policy)
+  );
 }
 
 /** One message whether the source is missing or withholds consent, so that a tenant cannot probe for names. */
-function sourceNotFound(intent: Intent, policy: Policy): Explanation {
-  const { source, owner } = intent;
-  const orWithheld = needsConsent(intent, source.namespace, policy)
-    ? `, or does not list ${owner.namespace} in its annotation ${SHARE_WITH}`
-    : '';
-  return { reason: 'SourceNotFound', message: `${describe(source)} does not exist${orWithheld}` };
+function notFound(intent: Intent, source: Source, isWithheld: boolean, policy: Policy): SourceContent {
+  const { owner, onSourceMissing, authorization } = intent;
+  const sharing = `${owner.namespace} in its annotation ${SHARE_WITH}`;
+  const mayBeWithheld = needsConsent(intent, source.namespace, policy);
+  const message =
+    source.name === undefined
+      ? `${source.path} selects no ${source.kind} in ${source.namespace}${mayBeWithheld ? ` that lists ${sharing}` : ''}`
+      : `${describe(source)} does not exist${mayBeWithheld ? `, or does not list ${sharing}` : ''}`;
+  // Switching REQUIRE_CONSENT on must not delete anything, and what a selector has passed over is not known.
+  const mayLackOnlyConsent =
+    authorization !== 'consent' && (isWithheld || (mayBeWithheld && source.name === undefined));
+  const removesCopies = onSourceMissing === 'delete' && !mayLackOnlyConsent;
+  return {
+    ...unknownContent({ reason: 'SourceNotFound', message }),
+    payload: undefined,
+    found: false,
+    missing: source,
+    removesCopies,
+  };
+}
+
+/** The objects that one source gives, or what keeps the CR from serving anything. */
+function objectsOf(
+  intent: Intent,
+  source: Source,
+  { sources, failures, view: { policy } }: Sources,
+): ReadObject[] | SourceContent {
+  const { as, kind, namespace } = source;
+  const unreadable = (what: string, failureKey: string): SourceContent =>
+    unknownContent({
+      reason: 'SourceUnreadable',
+      message: `cannot read ${what}: ${failures.get(failureKey)?.message}`,
+    });
+  if (!isAllowed(namespace, policy))
+    return unknownContent({
+      reason: 'NamespaceNotAllowed',
+      message: `the source's namespace, ${namespace}, is outside ALLOWED_NAMESPACES`,
+    });
+  const names = source.name === undefined ? sources.matches.get(as) : [source.name];
+  if (!names) return unreadable(describeSource(source), FAILURE_KEY.listSource(as));
+
+  const objects: ReadObject[] = [];
+  let exists = false;
+  for (const place of names.toSorted().map((name) => placeOf(kind, { namespace, name }))) {
+    const document = sources.documents.get(place.key) ?? 'unread';
+    if (document === 'unread') return unreadable(describe(place), place.key);
+    if (document === 'missing') continue;
+    exists = true;
+    const counts = source.selector
+      ? isSelected(intent, source, document.metadata, policy, document.sharing) &&
+        !TOKEN_TYPES.includes(document.content.type ?? '')
+      : mayRead(intent, namespace, document.sharing, policy);
+    if (counts) objects.push({ source, place, document });
+  }
+  return objects.length > 0 || source.optional ? objects : notFound(intent, source, exists && !source.selector, policy);
 }
 
 function originalOf({ annotations }: Metadata): string {
@@ -51,62 +130,54 @@ function originalOf({ annotations }: Metadata): string {
   return /^[-a-z0-9]{1,63}\/[-.a-z0-9]{1,253}$/.test(source) ? `its original, ${source},` : 'the original';
 }
 
-export function assessSource(
-  intent: Intent,
-  document: Document | undefined,
-  { policy, cache }: Pick<ClusterView, 'policy' | 'cache'>,
-): SourceContent {
-  if (!document || !mayRead(intent, document.sharing, policy)) {
-    // Switching REQUIRE_CONSENT on must not delete anything.
-    const removesCopies = intent.onSourceMissing === 'delete' && (!document || intent.authorization === 'consent');
-    const obstacle = sourceNotFound(intent, policy);
-    return {
-      found: false,
-      lookup: obstacle,
-      version: undefined,
-      inherited: NOTHING_INHERITED,
-      obstacle,
-      removesCopies,
-    };
-  }
-  const { metadata, content } = document;
-  const lookup = { reason: 'SourceFound', message: `${describe(intent.source)} exists` };
-  const found = {
-    found: true,
-    lookup,
-    version: metadata.resourceVersion,
-    inherited: cache.inheritedFrom(intent, metadata),
-  };
-  const refuse = (reason: string, why: string): SourceContent => ({
-    ...found,
-    obstacle: { reason, message: `${describe(intent.source)} ${why}` },
-  });
-
+function whyUnfit({ place, document: { metadata, content } }: ReadObject): Explanation | undefined {
   if (isCopy(metadata))
-    return refuse('SourceIsCopy', `is itself a managed copy; use ${originalOf(metadata)} as the source`);
-  if (content.type === SERVICE_ACCOUNT_TOKEN) {
-    return refuse('UnsupportedSource', 'is a service-account token, which is valid only beside its service account');
-  }
-  const payload = document.project(intent.projection);
-  if (payload instanceof Payload) return { ...found, payload };
-  return refuse(
-    'KeyCollision',
-    `has a key ${quote(payload.collidesAt)}, and renameKeys gives that name to another; rename or exclude one`,
-  );
+    return {
+      reason: 'SourceIsCopy',
+      message: `${describe(place)} is itself a managed copy; use ${originalOf(metadata)} as the source`,
+    };
+  if (content.type !== SERVICE_ACCOUNT_TOKEN) return undefined;
+  const why = 'is a service-account token, which is valid only beside its service account';
+  return { reason: 'UnsupportedSource', message: `${describe(place)} ${why}` };
 }
 
-/** Serves a stored revision instead. Where the source must consent, history is no way around its refusal. */
-export function storedContent(
-  intent: Intent,
-  source: SourceContent,
-  stored: Payload | 'missing' | 'other-source',
-  policy: Policy,
-): SourceContent {
-  if (!source.found && (source.found === undefined || needsConsent(intent, intent.source.namespace, policy)))
-    return source;
-  const { found, lookup, version, inherited } = source;
-  if (stored instanceof Payload) return { found, lookup, version, inherited, payload: stored };
-  const why = stored === 'missing' ? 'is not stored' : 'came from another source';
-  const message = `revision ${intent.pinnedRevision} ${why}; pin one from status.rollout.history, or remove spec.pinnedRevision`;
-  return { found, lookup, version, inherited, obstacle: { reason: 'RevisionMissing', message } };
+/** `known` are the certificates that are retained. What takes long is remembered in the view's cache. */
+export function* assessSources(intent: Intent, observed: Sources, known: readonly Known[]): Steps<SourceContent> {
+  if (observed.sources.isTooMuch) {
+    const message = `the sources are over ${MOST_MATCHED} selected objects, or ${MOST_SOURCE_MIB} MiB in memory; narrow their selectors`;
+    return unknownContent({ reason: 'SourcesTooLarge', message });
+  }
+  const read: ReadObject[] = [];
+  for (const source of intent.sources) {
+    const objects = objectsOf(intent, source, observed);
+    if (!Array.isArray(objects)) return objects;
+    read.push(...objects);
+  }
+
+  const { cache } = observed.view;
+  const named = read.filter(({ source }) => source.name !== undefined);
+  const exists =
+    intent.sources.length === 1 && named[0]
+      ? `${describe(named[0].place)} exists`
+      : 'every source that is needed exists';
+  const versions = read.map(({ document }) => document.metadata.resourceVersion ?? '0');
+  const found = {
+    found: true,
+    lookup: { reason: 'SourceFound', message: exists },
+    version: versions.reduce((newest, each) => (isNewer(each, newest) ? each : newest), '0'),
+    read,
+    inherited: yield* cache.findInherited(
+      intent,
+      named.map(({ document }) => document.metadata),
+    ),
+  };
+  const composition = read.map(whyUnfit).find(Boolean) ?? (yield* cache.compose(intent, read, known));
+  if (!('payload' in composition)) return { ...found, obstacle: composition };
+  const used = read.map(({ source, place }) => ({ source: sourceId(source), object: place.key }));
+  return {
+    ...found,
+    payload: composition.payload,
+    composition,
+    provenance: provenanceOf(intent, [...used, ...composition.retained]),
+  };
 }

@@ -64,7 +64,7 @@ function objectToTaking(
   const readers = by === 'old-operator' ? [] : view.readersOf(place.key);
   const sharesWith = sharingOf(observed.metadata);
   for (const reader of readers) {
-    if (mayRead(reader, sharesWith, view.policy))
+    if (mayRead(reader, place.namespace, sharesWith, view.policy))
       return conflict('TargetIsSource', `it is the source of ${describe(reader.owner)}`);
   }
   return undefined;
@@ -113,6 +113,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
 }
 
 export function judgeAgainst(inputs: PlanInputs, payload: Payload, inherited: Inherited): (target: Target) => Verdict {
-  const wanted = inputs.view.cache.wantedFrom(inputs.intent, payload, inherited);
-  return (target) => judgeTarget(inputs, target, wanted);
+  const { intent, view } = inputs;
+  return (target) =>
+    judgeTarget(inputs, target, view.cache.wantedFrom(intent, payload.in(target.namespace), inherited));
 }

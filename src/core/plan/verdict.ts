@@ -2,7 +2,7 @@ import { type Address, type DataKind, keyOf } from '../../shared/api/address.ts'
 import type { Intent } from '../../shared/api/intent.ts';
 import { isCopy } from '../../shared/api/markers.ts';
 import type { Namespace, Target } from '../../shared/api/targets.ts';
-import type { Payload } from '../content/payload.ts';
+import type { CopyContent } from '../content/payload.ts';
 import type { Marks } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
 
@@ -31,7 +31,7 @@ export interface Write {
   action: 'create' | 'update' | 'replace';
   place: Target;
   observed: ObservedObject | undefined;
-  payload: Payload;
+  payload: CopyContent;
   marks: Marks;
   /** The existing keys that are not ours to remove. */
   keep: ReadonlySet<string>;

@@ -1,11 +1,12 @@
 // Which revisions are stored, and which are deleted again.
+
 import { keyOf } from '../../shared/api/address.ts';
 import { holdsRevisionsBack, type Intent } from '../../shared/api/intent.ts';
+import { loneSource } from '../../shared/api/sources.ts';
 import type { StoredRevision } from '../../shared/api/status.ts';
 import { timestamp } from '../../shared/time.ts';
 import { Document } from '../content/document.ts';
-import { Payload } from '../content/payload.ts';
-import { holdsRevision } from '../content/revision.ts';
+import { holdsRevision, type Revision } from '../content/revision.ts';
 import { FAILURE_KEY } from '../failures.ts';
 import type { Observed } from '../observed.ts';
 import { storedRevision } from './content.ts';
@@ -27,7 +28,7 @@ export function worthKeeping({ history, revision, stableRevision }: Rollout, int
 }
 
 /** The numbers under which the payload should be stored, and is not known to be. */
-export function revisionsToStore(rollout: Rollout, intent: Intent, observed: Observed, payload: Payload): number[] {
+export function revisionsToStore(rollout: Rollout, intent: Intent, observed: Observed, content: Revision): number[] {
   if (intent.historyLimit === 0) return [];
   const { revision, stableRevision = revision } = rollout;
   const isLost = (each: number): boolean => storedRevision(each, intent, observed) === 'missing';
@@ -35,7 +36,7 @@ export function revisionsToStore(rollout: Rollout, intent: Intent, observed: Obs
   // A pinned revision is served through today's key filter, and that must not replace what is stored.
   const isStored =
     intent.pinnedRevision === undefined
-      ? reading === 'hidden' || (reading instanceof Document && holdsRevision(reading, intent, payload))
+      ? reading === 'hidden' || (reading instanceof Document && holdsRevision(reading, content))
       : !isLost(revision);
   const restoresStable = stableRevision !== revision && hasStableContent(rollout) && isLost(stableRevision);
   return [...(isStored ? [] : [revision]), ...(restoresStable ? [stableRevision] : [])];
@@ -51,7 +52,8 @@ export function withRevisionInHistory(rollout: Rollout, intent: Intent, observed
   const isRefused = observed.revisions.get(revision) === 'missing' && observed.failures.has(FAILURE_KEY.storeRevision);
   const others = history.filter((stored) => stored.revision !== revision);
   if (isRefused) return { ...rollout, history: others };
-  const source = keyOf(intent.source);
+  const lone = loneSource(intent);
+  const source = lone && keyOf(lone);
   if (others.length === history.length)
     return {
       ...rollout,
@@ -69,7 +71,7 @@ export function withRevisionInHistory(rollout: Rollout, intent: Intent, observed
   // as it is, so that an upgrade writes no status.
   const hasMoved = (stored: StoredRevision): boolean =>
     (stored.source ?? source) !== source &&
-    (stored.revision === revision || storedRevision(stored.revision, intent, observed) instanceof Payload);
+    (stored.revision === revision || typeof storedRevision(stored.revision, intent, observed) === 'object');
   return history.some(hasMoved)
     ? { ...rollout, history: history.map((stored) => (hasMoved(stored) ? { ...stored, source } : stored)) }
     : rollout;

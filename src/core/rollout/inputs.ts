@@ -57,7 +57,8 @@ export function hasContent(verdict: Verdict | undefined, { payload }: Pick<Input
   const copy = copyIn(verdict);
   if (!verdict || !copy || !payload) return false;
   const { [CHECKSUM]: written, [JOINED]: joined } = copy.metadata.annotations ?? {};
-  if (written !== (joined ? payload.checksumAs(copy.keys.type) : payload.checksum)) return false;
+  const wanted = payload.in(verdict.place.namespace);
+  if (written !== (joined ? wanted.checksumAs(copy.keys.type) : wanted.checksum)) return false;
   // An object that was released and then edited still bears its old checksum.
   return !isWrite(verdict) || verdict.damaged || !changesData(verdict);
 }
@@ -65,8 +66,8 @@ export function hasContent(verdict: Verdict | undefined, { payload }: Pick<Input
 /** Whether somebody has changed the data that we wrote. Further keys count only under a hold. */
 export function isAltered(verdict: Verdict | undefined, { payload }: Pick<Inputs, 'payload'>): boolean {
   const copy = copyIn(verdict);
-  if (!copy || !payload || verdict?.action === 'none') return false;
-  return verdict?.action === 'hold' ? copy.keys.isEdited : !copy.keys.holds(payload);
+  if (!verdict || !copy || !payload || verdict.action === 'none') return false;
+  return verdict.action === 'hold' ? copy.keys.isEdited : !copy.keys.holds(payload.in(verdict.place.namespace));
 }
 
 /** Whether the rollout takes copies back to the stable content, as after `rollout undo`. That waits for nothing optional. */
@@ -94,5 +95,5 @@ export function namespaceOfWatched({ key }: Pick<WatchedWorkload, 'key'>): strin
 export function verdictOnCopyOf(watched: WatchedWorkload, inputs: Inputs): Verdict | undefined {
   const namespace = namespaceOfWatched(watched);
   if (!mayRestartIn(namespace, inputs)) return undefined;
-  return inputs.verdictAt(keyOf({ kind: inputs.intent.source.kind, namespace, name: watched.copy }));
+  return inputs.verdictAt(keyOf({ kind: inputs.intent.output.kind, namespace, name: watched.copy }));
 }

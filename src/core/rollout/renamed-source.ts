@@ -1,15 +1,18 @@
 // A source that is replaced by one of another name, as kustomize does with its hash suffix. A rollback may then give a copy
 // the former source's content, but only a copy that had it: the CR's present author may never have had the right to read it.
-import { parseKey } from '../../shared/api/address.ts';
+import { keyOf, parseKey } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { HAD_STABLE } from '../../shared/api/markers.ts';
+import { namedSources } from '../../shared/api/sources.ts';
 import { Document } from '../content/document.ts';
-import { Payload } from '../content/payload.ts';
-import { decodeRevision, layoutOn } from '../content/revision.ts';
+import type { Payload } from '../content/payload.ts';
+import { droppedSources } from '../content/provenance.ts';
+import { decodeRevision } from '../content/revision.ts';
 import type { Observed } from '../observed.ts';
 import { withAnnotations } from '../plan/marks.ts';
 import { isPresent } from '../plan/observed.ts';
 import type { Place, Write } from '../plan/verdict.ts';
+import { fitsSpec } from './content.ts';
 
 export class FormerSource {
   private constructor(
@@ -21,19 +24,19 @@ export class FormerSource {
     private readonly observed: Observed,
   ) {}
 
-  /** Undefined unless the revision is stored, and came from another object of the source's kind and namespace. */
-  static of(revision: number, intent: Intent, observed: Observed): FormerSource | undefined {
-    const document = observed.revisions.get(revision);
-    if (!(document instanceof Document)) return undefined;
-    const { source, projection } = intent;
-    // Only a SharedResource can name its copies. Its source is beside it, so there is no consent that could be withdrawn.
-    if (source.namespace !== intent.owner.namespace) return undefined;
-    const name = parseKey(layoutOn(document.metadata)?.source ?? '')?.name ?? '';
-    const [payload, served] = [projection, { include: undefined, exclude: [], renames: [] }].map((each) =>
-      decodeRevision(document, { source: { ...source, name }, projection: each }),
-    );
-    return payload instanceof Payload && served instanceof Payload
-      ? new FormerSource(payload, served, revision, intent, observed)
+  /** Undefined unless the revision is stored, and each source that it misses has a successor of its kind and namespace. */
+  static of(number: number, intent: Intent, observed: Observed): FormerSource | undefined {
+    const document = observed.revisions.get(number);
+    const revision = document instanceof Document ? decodeRevision(document, intent) : undefined;
+    if (!revision || !fitsSpec(revision, intent, observed)) return undefined;
+    const before = new Set(revision.provenance.sources.map(({ id }) => id));
+    const successors = namedSources(intent).filter((source) => !before.has(keyOf(source)));
+    const isRenamed = ({ id }: { id: string }): boolean => {
+      const former = parseKey(id);
+      return successors.some(({ kind, namespace }) => kind === former?.kind && namespace === former.namespace);
+    };
+    return droppedSources(revision.provenance, intent).every(isRenamed)
+      ? new FormerSource(revision.payload, revision.unfiltered ?? revision.payload, number, intent, observed)
       : undefined;
   }
 
@@ -42,7 +45,7 @@ export class FormerSource {
     const copy = this.observed.view.objectAt(place.key);
     if (!isPresent(copy)) return false;
     const proof = copy.metadata.annotations?.[HAD_STABLE];
-    return copy.keys.holds(this.served) || (proof !== undefined && proof === this.proofFor(place));
+    return copy.keys.holds(this.served.in(place.namespace)) || (proof !== undefined && proof === this.proofFor(place));
   }
 
   withProof(write: Write): Write {

@@ -1,6 +1,6 @@
 // The stable revision, while another is on trial or has failed.
 import type { Intent } from '../../shared/api/intent.ts';
-import { Payload } from '../content/payload.ts';
+import type { Payload } from '../content/payload.ts';
 import type { Observed } from '../observed.ts';
 import { revisionOn } from '../plan/observed.ts';
 import type { Explanation, Plan } from '../plan/verdict.ts';
@@ -56,6 +56,6 @@ export function stableRevisionOf(
     former && former.payload.checksum !== wanted.checksum && targets.some(({ place }) => former.wasAt(place));
   if (hadIt) return { payload: former.payload, former, canRollBack: true };
   // When only the key filter has narrowed, the stable revision as it may be served is the one on trial.
-  const differs = stored instanceof Payload && stored.checksum !== wanted.checksum;
-  return differs ? { payload: stored, canRollBack: true } : { canRollBack: false };
+  const differs = typeof stored === 'object' && stored.payload.checksum !== wanted.checksum;
+  return differs ? { payload: stored.payload, canRollBack: true } : { canRollBack: false };
 }

@@ -96,6 +96,8 @@ export interface Rollout {
   /** The highest number given out. It is above `revision` while an earlier one is pinned. */
   latestRevision: number;
   history: readonly StoredRevision[];
+  /** Whether there may be a Secret of retained certificates. */
+  storesCertificates?: boolean | undefined;
   /** Identifies the key that the fingerprints were made with. */
   keyId?: string;
   reachHash: string;

@@ -1,7 +1,9 @@
-import { keyOf } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { LONE, loneSource, sourceLabel } from '../../shared/api/sources.ts';
 import type { Condition, Status, SyncedTarget } from '../../shared/api/status.ts';
 import { timestamp } from '../../shared/time.ts';
 import type { Declaration } from '../declaration.ts';
+import type { SourceContent } from '../plan/source.ts';
 import type { Explanation, Plan } from '../plan/verdict.ts';
 import { writeRollout } from '../rollout/stored.ts';
 import { type Judgement, judgeConditions, judgement } from './conditions.ts';
@@ -18,6 +20,19 @@ function namedTargets(plan: Plan, findings: readonly Finding[]): SyncedTarget[] 
       const finding = byKey.get(key);
       return { namespace, name, synced: !finding, error: finding && `${finding.reason}: ${finding.message}` };
     });
+}
+
+function sourceStatus(intent: Intent, { read }: SourceContent): Pick<Status, 'source' | 'sources'> {
+  const lone = loneSource(intent);
+  const isPlain = lone?.as === LONE && intent.output.data.length === 0;
+  const sources = read.map(({ source: { as }, place: { kind, namespace, name }, document }) => ({
+    as,
+    kind,
+    namespace,
+    name,
+    resourceVersion: document.metadata.resourceVersion ?? '',
+  }));
+  return { source: sourceLabel(intent), sources: isPlain ? undefined : orNothing(sources) };
 }
 
 function orNothing<Item>(items: Item[] | undefined): Item[] | undefined {
@@ -59,8 +74,10 @@ export function statusOf(
   const firstSync = syncedCount > 0 ? timestamp(now) : undefined;
   return {
     observedGeneration: object.metadata.generation,
-    source: intent && keyOf(intent.source),
+    ...(intent && sourceStatus(intent, content)),
     observedSourceVersion: content.version,
+    // Pods go on getting their pull secret while a source is missing.
+    secretType: intent?.pullSecretFor.length ? (content.payload?.type ?? previous.secretType) : undefined,
     targetCount: plan.targets.length,
     syncedCount,
     outOfSyncCount: targets.length + leftovers.length,

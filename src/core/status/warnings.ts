@@ -1,5 +1,8 @@
 // Trouble that needs a person, though every copy may be in sync.
 import { describe } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { REGISTRY_TYPES } from '../../shared/api/sources.ts';
+import type { Payload } from '../content/payload.ts';
 import { FAILURE_KEY, type Failures } from '../failures.ts';
 import type { MetadataUpdate } from '../metadata-updates.ts';
 import type { Explanation } from '../plan/verdict.ts';
@@ -28,6 +31,12 @@ export function restartNeededWarning({ restartNeeded: stale }: Rollout): Explana
   return stale.length > 0 ? restartNeeded(stale.map(({ workload }) => workload)) : undefined;
 }
 
+export function pullSecretWarning({ pullSecretFor }: Intent, payload: Payload | undefined): Explanation | undefined {
+  if (pullSecretFor.length === 0 || !payload || REGISTRY_TYPES.includes(payload.type ?? '')) return undefined;
+  const message = `the copy is not a registry Secret, so no pod gets it; give the source, or spec.output, the type ${REGISTRY_TYPES[0]}`;
+  return { reason: 'NotARegistrySecret', message };
+}
+
 export function warningOf(
   rollout: Rollout,
   restarts: readonly Restart[],
@@ -47,6 +56,12 @@ export function warningOf(
     const failure = failures.get(FAILURE_KEY.updateMetadata(place.key));
     if (failure) return { reason: 'MarkersNotUpdated', message: `${describe(place)}: ${failure.message}` };
   }
+  const unretained = failures.get(FAILURE_KEY.storeRetained);
+  if (unretained)
+    return {
+      reason: 'RevisionNotStored',
+      message: `the certificates to retain could not be stored: ${unretained.message}`,
+    };
   const unpruned = failures.get(FAILURE_KEY.deleteRevision);
   return (
     storeError({ failures }) ??

@@ -29,8 +29,8 @@ export interface CopyNames {
   names: ReadonlySet<string>;
 }
 
-export function copyNamesOf({ source, reach }: Intent): CopyNames {
-  return { kind: source.kind, names: new Set([source, ...reach.named, ...reach.globs].map(({ name }) => name)) };
+export function copyNamesOf({ output, reach }: Intent): CopyNames {
+  return { kind: output.kind, names: new Set([output, ...reach.named, ...reach.globs].map(({ name }) => name)) };
 }
 
 /** Only its uses of those copies are kept, so that what else its pods use costs no memory. */

@@ -33,6 +33,7 @@ export interface Agreeing {
   name: string;
   acceptFrom: Consent;
   acceptRestartsFrom: Consent;
+  acceptPullSecretsFrom: Consent;
 }
 
 export function sharingOf({ annotations }: Pick<Metadata, 'annotations'>): Consent {
@@ -40,7 +41,7 @@ export function sharingOf({ annotations }: Pick<Metadata, 'annotations'>): Conse
 }
 
 /** A CR, as far as its right to read a source depends on it. */
-export type Reader = Pick<Intent, 'owner' | 'source' | 'authorization'>;
+export type Reader = Pick<Intent, 'owner' | 'authorization'>;
 
 /** Whether the CR may act in that namespace only as far as the namespace agrees. */
 export function needsConsent({ authorization, owner }: Reader, namespace: string, policy: Policy): boolean {
@@ -61,6 +62,13 @@ export function allowsRestarts(intent: Intent, namespace: Agreeing, policy: Poli
   return !needsConsent(intent, namespace.name, policy) || namespace.acceptRestartsFrom.covers(intent.owner.namespace);
 }
 
-export function mayRead(reader: Reader, sharing: Consent, policy: Policy): boolean {
-  return !needsConsent(reader, reader.source.namespace, policy) || sharing.covers(reader.owner.namespace);
+export function allowsPullSecrets(intent: Reader, namespace: Agreeing, policy: Policy): boolean {
+  return (
+    !needsConsent(intent, namespace.name, policy) || namespace.acceptPullSecretsFrom.covers(intent.owner.namespace)
+  );
+}
+
+/** `sharing` is that of a source in this namespace. */
+export function mayRead(reader: Reader, namespace: string, sharing: Consent, policy: Policy): boolean {
+  return !needsConsent(reader, namespace, policy) || sharing.covers(reader.owner.namespace);
 }

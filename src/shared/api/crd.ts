@@ -47,7 +47,7 @@ const COLUMNS: V1CustomResourceColumnDefinition[] = [
 ];
 
 export function definitionOf(kind: Kind): object {
-  const { syncedTargets: _, ...withoutTargets } = Status.properties;
+  const { syncedTargets: _, sources: __, secretType: ___, ...withoutTargets } = Status.properties;
   const status = structural(kind.listsTargets ? Status : { ...Status, properties: withoutTargets });
   return {
     apiVersion: 'apiextensions.k8s.io/v1',

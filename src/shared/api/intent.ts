@@ -1,13 +1,18 @@
 import type { Labels, OwnerReference } from '../kube/objects.ts';
-import type { Address, Reference } from './address.ts';
+import type { Reference } from './address.ts';
 import type { Selector } from './selector.ts';
+import type { Output, Source } from './sources.ts';
 
 /** What a CR asks for, in terms common to the three kinds. Nothing past the adapters asks which kind it was. */
 export interface Intent {
   owner: Owner;
   /** Of the CR. Unset while it is being admitted. */
   generation?: number | undefined;
-  source: Address;
+  /** At least one. */
+  sources: readonly Source[];
+  output: Output;
+  /** Globs of the service accounts whose new pods get the copy as a pull secret. */
+  pullSecretFor: readonly string[];
   reach: Reach;
   projection: Projection;
   merge: boolean;
@@ -44,13 +49,13 @@ export interface TargetEntry {
 export interface Reach {
   named: readonly TargetEntry[];
   globs: readonly TargetEntry[];
-  /** Its copies have the source's name. */
+  /** Its copies have the output's name. */
   selector: Selector | undefined;
   /** Names and globs that the selector and the globs pass over. */
   excluded: readonly string[];
 }
 
-/** Which keys of the source a copy gets, and under what names. */
+/** Which keys of the sources in `output.from` a copy gets, and under what names. */
 export interface Projection {
   /** Unset means all. */
   include: readonly string[] | undefined;

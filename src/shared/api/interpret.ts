@@ -7,6 +7,12 @@ import { checkSchema, correctCase, isTooLarge, MOST_VALUES } from './schema-chec
 export type Interpretation =
   { valid: true; spec: unknown; intent: Intent; corrections: Problem[] } | { valid: false; problems: Problem[] };
 
+/** A field that was left out for its shape is not also reported as missing. Any of the source fields can stand for another. */
+function isAbout({ path }: Problem, fields: ReadonlySet<string>, { sourceFields }: Kind): boolean {
+  const field = path.split(/[.[]/)[1] ?? '';
+  return (sourceFields.includes(field) ? sourceFields : [field]).some((each) => fields.has(each));
+}
+
 /**
  * From a spec as someone wrote it to its defaults and its Intent, or to all that is wrong with it. The webhook,
  * the syncer and the command line all come through here, so they cannot disagree. It takes any value.
@@ -23,7 +29,7 @@ export function interpret(kind: Kind, written: unknown, owner: Owner, policy: Po
   const { problems, misshapen } = checkSchema(kind.schema, corrected);
   const wellShaped = Object.fromEntries(Object.entries(corrected).filter(([field]) => !misshapen.has(field)));
   for (const problem of kind.problems(wellShaped, owner, policy)) {
-    if (!misshapen.has(problem.path.split(/[.[]/)[1] ?? '')) problems.push(problem);
+    if (!isAbout(problem, misshapen, kind)) problems.push(problem);
   }
   if (problems.length > 0) return { valid: false, problems };
 

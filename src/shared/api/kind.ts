@@ -16,8 +16,8 @@ export interface Kind<Spec = unknown, StoredSpec = Spec> extends Resource {
   description: string;
   shortName: string;
   finalizer: string | undefined;
-  /** The field of the spec that names the source. */
-  sourceField: string;
+  /** The fields of the spec that name what it reads. */
+  sourceFields: readonly string[];
   /** Whether the status lists named targets one by one. */
   listsTargets: boolean;
   schema: SchemaNode;

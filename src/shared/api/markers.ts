@@ -47,6 +47,7 @@ export const HOLD_SIGNATURE = `${PREFIX}hold-signature`;
 export const SHARE_WITH = `${PREFIX}share-with`;
 export const ACCEPT_FROM = `${PREFIX}accept-from`;
 export const ACCEPT_RESTARTS_FROM = `${PREFIX}accept-restarts-from`;
+export const ACCEPT_PULL_SECRETS_FROM = `${PREFIX}accept-pull-secrets-from`;
 export const EXCLUDE = `${PREFIX}exclude`;
 
 // On a CR.
@@ -64,6 +65,8 @@ export const RESTARTED_FOR = `${PREFIX}restarted-for`;
 // On a revision Secret.
 export const REVISION_OF = `${PREFIX}revision-of`;
 export const REVISION_LAYOUT = `${PREFIX}revision-layout`;
+/** On the Secret that holds a CR's retained certificates: the CR's key. It has the label of a revision too. */
+export const RETAINED_FOR = `${PREFIX}retained-for`;
 
 const OUTLIVE_RELEASE = [
   CHECKSUM,

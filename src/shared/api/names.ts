@@ -73,6 +73,14 @@ export const FORMATS = {
     test: (text) => DATA_KEY_GLOB.test(text),
     expectation: 'a key or a glob of keys; use letters, digits, "-", "_" and ".", with "*" and "?" as wildcards',
   },
+  alias: {
+    test: (text) => /^[A-Za-z][-\w]{0,62}$/.test(text),
+    expectation: 'an alias; use a letter, and then up to 62 letters, digits, "-" and "_"',
+  },
+  'name-glob': {
+    test: (text) => /^[-.a-z0-9*?]{1,253}$/.test(text),
+    expectation: 'a name or a glob; use lower-case letters, digits, "-" and ".", with "*" and "?" as wildcards',
+  },
   'metric-name': {
     test: (text) => LABEL_WORD.test(text),
     expectation: `the name of a metric; use ${LABEL_RULE}`,

@@ -10,12 +10,14 @@ const Expression = closed('A requirement on one label.', {
   ),
 });
 
-export const Selector = closed('Picks namespaces by their labels, as any Kubernetes label selector does.', {
-  matchLabels: Type.Optional(textMap('label-key', 'label-value', 'Labels that a namespace must have.')),
+const fields = {
+  matchLabels: Type.Optional(textMap('label-key', 'label-value', 'Labels that it must have.')),
   matchExpressions: Type.Optional(
     Type.Array(Expression, { maxItems: 64, description: 'Requirements that must all hold.' }),
   ),
-});
+};
+export const Selector = closed('Picks namespaces by their labels, as any Kubernetes label selector does.', fields);
+export const ObjectSelector = closed('Picks objects by their labels, as any Kubernetes label selector does.', fields);
 export type Selector = Static<typeof Selector>;
 
 function meets({ key, operator, values = [] }: Static<typeof Expression>, labels: Labels): boolean {
@@ -37,6 +39,18 @@ export function matchesSelector({ matchLabels = {}, matchExpressions = [] }: Sel
     if (labels[key] !== matchLabels[key]) return false;
   }
   return matchExpressions.every((expression) => meets(expression, labels));
+}
+
+/** As a list request takes it. The schema has left no character in a key or a value that means anything there. */
+export function selectorText({ matchLabels = {}, matchExpressions = [] }: Selector): string {
+  const ofExpression = ({ key, operator, values = [] }: Static<typeof Expression>): string =>
+    operator === 'Exists'
+      ? key
+      : operator === 'DoesNotExist'
+        ? `!${key}`
+        : `${key} ${operator.toLowerCase()} (${values.toSorted().join(',')})`;
+  const ofLabels = Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`);
+  return [...ofLabels, ...matchExpressions.map(ofExpression)].sort().join(',');
 }
 
 /** Whether a namespace needs some label of its own to match. Every namespace has `kubernetes.io/metadata.name`. */

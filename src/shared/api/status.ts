@@ -31,6 +31,15 @@ const SyncedTarget = Type.Object({
 });
 export type SyncedTarget = Static<typeof SyncedTarget>;
 
+const SourceStatus = Type.Object({
+  as: words('Its alias.'),
+  kind: words('Secret or ConfigMap.'),
+  namespace: words('Its namespace.'),
+  name: words('Its name.'),
+  resourceVersion: words('The version that this status describes.'),
+});
+export type SourceStatus = Static<typeof SourceStatus>;
+
 const RestartStatus = Type.Object({
   workload: words('Kind/namespace/name.'),
   copy: words('The name of the copy that it uses.'),
@@ -132,6 +141,9 @@ const RolloutStatus = Type.Object(
         approvedWaves: Type.Optional(
           Type.Array(Type.String(), { description: 'The waves for which this revision has been approved.' }),
         ),
+        storesCertificates: Type.Optional(
+          Type.Boolean({ description: 'Whether there may be a Secret of retained certificates.' }),
+        ),
         keyId: Type.Optional(words('Identifies the key that the fingerprints were made with.')),
       },
       { description: 'What the syncer needs to resume after a restart.' },
@@ -147,8 +159,14 @@ export const Status = Type.Object(
     observedGeneration: Type.Optional(
       whole('The generation of the spec that this status describes; -1 until the syncer has seen it.'),
     ),
-    source: Type.Optional(words('Kind/namespace/name of the source.')),
-    observedSourceVersion: Type.Optional(words('The resourceVersion of the source that this status describes.')),
+    source: Type.Optional(words('Kind/namespace/name of the source, or the aliases of several.')),
+    observedSourceVersion: Type.Optional(
+      words('The resourceVersion of the source that this status describes; of several, the highest.'),
+    ),
+    sources: Type.Optional(
+      Type.Array(SourceStatus, { description: 'The objects that were read, for a CR that builds its copies.' }),
+    ),
+    secretType: Type.Optional(words("The copies' type, for a CR with imagePullSecret.")),
     targetCount: Type.Optional(whole('How many copies there should be.')),
     syncedCount: Type.Optional(whole('How many of them have the wanted content.')),
     outOfSyncCount: Type.Optional(whole('How many do not, and any former copies that could not be cleaned up.')),

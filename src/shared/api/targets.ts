@@ -1,10 +1,10 @@
 import type { Labels, Metadata } from '../kube/objects.ts';
 import type { Policy } from '../settings.ts';
-import { type Address, isSame, keyOf } from './address.ts';
+import { type Address, keyOf } from './address.ts';
 import { type Agreeing, Consent, mayWriteIn, needsConsent } from './consent.ts';
 import { matchesAnyGlob, matchesGlob } from './glob.ts';
 import type { Intent } from './intent.ts';
-import { ACCEPT_FROM, ACCEPT_RESTARTS_FROM, EXCLUDE } from './markers.ts';
+import { ACCEPT_FROM, ACCEPT_PULL_SECRETS_FROM, ACCEPT_RESTARTS_FROM, EXCLUDE } from './markers.ts';
 import { matchesSelector } from './selector.ts';
 import { finish, type Steps } from './steps.ts';
 
@@ -28,6 +28,7 @@ export function namespaceOf(metadata: Metadata): Namespace {
     labels: metadata.labels ?? {},
     acceptFrom: Consent.of(metadata.annotations?.[ACCEPT_FROM]),
     acceptRestartsFrom: Consent.of(metadata.annotations?.[ACCEPT_RESTARTS_FROM]),
+    acceptPullSecretsFrom: Consent.of(metadata.annotations?.[ACCEPT_PULL_SECRETS_FROM]),
     terminating: metadata.deletionTimestamp !== undefined,
     createdAt: Date.parse(metadata.creationTimestamp ?? ''),
     serial: undefined,
@@ -59,11 +60,12 @@ function isPickable({ name, labels, terminating }: Namespace, policy: Policy): b
 }
 
 /** The names of the copies that the selector and the globs ask for in a namespace, whether it consents or not. */
-export function pickedNames({ reach, source }: Intent, namespace: Namespace, policy: Policy): string[] {
+export function pickedNames({ reach, sources, output }: Intent, namespace: Namespace, policy: Policy): string[] {
   const names = reach.globs.filter((glob) => matchesGlob(glob.namespace, namespace.name)).map(({ name }) => name);
-  if (reach.selector && matchesSelector(reach.selector, namespace.labels)) names.push(source.name);
+  if (reach.selector && matchesSelector(reach.selector, namespace.labels)) names.push(output.name);
   if (names.length === 0 || !isPickable(namespace, policy) || matchesAnyGlob(reach.excluded, namespace.name)) return [];
-  return names.filter((name) => !isSame({ kind: source.kind, namespace: namespace.name, name }, source));
+  const beside = sources.filter((source) => source.kind === output.kind && source.namespace === namespace.name);
+  return names.filter((name) => !beside.some((source) => source.name === name));
 }
 
 export function picksNamespaces({ reach }: Intent): boolean {
@@ -80,7 +82,7 @@ function whyUnreachable(intent: Intent, name: string, namespaces: Namespaces, po
 }
 
 function targetAt(
-  { source: { kind } }: Intent,
+  { output: { kind } }: Intent,
   namespace: string,
   name: string,
   named: boolean,
@@ -100,6 +102,13 @@ export function namedTargets(intent: Intent, namespaces: Namespaces, policy: Pol
   return intent.reach.named.map(({ namespace, name }) =>
     targetAt(intent, namespace, name, true, whyUnreachable(intent, namespace, namespaces, policy)),
   );
+}
+
+/** The names of the copies that the CR wants in one namespace, and may make there. */
+export function copyNamesIn(intent: Intent, namespace: Namespace, policy: Policy): string[] {
+  const isReachable = !whyUnreachable(intent, namespace.name, new Map([[namespace.name, namespace]]), policy);
+  const named = intent.reach.named.filter((entry) => isReachable && entry.namespace === namespace.name);
+  return [...new Set([...named, ...pickedIn(intent, namespace, policy)].map(({ name }) => name))];
 }
 
 /** Finds one spec's targets and their waves. A Namespace never changes, so each is matched against the spec once. */

@@ -18,6 +18,7 @@ export const RESOURCES = {
   Namespace: resource('', 'Namespace'),
   Event: resource('', 'Event'),
   Pod: resource('', 'Pod'),
+  ServiceAccount: resource('', 'ServiceAccount'),
   Deployment: resource('apps', 'Deployment'),
   StatefulSet: resource('apps', 'StatefulSet'),
   DaemonSet: resource('apps', 'DaemonSet'),

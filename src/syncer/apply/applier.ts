@@ -1,6 +1,5 @@
 // The third step of a pass: everything that it writes, apart from the status. It decides nothing.
 import {
-  type Actions,
   type Change,
   type Decision,
   type Delivery,
@@ -10,9 +9,9 @@ import {
   isWrite,
   type Restart,
 } from '../../core/index.ts';
-import { mayRead } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Logger } from '../../shared/logging.ts';
+import type { SourceReader } from '../observe/sources.ts';
 import type { Pass } from '../pass.ts';
 import type { Reporter } from '../report/reporter.ts';
 import type { Requests } from '../requests.ts';
@@ -37,8 +36,9 @@ export class Applier {
   private attempt: number | undefined;
 
   constructor(
-    private readonly services: Pick<Services, 'client' | 'caches' | 'revisions' | 'metrics'>,
+    private readonly services: Pick<Services, 'client' | 'revisions' | 'metrics'>,
     private readonly requests: Requests,
+    private readonly sources: Pick<SourceReader, 'isMissing'>,
     private readonly copies: CopyChanger,
     private readonly reporter: Pick<Reporter, 'storeFirst'>,
     /** The ids of the actions that succeeded, for the next decision. */
@@ -51,15 +51,20 @@ export class Applier {
     const { actions, nextState } = decision;
     const current = nextState?.revision ?? 0;
     this.forgetSettled(decision);
-    await this.confirm(resource, intent, actions);
+    await this.confirm(resource, intent, decision);
     await this.reporter.storeFirst(resource, decision);
 
-    for (const { revision, payload } of actions.storeRevisions) {
-      const store = (): Promise<void> =>
-        requests.inTurn(payload.size, () => services.revisions.store(intent, revision, payload, requests.handleReply));
-      if (await requests.attempt(FAILURE_KEY.storeRevision, store))
-        requests.noteChange(FAILURE_KEY.storeRevision, 'write');
-    }
+    for (const { revision, ...content } of actions.storeRevisions)
+      await this.store(FAILURE_KEY.storeRevision, content.payload.size, () =>
+        services.revisions.store(intent, revision, content, requests.handleReply),
+      );
+    const { retain } = actions;
+    if (retain)
+      await this.store(
+        FAILURE_KEY.storeRetained,
+        retain.reduce((sum, { der }) => sum + der.length, 0),
+        () => services.revisions.retain(intent.owner, retain, requests.handleReply),
+      );
     const startedAt = performance.now();
     const isOutOfTime = (): boolean =>
       performance.now() - startedAt > (pass.isTouched() ? SHORTEST_SLICE_MS : SLICE_MS);
@@ -79,6 +84,12 @@ export class Applier {
     return { deliveries, restarts };
   }
 
+  private async store(failureKey: string, bytes: number, write: () => Promise<void>): Promise<void> {
+    const { requests } = this;
+    if (await requests.attempt(failureKey, () => requests.inTurn(bytes, write)))
+      requests.noteChange(failureKey, 'write');
+  }
+
   /** An id is needed for as long as the copy or the status still asks for its action, which a failure can prolong. */
   private forgetSettled({ actions, nextState, report }: Decision): void {
     this.requests.backoffs.keepOnly(report.failures);
@@ -91,16 +102,15 @@ export class Applier {
    * Before a copy is removed, the CR is read again from the API server, and so is a source that seems to be missing.
    * The same goes for the repair of a mirror, whose copy the garbage collector may have deleted with its CR.
    */
-  private async confirm(resource: Resource, intent: Intent, { deliveries }: Actions): Promise<void> {
-    const { objects, view } = this.services.caches;
-    const changes = deliveries.flatMap((delivery) => delivery.changes);
+  private async confirm(resource: Resource, intent: Intent, { actions, report }: Decision): Promise<void> {
+    const changes = actions.deliveries.flatMap((delivery) => delivery.changes);
     const removals = changes.filter(isRemoval);
     const mayFightCollector =
       intent.legacyMarkers.ownerReference && changes.some((change) => isWrite(change) && change.damaged);
     if (removals.length > 0 || mayFightCollector) await resource.confirm();
-    if (!removals.some(({ cause }) => cause === 'SourceMissing')) return;
-    const source = await objects.readLive(intent.source, this.requests.handleReply);
-    if (source && mayRead(intent, source.sharing, view.policy)) throw new Superseded();
+    const { missing } = report.content;
+    if (!missing || !removals.some(({ cause }) => cause === 'SourceMissing')) return;
+    if (!(await this.sources.isMissing(intent, missing))) throw new Superseded();
   }
 
   private async deliver(

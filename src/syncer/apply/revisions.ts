@@ -1,15 +1,26 @@
-import { encodeRevision, holdsRevision, layoutOn, type Payload, revisionAddress } from '../../core/index.ts';
+import {
+  type Document,
+  encodeKnown,
+  encodeRevision,
+  holdsRevision,
+  type Known,
+  layoutOn,
+  type Revision,
+  retentionAddress,
+  revisionAddress,
+} from '../../core/index.ts';
+import type { Address } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
-import { REVISION_OF } from '../../shared/api/markers.ts';
+import { RETAINED_FOR, REVISION_OF } from '../../shared/api/markers.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
-import type { KubeObject, Metadata } from '../../shared/kube/objects.ts';
+import type { DataObject, KubeObject, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
 import type { ObjectCache, ReplyHandler } from '../cache/objects.ts';
 
-/** Writes and deletes the Secrets that hold revisions. */
+/** Writes and deletes the Secrets that hold revisions and retained certificates. */
 export class RevisionStore {
   constructor(
     private readonly client: KubeClient,
@@ -19,21 +30,23 @@ export class RevisionStore {
   ) {}
 
   /** A pass that was cut short may have left this number behind, with this content or another. */
-  async store(intent: Intent, revision: number, payload: Payload, handleReply: ReplyHandler): Promise<void> {
+  async store(intent: Intent, revision: number, content: Revision, handleReply: ReplyHandler): Promise<void> {
     const address = revisionAddress(this.namespace, intent.owner, revision);
     const existing = await this.objects.readDocument(address, handleReply);
-    if (existing && holdsRevision(existing, intent, payload)) return;
-    const secret = encodeRevision(address, intent, payload);
-    secret.metadata.resourceVersion = existing?.metadata.resourceVersion;
-    const options = { metadataOnly: true };
-    try {
-      await (existing
-        ? this.client.replace(RESOURCES.Secret, address, secret, options)
-        : this.client.create(RESOURCES.Secret, this.namespace, secret, options));
-    } finally {
-      this.objects.distrust(address);
-    }
+    if (existing && holdsRevision(existing, content)) return;
+    await this.put(address, encodeRevision(address, intent, content), existing);
     this.log.info({ action: 'store', ...address, revision }, 'stored a revision');
+  }
+
+  async retain(owner: Owner, certificates: readonly Known[], handleReply: ReplyHandler): Promise<void> {
+    const address = retentionAddress(this.namespace, owner);
+    const existing = await this.objects.readDocument(address, handleReply);
+    if (certificates.length > 0) await this.put(address, encodeKnown(address, owner, certificates), existing);
+    else if (existing) await this.remove(existing.metadata).finally(() => this.objects.distrust(address));
+    this.log.info(
+      { action: 'store', ...address, certificates: certificates.length },
+      'stored the certificates to retain',
+    );
   }
 
   async delete(owner: Owner, revision: number): Promise<void> {
@@ -50,10 +63,22 @@ export class RevisionStore {
   async sweep(isKnown: (uid: string) => boolean): Promise<void> {
     for await (const { metadata } of this.list(REVISION_OF)) {
       const uid = metadata.labels?.[REVISION_OF] ?? '';
-      const named = parseOwner(layoutOn(metadata)?.owner);
+      const named = parseOwner(layoutOn(metadata)?.owner ?? metadata.annotations?.[RETAINED_FOR]);
       if (!named || isKnown(uid)) continue;
       const live = await this.client.get(named.kind, named.owner, { metadataOnly: true });
       if (live?.metadata.uid !== uid) await this.remove(metadata);
+    }
+  }
+
+  private async put(address: Address, secret: DataObject, existing: Document | undefined): Promise<void> {
+    secret.metadata.resourceVersion = existing?.metadata.resourceVersion;
+    const options = { metadataOnly: true };
+    try {
+      await (existing
+        ? this.client.replace(RESOURCES.Secret, address, secret, options)
+        : this.client.create(RESOURCES.Secret, this.namespace, secret, options));
+    } finally {
+      this.objects.distrust(address);
     }
   }
 

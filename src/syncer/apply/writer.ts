@@ -64,7 +64,7 @@ export class Writer {
     const { action, place, observed, marks } = write;
     const { metadata: before, payload }: { metadata: Metadata; payload: Payload } = observed
       ? await this.buildOn(write, observed)
-      : { metadata: { namespace: place.namespace, name: place.name }, payload: write.payload };
+      : { metadata: { namespace: place.namespace, name: place.name }, payload: write.payload.whole() };
     // kubectl's annotation holds an object's data, and so would keep a key that is leaving it.
     const losesKeys =
       LAST_APPLIED in (before.annotations ?? {}) &&
@@ -113,7 +113,8 @@ export class Writer {
 
   /** An update leaves the object others' keys, and its type. It is read only if the write needs more than was observed. */
   private async buildOn(write: Write, observed: ObservedObject): Promise<{ metadata: Metadata; payload: Payload }> {
-    const { action, place, payload, keep } = write;
+    const { action, place, keep } = write;
+    const payload = write.payload.whole();
     const isAllOurs = action === 'replace' || (keep.size === 0 && observed.keys.type === payload.type);
     if (isAllOurs && !observed.isAbridged) return { metadata: observed.metadata, payload };
     const live = await this.readWhole(place, observed);

@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ClusterView } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { type Namespace, pickedNames, picksNamespaces } from '../../shared/api/targets.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
+import { isNewer } from '../../shared/kube/objects.ts';
 import type { Watching } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { NamespaceCache } from '../../shared/namespace-cache.ts';
@@ -14,6 +16,7 @@ import { Interests } from './interests.ts';
 import { Ledger } from './ledger.ts';
 import { ObjectCache } from './objects.ts';
 import { CopyQuota } from './quota.ts';
+import { Selections } from './selections.ts';
 
 /** All that the syncer knows of the cluster, and the routing of each change to the CRs that it concerns. */
 export class Caches {
@@ -23,6 +26,7 @@ export class Caches {
   readonly namespaces: NamespaceCache;
   readonly interests: Interests;
   readonly retained = new Retained();
+  readonly selections = new Selections((key) => this.onTouch?.(key));
   /** Unset without MAX_COPIES_PER_NAMESPACE. */
   readonly quota: CopyQuota | undefined;
   readonly view: Omit<ClusterView, 'cache'>;
@@ -44,7 +48,7 @@ export class Caches {
       isWanted: (key) => this.interests.has(key) || this.resources.isSource(key),
     });
     this.interests = new Interests((key) => this.ledger.tidy(key));
-    this.objects = new ObjectCache(client, this.ledger, this.retained, policy);
+    this.objects = new ObjectCache(client, this.ledger, this.retained, this.selections, policy);
     this.resources = new CustomResourceCache(client, policy, (before, after) => this.resourceChanged(before, after));
     this.namespaces = new NamespaceCache(client, clock, (before, after) => this.namespaceChanged(before, after));
     const { maxCopiesPerNamespace: most } = policy;
@@ -77,6 +81,19 @@ export class Caches {
     return new Set([...this.resources.all.keys(), ...this.ledger.owners()]);
   }
 
+  /** Has the CR's sources read again from the API server. */
+  distrustSources(ownerKey: string): void {
+    for (const key of this.resources.all.get(ownerKey)?.sourceKeys ?? []) this.ledger.distrust(key);
+    this.selections.forget(ownerKey);
+  }
+
+  /** Differs whenever one of the CR's sources has changed. */
+  sourceVersionOf(ownerKey: string): string {
+    const versions = this.resources.all.get(ownerKey)?.sourceKeys.map((key) => this.ledger.versionAt(key)) ?? [];
+    const newest = versions.reduce((a, b) => (isNewer(b, a) ? b : a), undefined);
+    return `${newest} ${this.selections.changesOf(ownerKey)}`;
+  }
+
   private objectChanged(key: string, owners: readonly (string | undefined)[], by?: string): void {
     for (const owner of [...owners, ...this.interests.ownersOf(key)]) {
       if (owner !== undefined && owner !== by) this.onTouch?.(owner, key.split('/')[1]);
@@ -87,12 +104,11 @@ export class Caches {
   private resourceChanged(before: Summary | undefined, after: Summary | undefined): void {
     const key = (after ?? before)?.key;
     if (key) this.onTouch?.(key);
-    if (before && after && asksTheSame(before, after)) return;
-    // A CR that aims at this one's source may now be free to write there, or no longer.
-    for (const source of [before?.reader?.source, after?.reader?.source].flatMap((address) =>
-      address ? keyOf(address) : [],
-    )) {
-      for (const owner of this.interests.ownersOf(source)) this.onTouch?.(owner);
+    if (before && after && asksTheSame(before, after) && isDeepStrictEqual(before.sourceKeys, after.sourceKeys)) return;
+    // A CR that aims at one of this one's sources may now be free to write there, or no longer.
+    for (const source of new Set([...(before?.sourceKeys ?? []), ...(after?.sourceKeys ?? [])])) {
+      for (const owner of this.interests.ownersOf(source))
+        if (!this.resources.reads(owner, source)) this.onTouch?.(owner);
       this.ledger.tidy(source);
     }
   }

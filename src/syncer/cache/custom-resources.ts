@@ -5,6 +5,7 @@ import type { Owner } from '../../shared/api/intent.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
 import { sizeOf } from '../../shared/api/size.ts';
+import { sourceKeysOf } from '../../shared/api/sources.ts';
 import type { Status } from '../../shared/api/status.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
@@ -24,6 +25,7 @@ interface Versioned {
 export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Versioned {
   /** Unset if the spec is invalid. */
   reader: Reader | undefined;
+  sourceKeys: readonly string[];
   /** Without its lists. */
   status: Status;
   /** What the declaration takes in memory. */
@@ -41,7 +43,7 @@ export function asksTheSame({ metadata: a }: Versioned, { metadata: b }: Version
 function summaryOf(declaration: Declaration): Summary {
   const { key, kind, owner, object, intent } = declaration;
   const { uid, generation, deletionTimestamp, resourceVersion } = object.metadata;
-  const { syncedTargets: _, outOfSync: __, rollout, ...status } = object.status ?? {};
+  const { syncedTargets: _, outOfSync: __, sources: ___, rollout, ...status } = object.status ?? {};
   // The Intent repeats much of the spec.
   const bytes = 2 * sizeOf(object);
   return {
@@ -49,7 +51,8 @@ function summaryOf(declaration: Declaration): Summary {
     kind,
     owner,
     metadata: { uid, generation, deletionTimestamp, resourceVersion },
-    reader: intent && { owner, source: intent.source, authorization: intent.authorization },
+    reader: intent && { owner, authorization: intent.authorization },
+    sourceKeys: intent ? sourceKeysOf(intent, object.status) : [],
     status: { ...status, rollout: rollout && { ...rollout, restarts: undefined } },
     bytes,
     declaration: cached(declaration, bytes <= SMALL_BYTES),
@@ -94,6 +97,10 @@ export class CustomResourceCache {
 
   keyWithUid(uid: string): string | undefined {
     return this.byUid.get(uid);
+  }
+
+  reads(ownerKey: string, sourceKey: string): boolean {
+    return this.all.get(ownerKey)?.sourceKeys.includes(sourceKey) ?? false;
   }
 
   isSource(key: string): boolean {
@@ -156,18 +163,18 @@ export class CustomResourceCache {
   }
 
   private store(after: Summary, quietly: boolean): void {
-    const { key, owner, reader, metadata } = after;
+    const { key, owner, reader, sourceKeys, metadata } = after;
     const before = this.all.get(key);
     if (before) this.unindex(before);
-    if (reader && !metadata.deletionTimestamp) this.bySource.add(keyOf(reader.source), key, reader);
+    if (reader && !metadata.deletionTimestamp) for (const source of sourceKeys) this.bySource.add(source, key, reader);
     this.byNamespace.add(owner.namespace, key, key);
     this.byUid.set(owner.uid, key);
     this.all.set(key, after);
     if (!quietly) this.listener(before, after);
   }
 
-  private unindex({ key, owner, reader }: Summary): void {
-    if (reader) this.bySource.remove(keyOf(reader.source), key);
+  private unindex({ key, owner, sourceKeys }: Summary): void {
+    for (const source of sourceKeys) this.bySource.remove(source, key);
     this.byNamespace.remove(owner.namespace, key);
     this.byUid.delete(owner.uid);
   }

@@ -10,6 +10,7 @@ import { ifInMemory, MemoryUse, type Retained } from '../memory.ts';
 import { Compactor, isLarge, keepObserved } from './compact.ts';
 import { observeReply } from './field-tracking.ts';
 import { type Ledger, type Listed, type Slot, toKeep } from './ledger.ts';
+import type { Selections } from './selections.ts';
 
 /** Copies up to this size come whole with the first list. Larger ones would keep every CR waiting for its start. */
 const LISTED_WHOLE_BYTES = 32 * 1024;
@@ -35,6 +36,7 @@ export class ObjectCache {
     private readonly client: KubeClient,
     private readonly ledger: Ledger,
     private readonly retained: Retained,
+    selections: Pick<Selections, 'event' | 'expireAll'>,
     { allowedNamespaces, productNamespace }: Policy,
   ) {
     for (const kind of DATA_KINDS) {
@@ -52,9 +54,16 @@ export class ObjectCache {
         };
         const watch = new Watch<DataObject, Listed>(client, subject, {
           keep: (object, isWhole) => this.asListed(object, isWhole),
-          listed: (copies) => ledger.relisted(kind, namespace, copies),
-          changed: ({ metadata }) => ledger.event(kind, metadata, true),
+          listed: (copies) => {
+            ledger.relisted(kind, namespace, copies);
+            selections.expireAll();
+          },
+          changed: ({ metadata }) => {
+            ledger.event(kind, metadata, true);
+            selections.event(kind, metadata);
+          },
           deleted: ({ metadata }) => {
+            selections.event(kind, metadata);
             const tell = (): void => ledger.event(kind, metadata, false);
             if (metadata.annotations?.[ALSO_MANAGED_BY] === undefined) tell();
             else setTimeout(tell, LEFT_DELETED_MS).unref();

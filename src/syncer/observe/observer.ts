@@ -3,12 +3,12 @@ import { hash } from 'node:crypto';
 import { getHeapStatistics } from 'node:v8';
 import {
   type ClusterView,
-  Document,
   FAILURE_KEY,
   isRestartable,
   isUnderWay,
   NO_WORKLOADS,
   type Observed,
+  ownContent,
   type Place,
   PlanCache,
   placesToRead,
@@ -23,11 +23,11 @@ import {
   wantedContent,
   workloadsToRead,
 } from '../../core/index.ts';
-import { type Address, keyOf } from '../../shared/api/address.ts';
+import { keyOf } from '../../shared/api/address.ts';
 import { steeringOf } from '../../shared/api/approval.ts';
 import { allowsRestarts } from '../../shared/api/consent.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
-import { isAllowed, type Target } from '../../shared/api/targets.ts';
+import { type Target } from '../../shared/api/targets.ts';
 import { narrowedTo } from '../focus.ts';
 import { MIB } from '../memory.ts';
 import type { Pass } from '../pass.ts';
@@ -37,6 +37,7 @@ import type { Services } from '../services.ts';
 import type { Copies, CopyReader } from './copies.ts';
 import { signerOf } from './revision-key.ts';
 import type { Samples } from './samples.ts';
+import type { SourceReader } from './sources.ts';
 import { WorkloadReader } from './workloads.ts';
 
 export type Observations = Observed & Copies;
@@ -64,6 +65,7 @@ export class Observer {
   constructor(
     private readonly services: Pick<Services, 'client' | 'caches' | 'fingerprint'>,
     private readonly requests: Requests,
+    private readonly sources: SourceReader,
     private readonly copies: CopyReader,
     private readonly samples: Pick<Samples, 'latest'>,
     private readonly done: ReadonlySet<string>,
@@ -88,39 +90,38 @@ export class Observer {
       revision,
       address: revisionAddress(policy.productNamespace, intent.owner, revision),
     }));
-    const revisionKeys = revisions.map(({ address }) => keyOf(address));
-    // Before the reads, so that no change after them goes unheard.
-    caches.interests.add(resource.declaration.key, revisionKeys);
 
-    this.noticeSpec(resource, intent);
+    this.noticeSpec(resource);
+    const { sources, keys } = await this.sources.readAll(pass, intent, state, now);
     const contents = {
       view,
-      source: isAllowed(intent.source.namespace, policy)
-        ? await this.read(pass, intent.source, keyOf(intent.source))
-        : 'unread',
+      sources,
       revisions: new Map<number, Reading>(),
       failures: requests.backoffs.all,
       done: this.done,
       fingerprint: (checksum: string): string => fingerprint(intent.owner, checksum),
     } as const;
     for (const { revision, address } of revisions)
-      contents.revisions.set(revision, await this.read(pass, address, FAILURE_KEY.readRevision(revision)));
-    if (contents.source instanceof Document)
-      await requests.finish(view.cache.findInherited(intent, contents.source.metadata));
-    const content = await requests.compute(() => wantedContent(intent, contents, state));
+      contents.revisions.set(revision, await this.sources.read(pass, address, FAILURE_KEY.readRevision(revision)));
+    const own = await requests.finish(ownContent(intent, contents, now));
+    const content = await requests.compute(() => wantedContent(intent, contents, state, now));
+    // A payload that is not a source's own takes memory besides.
+    if (own.payload && !own.read.some(({ document }) => document.content === own.payload))
+      pass.keep(own.payload, 2 * own.payload.size);
     if (content.payload) pass.keep(content.payload, 0);
     if (content.payload && intent.contentChecks.length > 0)
       await requests.finish(view.cache.checkContent(intent, content.payload));
     await this.noticeSource(resource, content);
 
     const targets = await this.findTargets(intent, view);
-    caches.interests[only ? 'add' : 'replace'](resource.declaration.key, new Set([...targets.keys(), ...revisionKeys]));
+    const addresses = new Set([...targets.keys(), ...keys, ...revisions.map(({ address }) => keyOf(address))]);
+    caches.interests[only ? 'add' : 'replace'](resource.declaration.key, addresses);
     const places = placesToRead(intent, view, targets, content.payload !== undefined);
     const copies = await this.copies.read(pass, view, places, this.guessAtEmpty(intent, view, state, now));
 
     const steering = steeringOf(resource.declaration.object.metadata.annotations);
     const observed = { ...contents, ...copies, steering, samples: this.samples.latest, workloads: NO_WORKLOADS };
-    if (pass.memory.bytes > QUICKLY_PLANNED_BYTES)
+    if (pass.memory.bytes > QUICKLY_PLANNED_BYTES || content.payload?.slots.length)
       await requests.finish(prepareToPlan({ intent, view: copies.view, now }, content, targets.values()));
     if (concernsWorkloads(intent.strategy)) observed.workloads = await this.readWorkloads(intent, observed, state, now);
     // The reads were cut short, and the status must not blame the copies for that.
@@ -128,11 +129,11 @@ export class Observer {
     return observed;
   }
 
-  /** Has the source and the targets read again from the API server. */
-  resync(ownerKey: string, intent: Intent): void {
-    const { objects, interests, ledger } = this.services.caches;
-    objects.distrust(intent.source);
-    for (const address of interests.addressesOf(ownerKey)) ledger.distrust(address);
+  /** Has the sources and the targets read again from the API server. */
+  resync(ownerKey: string): void {
+    const { caches } = this.services;
+    caches.distrustSources(ownerKey);
+    for (const address of caches.interests.addressesOf(ownerKey)) caches.ledger.distrust(address);
     this.listedEarlier.clear();
   }
 
@@ -144,21 +145,6 @@ export class Observer {
     pass.keep(cache, 0);
     const roomForCopies = quota && ((): number => quota.roomFor(this.requests.tenant));
     return { ...caches.view, cache, sign: signerOf(fingerprint), roomForCopies };
-  }
-
-  /** What cannot be read is never taken for missing. */
-  private async read(pass: Pass, address: Address, failureKey: string): Promise<Reading> {
-    const { objects } = this.services.caches;
-    const { requests } = this;
-    const fetch = async (): Promise<Reading> =>
-      (await objects.readDocument(address, requests.handleReply)) ?? 'missing';
-    const result: { reading: Reading } = { reading: 'unread' };
-    await requests.attempt(failureKey, async () => {
-      result.reading = objects.cachedDocument(address) ?? (await requests.inTurn(requests.lastReplyBytes, fetch));
-    });
-    const { reading } = result;
-    if (reading instanceof Document) pass.keep(reading, reading.size);
-    return reading;
   }
 
   /** A thousand globs can ask for millions of copies. Such a CR fails before the process would. */
@@ -191,13 +177,13 @@ export class Observer {
   // The spec and the source come by separate watches, and either can lag. So when one has changed, the other is read
   // live: users suspend or filter and then edit the source, or mend it and then resume, and rely on that order.
 
-  private noticeSpec({ declaration, status }: Resource, intent: Intent): void {
+  private noticeSpec({ declaration, status }: Resource): void {
     const { generation } = declaration.object.metadata;
     const before = this.generation ?? status.observedGeneration ?? -1;
     this.generation = generation;
     // A new CR is no edit, so a thousand new mirrors still share one read of their source.
     if (before <= 0 || before === generation) return;
-    this.services.caches.objects.distrust(intent.source);
+    this.services.caches.distrustSources(declaration.key);
     this.listedEarlier.clear();
   }
 

@@ -6,13 +6,9 @@ import { RESOURCES, type Resource } from '../../shared/kube/resources.ts';
 import type { Offer } from './supply.ts';
 import { readCertificates, toPem } from './x509.ts';
 
-export type ConfigurationName =
-  | typeof INSTALLATION.defaultsConfiguration
-  | typeof INSTALLATION.specsConfiguration
-  | typeof INSTALLATION.copiesConfiguration;
-
-export const CONFIGURATIONS: readonly { resource: Resource; name: ConfigurationName }[] = [
+export const CONFIGURATIONS: readonly { resource: Resource; name: string }[] = [
   { resource: RESOURCES.MutatingWebhookConfiguration, name: INSTALLATION.defaultsConfiguration },
+  { resource: RESOURCES.MutatingWebhookConfiguration, name: INSTALLATION.podsConfiguration },
   { resource: RESOURCES.ValidatingWebhookConfiguration, name: INSTALLATION.specsConfiguration },
   { resource: RESOURCES.ValidatingWebhookConfiguration, name: INSTALLATION.copiesConfiguration },
 ];

@@ -5,7 +5,6 @@ import { MANAGED } from '../../shared/api/markers.ts';
 import { INSTALLATION } from '../../shared/installation.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
 import { RESOURCES, type Resource } from '../../shared/kube/resources.ts';
-import type { ConfigurationName } from '../certificates/configurations.ts';
 import { exemptUsers } from '../rules/copy-guard.ts';
 
 export interface ExpectedWebhook {
@@ -29,8 +28,8 @@ const SPEC_CHANGES: Omit<ExpectedWebhook, 'name'> = {
     object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])`,
 };
 
-/** The one webhook of each configuration. */
-export function expectedWebhooks(productNamespace: string): Record<ConfigurationName, ExpectedWebhook> {
+/** The one webhook of each configuration that guards something. That for pods does not, and may be narrowed at will. */
+export function expectedWebhooks(productNamespace: string): Record<string, ExpectedWebhook> {
   const trusted = exemptUsers(productNamespace);
   return {
     [INSTALLATION.defaultsConfiguration]: { name: 'defaults.propagator.platform.dev', ...SPEC_CHANGES },

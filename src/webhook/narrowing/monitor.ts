@@ -35,8 +35,10 @@ export class NarrowingMonitor {
   async run(signal: AbortSignal): Promise<void> {
     const { client, productNamespace, log } = this.context;
     const expected = expectedWebhooks(productNamespace);
-    const watches = CONFIGURATIONS.map(({ resource, name }) => {
-      const see = (found?: WebhookConfiguration): void => this.report(name, narrowingsOf(found, expected[name]));
+    const watches = CONFIGURATIONS.flatMap(({ resource, name }) => {
+      const webhook = expected[name];
+      if (!webhook) return [];
+      const see = (found?: WebhookConfiguration): void => this.report(name, narrowingsOf(found, webhook));
       return new Watch<WebhookConfiguration>(
         client,
         { resource, query: { fieldSelector: `metadata.name=${name}` } },

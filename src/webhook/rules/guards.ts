@@ -1,10 +1,12 @@
 // The guards that a platform team switches on. Each problem names its variable.
-import { describe, isSame } from '../../shared/api/address.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { describe } from '../../shared/api/address.ts';
 import { globNarrows } from '../../shared/api/glob.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { isRecord, type Problem } from '../../shared/api/schema.ts';
 import { selectorNarrows } from '../../shared/api/selector.ts';
+import { loneSource, sourceId } from '../../shared/api/sources.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Guards } from '../settings.ts';
 import type { SpecChange } from './spec-change.ts';
@@ -27,19 +29,22 @@ export function strictSelectorProblems(intent: Intent, guards: Guards): Problem[
 
 /** Breaking the stored spec somewhere else is no way around this guard: then the source field is compared as text. */
 function changesSource({ request, kind, spec, intent, previous }: SpecChange): boolean {
-  if (previous) return !isSame(previous.source, intent.source);
+  const idsOf = ({ sources }: Intent): Set<string> => new Set(sources.map(sourceId));
+  if (previous) return !isDeepStrictEqual(idsOf(previous), idsOf(intent));
   const [before, after] = [request.oldObject?.spec, spec].map((each) =>
-    isRecord(each) ? each[kind.sourceField] : undefined,
+    kind.sourceFields.flatMap((field) => (isRecord(each) ? (each[field] ?? []) : [])),
   );
-  const identify = (source: unknown): string => JSON.stringify(source, ['kind', 'namespace', 'name']);
-  return before !== undefined && identify(before) !== identify(after);
+  const identify = (source: unknown): unknown =>
+    isRecord(source) ? [source.kind, source.namespace, source.name, source.selector] : source;
+  return before?.length !== 0 && !isDeepStrictEqual(before?.map(identify), after?.map(identify));
 }
 
 export function sourceImmutabilityProblems(change: SpecChange, guards: Guards): Problem[] {
   if (!guards.sourceImmutability || !changesSource(change)) return [];
   const { kind, intent } = change;
-  const message = `cannot change while ENFORCE_SOURCE_IMMUTABILITY is on; create another ${kind.kind} for ${describe(intent.source)}`;
-  return [{ path: `spec.${kind.sourceField}`, message }];
+  const lone = loneSource(intent);
+  const message = `cannot change while ENFORCE_SOURCE_IMMUTABILITY is on; create another ${kind.kind} for ${lone ? describe(lone) : 'these'}`;
+  return [{ path: intent.sources[0]?.path.replace(/\[.*/, '') ?? 'spec', message }];
 }
 
 export function maxTargetsProblems({ reach }: Intent, namespaces: Iterable<string>, { maxTargets }: Guards): Problem[] {

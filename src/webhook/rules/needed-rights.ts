@@ -16,8 +16,8 @@ interface Place {
 }
 
 /** Where the CR writes on its author's authority. Under consent, that is its own namespace alone. */
-function placesOf({ reach, source, owner, authorization }: Intent): Place[] {
-  const picked = [...reach.globs, ...(reach.selector ? [{ name: source.name, path: 'spec.namespaceSelector' }] : [])];
+function placesOf({ reach, output, owner, authorization }: Intent): Place[] {
+  const picked = [...reach.globs, ...(reach.selector ? [{ name: output.name, path: 'spec.namespaceSelector' }] : [])];
   if (authorization === 'author')
     return [...reach.named, ...picked.map((entry) => ({ ...entry, namespace: undefined }))];
   return [
@@ -26,16 +26,19 @@ function placesOf({ reach, source, owner, authorization }: Intent): Place[] {
   ];
 }
 
-function* rightsOf(intent: Intent, sourceField: string): Iterable<NeededRight> {
-  const { source, owner, authorization, strategy } = intent;
-  const resource = RESOURCES[source.kind];
-  if (authorization === 'author' || source.namespace === owner.namespace) {
-    yield { verb: 'get', resource, namespace: source.namespace, name: source.name, path: `spec.${sourceField}` };
+function* rightsOf(intent: Intent): Iterable<NeededRight> {
+  const { sources, output, owner, authorization, strategy, pullSecretFor } = intent;
+  for (const { kind, namespace, name, path } of sources) {
+    if (authorization === 'author' || namespace === owner.namespace)
+      yield { verb: name === undefined ? 'list' : 'get', resource: RESOURCES[kind], namespace, name, path };
   }
+  const resource = RESOURCES[output.kind];
   for (const { namespace, name, path } of placesOf(intent)) {
     yield { verb: 'create', resource, namespace, path };
     yield { verb: 'update', resource, namespace, name, path };
     yield { verb: 'delete', resource, namespace, name, path };
+    if (pullSecretFor.length > 0)
+      yield { verb: 'patch', resource: RESOURCES.ServiceAccount, namespace, path: 'spec.imagePullSecret' };
     const [verb, field] = strategy.restartWorkloads ? ['patch', 'restartWorkloads'] : ['get', 'healthGate'];
     for (const kind of concernsWorkloads(strategy) ? WORKLOAD_KINDS : [])
       yield { verb, resource: RESOURCES[kind], namespace, path: `spec.strategy.${field}` };
@@ -44,7 +47,7 @@ function* rightsOf(intent: Intent, sourceField: string): Iterable<NeededRight> {
 
 /** Dropping a target deletes or rewrites the copy there, so an edit needs rights where the old spec reached too. */
 function* rightsToLeave(previous: Intent, namespaces: Namespaces): Iterable<NeededRight> {
-  const resource = RESOURCES[previous.source.kind];
+  const resource = RESOURCES[previous.output.kind];
   for (const { namespace, name, path } of placesOf(previous)) {
     if (namespace !== undefined && !namespaces.has(namespace)) continue;
     for (const verb of ['update', 'delete'])
@@ -53,14 +56,9 @@ function* rightsToLeave(previous: Intent, namespaces: Namespaces): Iterable<Need
 }
 
 /** What the author would need in order to do by hand all that the spec does; each right once. */
-export function neededRights(
-  intent: Intent,
-  previous: Intent | undefined,
-  sourceField: string,
-  namespaces: Namespaces,
-): NeededRight[] {
+export function neededRights(intent: Intent, previous: Intent | undefined, namespaces: Namespaces): NeededRight[] {
   const rights = new Map<string, NeededRight>();
-  for (const right of [...rightsOf(intent, sourceField), ...(previous ? rightsToLeave(previous, namespaces) : [])]) {
+  for (const right of [...rightsOf(intent), ...(previous ? rightsToLeave(previous, namespaces) : [])]) {
     const key = [right.verb, right.resource.kind, right.namespace, right.name].join('/');
     if (!rights.has(key)) rights.set(key, right);
   }

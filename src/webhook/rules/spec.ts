@@ -40,8 +40,8 @@ export function specRule({ policy, guards, namespaces, authorize, listSpecs }: S
   const countCopies = async (intent: Intent): Promise<number> => (await reachOf(intent)).copies;
 
   return onSpecChange(policy, async (change) => {
-    const { request, kind, intent, previous } = change;
-    const rights = guards.authorizeAuthors ? neededRights(intent, previous, kind.sourceField, namespaces) : [];
+    const { request, intent, previous } = change;
+    const rights = guards.authorizeAuthors ? neededRights(intent, previous, namespaces) : [];
     const unauthorized = await authorProblems(authorize, request.userInfo, rights);
     const ofApproval = approvalProblems(request, intent);
     if (!change.changesSpec) {

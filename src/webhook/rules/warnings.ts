@@ -24,6 +24,8 @@ function* findWarnings(
     const field = intent.strategy.restartWorkloads ? 'restartWorkloads' : 'healthGate';
     yield `spec.strategy.${field}: nothing rolls out until the chart value workloadRestarts is turned on`;
   }
+  if (intent.pullSecretFor.length > 0 && !policy.injectPullSecrets)
+    yield 'spec.imagePullSecret: no pod gets it until the chart value injectPullSecrets is turned on';
   for (const path of wideOpenFields(intent))
     yield `${path}: is wide open; it does not narrow the namespaces, now or in future`;
 
@@ -38,7 +40,7 @@ function* findWarnings(
     yield 'spec.excludeNamespaces: has no effect; it applies only to a selector and to globs';
   if (selector && !selectorMatches) yield 'spec.namespaceSelector: matches no namespace now';
   for (const { path } of idleGlobs) yield `${path}.namespace: matches no namespace now`;
-  for (const namespace of new Set([intent.source, ...named].map((each) => each.namespace))) {
+  for (const namespace of new Set([...intent.sources, ...named].map((each) => each.namespace))) {
     if (!isAllowed(namespace, policy)) yield `namespace ${namespace} is outside ALLOWED_NAMESPACES`;
   }
 }

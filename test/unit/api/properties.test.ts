@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { KINDS } from '../../../src/shared/api/kinds/index.ts';
-import { following, interpreted, SEEDED } from './specs.ts';
+import { following, interpreted, MINIMAL, SEEDED } from './specs.ts';
 
 for (const { kind, schema } of KINDS) {
   describe(`any ${kind} spec`, () => {
@@ -17,8 +17,11 @@ for (const { kind, schema } of KINDS) {
     });
 
     it('once defaulted is valid, needs no correction, and defaults to itself', () => {
-      const property = fc.property(following(schema), (spec) => {
-        const first = interpreted(kind, spec);
+      const property = fc.property(following(schema), (drawn) => {
+        // Few specs are valid as a whole, so each field that is refused gives way to that of a plain one.
+        const refused = (interpreted(kind, drawn).problems ?? []).map(({ path }) => path.split(/[.[]/)[1]);
+        const kept = Object.entries(drawn).filter(([field]) => !refused.includes(field));
+        const first = interpreted(kind, { ...MINIMAL[kind], ...Object.fromEntries(kept) });
         fc.pre(first.valid);
         expect(interpreted(kind, JSON.parse(JSON.stringify(first.spec)))).to.deep.equal({ ...first, corrections: [] });
       });

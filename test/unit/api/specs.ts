@@ -30,6 +30,7 @@ export function following(schema, noise = 0): fc.Arbitrary<any> {
     if (schema.type === 'string') return word;
     if (schema.type === 'boolean') return fc.boolean();
     if (schema.type === 'integer') return fc.integer({ min: schema.minimum, max: schema.minimum + 5 });
+    if (schema.type !== 'array' && schema.type !== 'object') return fc.nat(5);
     if (schema.items) return fc.array(following(schema.items, noise), { minLength: 1, maxLength: 2 });
     const options = { maxKeys: 2, noNullPrototype: true, requiredKeys: schema.required ?? [] };
     if (!schema.properties) return fc.dictionary(word, following(schema.additionalProperties, noise), options);

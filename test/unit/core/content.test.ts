@@ -6,7 +6,7 @@ import { Document } from '../../../src/core/content/document.ts';
 import { Payload, project } from '../../../src/core/content/payload.ts';
 import { decodeRevision, encodeRevision } from '../../../src/core/content/revision.ts';
 import { observeObject } from '../../../src/core/plan/observed.ts';
-import { intentOf, SEED } from './fixtures.ts';
+import { intentOf, plainRevision, SEED } from './fixtures.ts';
 
 const ALL = { include: undefined, exclude: [], renames: [] };
 const objectOf = (fields) => ({ metadata: { name: 'app' }, ...fields });
@@ -96,13 +96,15 @@ describe('a projection', () => {
 describe('a stored revision', () => {
   const intent = intentOf();
   const address = { kind: 'Secret' as const, namespace: 'system', name: 'revision' };
-  const reopen = (secret) => decodeRevision(Document.of(secret), intent);
+  const reopen = (secret) => decodeRevision(Document.of(secret), intent)?.payload ?? 'missing';
 
   it('gives back any content', () => {
     fc.assert(
       fc.property(entries(fc.string({ unit: 'grapheme' })), fc.base64String(), (data, binary) => {
         const payload = payloadOf({ data, binaryData: { bin: binary } }, { renames: [['a', 'renamed']] });
-        expect(fieldsOf(reopen(encodeRevision(address, intent, payload)) as Payload)).to.deep.equal(fieldsOf(payload));
+        expect(
+          fieldsOf(reopen(encodeRevision(address, intent, plainRevision(intent, payload))) as Payload),
+        ).to.deep.equal(fieldsOf(payload));
       }),
       SEED,
     );
@@ -123,7 +125,7 @@ describe('a stored revision', () => {
   });
 
   it('counts as missing once it has been edited', () => {
-    const secret = encodeRevision(address, intent, payloadOf({ data: { a: '1' } }));
+    const secret = encodeRevision(address, intent, plainRevision(intent, payloadOf({ data: { a: '1' } })));
     expect(reopen({ ...secret, data: { a: btoa('2') } })).to.equal('missing');
     expect(
       reopen({

@@ -1,14 +1,16 @@
 import { Document } from '../../../src/core/content/document.ts';
+import { plainProvenance } from '../../../src/core/content/provenance.ts';
 import { PlanCache } from '../../../src/core/plan/cache.ts';
 import { marked } from '../../../src/core/plan/marks.ts';
 import { observeObject } from '../../../src/core/plan/observed.ts';
 import { plan } from '../../../src/core/plan/plan.ts';
-import { assessSource } from '../../../src/core/plan/source.ts';
+import { assessSources } from '../../../src/core/plan/source.ts';
 import { placeOf } from '../../../src/core/plan/verdict.ts';
 import { keyOf } from '../../../src/shared/api/address.ts';
 import { interpret } from '../../../src/shared/api/interpret.ts';
 import { sharedResource } from '../../../src/shared/api/kinds/shared-resource.ts';
 import { OWNER } from '../../../src/shared/api/markers.ts';
+import { finish } from '../../../src/shared/api/steps.ts';
 import { namespaceOf } from '../../../src/shared/api/targets.ts';
 import { Environment } from '../../../src/shared/environment.ts';
 import { readPolicy } from '../../../src/shared/settings.ts';
@@ -34,6 +36,18 @@ export const documentOf = (data, metadata = {}) => {
   const object = { metadata: { namespace: 'home', name: 'app', resourceVersion: '1', ...metadata }, data };
   return Document.of(object);
 };
+
+/** For a CR with one source, which is missing if there is no document. */
+export const sourcesWith = (intent, document) => ({
+  documents: new Map([[keyOf(intent.sources[0]), document ?? 'missing']]),
+  matches: new Map(),
+});
+
+export const assessSource = (intent, document, view) =>
+  finish(assessSources(intent, { sources: sourcesWith(intent, document), failures: new Map(), view }, []));
+
+/** A payload as the revision of a CR with one source. */
+export const plainRevision = (intent, payload) => ({ payload, provenance: plainProvenance(keyOf(intent.sources[0])) });
 
 /** What the planner is told of a cluster: namespaces, and the ConfigMap `app` in each. */
 export class Scene {
@@ -76,7 +90,7 @@ export class Scene {
         .filter(({ metadata }) => metadata.annotations?.[OWNER] === owner)
         .map(({ metadata }) => placeOf('ConfigMap', metadata));
     const ownerWithUid = (uid) => `SharedResource/home/${uid.replace('uid-', '')}`;
-    const readersOf = (key) => this.readers.filter(({ source }) => keyOf(source) === key);
+    const readersOf = (key) => this.readers.filter(({ sources }) => keyOf(sources[0]) === key);
     return {
       intent,
       now,

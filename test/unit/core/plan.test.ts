@@ -99,7 +99,7 @@ describe('the verdict on a target', () => {
     [
       'it is a source',
       both(stranger(), (scene) =>
-        scene.readers.push({ ...intentOf(), source: { kind: 'ConfigMap', namespace: 'a', name: 'app' } }),
+        scene.readers.push({ ...intentOf(), sources: [{ kind: 'ConfigMap', namespace: 'a', name: 'app' }] }),
       ),
       OVERWRITE,
       'conflict TargetIsSource',

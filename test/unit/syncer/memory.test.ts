@@ -2,13 +2,12 @@ import { expect } from 'chai';
 import { marked } from '../../../src/core/plan/marks.ts';
 import { observeObject } from '../../../src/core/plan/observed.ts';
 import { plan } from '../../../src/core/plan/plan.ts';
-import { assessSource } from '../../../src/core/plan/source.ts';
 import { finish } from '../../../src/shared/api/steps.ts';
 import { namespaceOf, TargetFinder } from '../../../src/shared/api/targets.ts';
 import { Compactor, isLarge } from '../../../src/syncer/cache/compact.ts';
 import { MemoryUse, Retained } from '../../../src/syncer/memory.ts';
 import { Pass } from '../../../src/syncer/pass.ts';
-import { documentOf, intentOf, policyOf, Scene } from '../core/fixtures.ts';
+import { assessSource, documentOf, intentOf, policyOf, Scene } from '../core/fixtures.ts';
 
 const many = (count: number, prefix: string, value = 'x') =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`${prefix}${index}`, value]));
@@ -53,8 +52,8 @@ describe('a compact copy', () => {
       compactor.compact(observeObject({ metadata: { name: 'app' }, data: many(2000, prefix) }));
     const pass = new Pass({ growTo: () => true, end() {} }, () => false);
     expect(pass.keepTarget(holding('same'))).to.equal(true);
-    const { bytes } = pass.holdings;
-    expect([pass.keepTarget(holding('same')), pass.holdings.bytes]).to.deep.equal([true, bytes]);
+    const { bytes } = pass.memory;
+    expect([pass.keepTarget(holding('same')), pass.memory.bytes]).to.deep.equal([true, bytes]);
 
     const huge = () => ({ ...holding('same'), keys: {}, sharedBytes: 25 * 2 ** 20 }) as any;
     expect([huge(), huge(), huge(), holding('same')].map((each) => pass.keepTarget(each))).to.deep.equal([

@@ -99,7 +99,7 @@ spec:
                   properties:
                     matchLabels:
                       type: object
-                      description: Labels that a namespace must have.
+                      description: Labels that it must have.
                       maxProperties: 1000
                       additionalProperties:
                         type: string
@@ -189,7 +189,7 @@ spec:
                     inheritAnnotations:
                       type: array
                       maxItems: 64
-                      description: Globs of the source's annotations to carry over; only exact names if keys are filtered. Those that hold the whole object, track ownership or steer a replicator never are.
+                      description: Globs of the source's annotations to carry over; only exact names if keys are filtered or there is an output. Those that hold the whole object, track ownership or steer a replicator never are.
                       items:
                         type: string
                 strategy:
@@ -235,7 +235,7 @@ spec:
                             properties:
                               matchLabels:
                                 type: object
-                                description: Labels that a namespace must have.
+                                description: Labels that it must have.
                                 maxProperties: 1000
                                 additionalProperties:
                                   type: string
@@ -433,10 +433,10 @@ spec:
                   description: The generation of the spec that this status describes; -1 until the syncer has seen it.
                 source:
                   type: string
-                  description: Kind/namespace/name of the source.
+                  description: Kind/namespace/name of the source, or the aliases of several.
                 observedSourceVersion:
                   type: string
-                  description: The resourceVersion of the source that this status describes.
+                  description: The resourceVersion of the source that this status describes; of several, the highest.
                 targetCount:
                   type: integer
                   description: How many copies there should be.
@@ -702,6 +702,9 @@ spec:
                           description: The waves for which this revision has been approved.
                           items:
                             type: string
+                        storesCertificates:
+                          type: boolean
+                          description: Whether there may be a Secret of retained certificates.
                         keyId:
                           type: string
                           description: Identifies the key that the fingerprints were made with.

@@ -113,10 +113,10 @@ spec:
                   description: The generation of the spec that this status describes; -1 until the syncer has seen it.
                 source:
                   type: string
-                  description: Kind/namespace/name of the source.
+                  description: Kind/namespace/name of the source, or the aliases of several.
                 observedSourceVersion:
                   type: string
-                  description: The resourceVersion of the source that this status describes.
+                  description: The resourceVersion of the source that this status describes; of several, the highest.
                 targetCount:
                   type: integer
                   description: How many copies there should be.
@@ -382,6 +382,9 @@ spec:
                           description: The waves for which this revision has been approved.
                           items:
                             type: string
+                        storesCertificates:
+                          type: boolean
+                          description: Whether there may be a Secret of retained certificates.
                         keyId:
                           type: string
                           description: Identifies the key that the fingerprints were made with.

@@ -72,8 +72,6 @@ spec:
               type: object
             spec:
               type: object
-              required:
-                - source
               description: What to share, and with whom.
               x-kubernetes-preserve-unknown-fields: true
               properties:
@@ -82,7 +80,7 @@ spec:
                   required:
                     - kind
                     - name
-                  description: The object to share, in this namespace.
+                  description: The object to share, in this namespace. Set either this or sources.
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
                     kind:
@@ -94,6 +92,176 @@ spec:
                     name:
                       type: string
                       description: The source's name.
+                sources:
+                  type: array
+                  maxItems: 32
+                  description: What output is built from.
+                  items:
+                    type: object
+                    required:
+                      - as
+                      - kind
+                    description: An object, or the objects that a selector picks.
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      as:
+                        type: string
+                        description: The word by which output refers to it.
+                      kind:
+                        type: string
+                        enum:
+                          - Secret
+                          - ConfigMap
+                        description: Its kind.
+                      name:
+                        type: string
+                        description: Its name. Set either this or selector.
+                      selector:
+                        type: object
+                        description: Picks objects by their labels, as any Kubernetes label selector does.
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          matchLabels:
+                            type: object
+                            description: Labels that it must have.
+                            maxProperties: 1000
+                            additionalProperties:
+                              type: string
+                              default: ""
+                          matchExpressions:
+                            type: array
+                            maxItems: 64
+                            description: Requirements that must all hold.
+                            items:
+                              type: object
+                              required:
+                                - key
+                                - operator
+                              description: A requirement on one label.
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                key:
+                                  type: string
+                                  description: The label.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How the label relates to the values.
+                                values:
+                                  type: array
+                                  maxItems: 1000
+                                  description: Required for In and NotIn, and only for them.
+                                  items:
+                                    type: string
+                      namespace:
+                        type: string
+                        description: The default is this object's.
+                      optional:
+                        type: boolean
+                        description: Whether the copy is built without it when it is missing.
+                output:
+                  type: object
+                  description: What the copies are, if not the source as it is.
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    kind:
+                      type: string
+                      enum:
+                        - Secret
+                        - ConfigMap
+                      description: The copies' kind. The default is that of source.
+                    name:
+                      type: string
+                      description: The copies' name, unless a target has one. The default is that of source.
+                    type:
+                      type: string
+                      maxLength: 253
+                      description: The Secret's type. The keys that it requires must be there.
+                    from:
+                      type: array
+                      maxItems: 32
+                      description: Takes all keys of these sources, through syncPolicy.keys and renameKeys. The default is source, if there is no data.
+                      items:
+                        type: string
+                    data:
+                      type: array
+                      maxItems: 64
+                      description: Keys that are built.
+                      items:
+                        type: object
+                        required:
+                          - key
+                        description: One key of the copy. Set one of template, certificates and dockerConfig.
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          key:
+                            type: string
+                            description: Its name.
+                          template:
+                            type: string
+                            description: "Text with ${alias.key} and ${namespace.name}, each with optional filters, as in ${db.user|urlencode}: urlencode, json, base64 and trim. $${ is a literal ${."
+                          certificates:
+                            type: object
+                            required:
+                              - from
+                            description: "A trust bundle: each certificate in these sources once, and nothing else."
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              from:
+                                type: array
+                                maxItems: 64
+                                description: Each is alias, or alias.key.
+                                items:
+                                  type: string
+                                  maxLength: 317
+                              format:
+                                type: string
+                                enum:
+                                  - pem
+                                  - pkcs12
+                                description: The default is pem. pkcs12 is a trust store that Java reads.
+                              password:
+                                type: string
+                                maxLength: 256
+                                description: Of a pkcs12 store. The default is changeit.
+                              retainSeconds:
+                                type: integer
+                                minimum: 0
+                                maximum: 31536000
+                                description: How long a certificate stays after it has left the sources, so that a CA can be rotated with an overlap.
+                          dockerConfig:
+                            type: object
+                            required:
+                              - from
+                            description: The logins of registry Secrets, merged.
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              from:
+                                type: array
+                                maxItems: 32
+                                description: Their aliases.
+                                items:
+                                  type: string
+                    expose:
+                      type: boolean
+                      description: Allows a Secret's values in a ConfigMap.
+                imagePullSecret:
+                  type: object
+                  required:
+                    - serviceAccounts
+                  description: Adds the copy, a registry Secret, to the imagePullSecrets of new pods in the targets.
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    serviceAccounts:
+                      type: array
+                      maxItems: 64
+                      description: Names or globs of the service accounts whose pods get it.
+                      items:
+                        type: string
                 targets:
                   type: array
                   maxItems: 1000
@@ -110,7 +278,7 @@ spec:
                         description: A namespace, or a glob such as team-*.
                       name:
                         type: string
-                        description: The copy's name. The default is the source's.
+                        description: The copy's name. The default is the output's, or the source's.
                 namespaceSelector:
                   type: object
                   description: Picks namespaces by their labels, as any Kubernetes label selector does.
@@ -118,7 +286,7 @@ spec:
                   properties:
                     matchLabels:
                       type: object
-                      description: Labels that a namespace must have.
+                      description: Labels that it must have.
                       maxProperties: 1000
                       additionalProperties:
                         type: string
@@ -237,7 +405,7 @@ spec:
                     inheritAnnotations:
                       type: array
                       maxItems: 64
-                      description: Globs of the source's annotations to carry over; only exact names if keys are filtered. Those that hold the whole object, track ownership or steer a replicator never are.
+                      description: Globs of the source's annotations to carry over; only exact names if keys are filtered or there is an output. Those that hold the whole object, track ownership or steer a replicator never are.
                       items:
                         type: string
                 strategy:
@@ -283,7 +451,7 @@ spec:
                             properties:
                               matchLabels:
                                 type: object
-                                description: Labels that a namespace must have.
+                                description: Labels that it must have.
                                 maxProperties: 1000
                                 additionalProperties:
                                   type: string
@@ -481,10 +649,40 @@ spec:
                   description: The generation of the spec that this status describes; -1 until the syncer has seen it.
                 source:
                   type: string
-                  description: Kind/namespace/name of the source.
+                  description: Kind/namespace/name of the source, or the aliases of several.
                 observedSourceVersion:
                   type: string
-                  description: The resourceVersion of the source that this status describes.
+                  description: The resourceVersion of the source that this status describes; of several, the highest.
+                sources:
+                  type: array
+                  description: The objects that were read, for a CR that builds its copies.
+                  items:
+                    type: object
+                    required:
+                      - as
+                      - kind
+                      - namespace
+                      - name
+                      - resourceVersion
+                    properties:
+                      as:
+                        type: string
+                        description: Its alias.
+                      kind:
+                        type: string
+                        description: Secret or ConfigMap.
+                      namespace:
+                        type: string
+                        description: Its namespace.
+                      name:
+                        type: string
+                        description: Its name.
+                      resourceVersion:
+                        type: string
+                        description: The version that this status describes.
+                secretType:
+                  type: string
+                  description: The copies' type, for a CR with imagePullSecret.
                 targetCount:
                   type: integer
                   description: How many copies there should be.
@@ -772,6 +970,9 @@ spec:
                           description: The waves for which this revision has been approved.
                           items:
                             type: string
+                        storesCertificates:
+                          type: boolean
+                          description: Whether there may be a Secret of retained certificates.
                         keyId:
                           type: string
                           description: Identifies the key that the fingerprints were made with.

@@ -15,9 +15,13 @@
   resources: [{{ .resource }}]
   verbs: [list]
 {{- end }}
+# To know which pull secrets a pod gets.
+- apiGroups: [platform.platform.dev]
+  resources: [sharedresources]
+  verbs: [watch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
-  resourceNames: [propagator-defaults]
+  resourceNames: [propagator-defaults, propagator-pods]
   verbs: {{ toJson $verbs }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]

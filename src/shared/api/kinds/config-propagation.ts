@@ -5,6 +5,7 @@ import type { Kind } from '../kind.ts';
 import { CONFIG_PROPAGATION_PREFIX as PREFIX } from '../markers.ts';
 import { closed, oneOf, text } from '../schema.ts';
 import { Selector, selectorProblems } from '../selector.ts';
+import { copyOf } from '../sources.ts';
 import { commonDefaults, commonFields, commonIntent, ownNamespaceProblems } from './common.ts';
 import { copyMetadataOf, keyList, shapingFields, shapingProblems } from './shaping.ts';
 import { rolloutFields, rolloutIntent, rolloutProblems, strategyWithDefaults } from './strategy.ts';
@@ -46,7 +47,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
   const { namespace, name } = spec.sourceRef;
   return {
     owner,
-    source: { kind: 'ConfigMap', namespace, name },
+    ...copyOf({ kind: 'ConfigMap', namespace, name }, 'spec.sourceRef'),
     reach: { named: [], globs: [], selector: spec.namespaceSelector, excluded: spec.excludeNamespaces ?? [] },
     projection: {
       include: spec.dataKeys?.length ? spec.dataKeys : undefined,
@@ -77,7 +78,7 @@ export const configPropagation: Kind<Spec, StoredSpec> = {
   shortName: 'cprop',
   description: 'Copies a ConfigMap to every namespace that a selector matches, and rolls out its changes in batches.',
   finalizer: `${PREFIX}finalizer`,
-  sourceField: 'sourceRef',
+  sourceFields: ['sourceRef'],
   listsTargets: false,
   schema: Spec,
   *problems(spec, _owner, policy) {

@@ -2,6 +2,7 @@ import type { Static } from 'typebox';
 import type { Intent, Owner } from '../intent.ts';
 import type { Kind } from '../kind.ts';
 import { closed, text } from '../schema.ts';
+import { copyOf } from '../sources.ts';
 import { commonDefaults, commonFields, commonIntent, ownNamespaceProblems } from './common.ts';
 import { copyMetadataOf } from './shaping.ts';
 import { AT_ONCE } from './strategy.ts';
@@ -20,7 +21,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
   const { kind, namespace, name, uid } = owner;
   return {
     owner,
-    source: { kind: 'Secret', namespace: spec.fromNamespace, name },
+    ...copyOf({ kind: 'Secret', namespace: spec.fromNamespace, name }, 'spec.fromNamespace'),
     reach: { named: [{ namespace, name, path: 'metadata.namespace' }], globs: [], selector: undefined, excluded: [] },
     projection: { include: undefined, exclude: [], renames: [] },
     merge: false,
@@ -57,7 +58,7 @@ export const secretMirror: Kind<Spec, StoredSpec> = {
   shortName: 'smirror',
   description: 'Mirrors the Secret of the same name from another namespace into this one.',
   finalizer: undefined,
-  sourceField: 'fromNamespace',
+  sourceFields: ['fromNamespace'],
   listsTargets: false,
   schema: Spec,
   *problems({ fromNamespace }, owner, policy) {

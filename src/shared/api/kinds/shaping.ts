@@ -38,7 +38,7 @@ export const shapingFields = {
         Type.Array(text('annotation-glob'), {
           maxItems: 64,
           description:
-            "Globs of the source's annotations to carry over; only exact names if keys are filtered. Those that hold the whole object, track ownership or steer a replicator never are.",
+            "Globs of the source's annotations to carry over; only exact names if keys are filtered or there is an output. Those that hold the whole object, track ownership or steer a replicator never are.",
         }),
       ),
     }),
@@ -77,7 +77,7 @@ export function* shapingProblems(
   }
   for (const [index, glob] of inheritAnnotations.entries()) {
     if (!filtersKeys || !isGlob(glob)) continue;
-    const message = `${quote(glob)} could match an annotation that holds a filtered key's value; name each annotation exactly`;
+    const message = `${quote(glob)} could match an annotation that holds a value which the copy is not to have; name each annotation exactly`;
     yield { path: `spec.copyMetadata.inheritAnnotations[${index}]`, message };
   }
   if (Buffer.byteLength(Object.entries(annotations).flat().join('')) > MOST_ANNOTATION_BYTES) {

@@ -1,19 +1,21 @@
 import Type, { type Static } from 'typebox';
 import type { Policy } from '../../settings.ts';
-import { DATA_KINDS } from '../address.ts';
 import { isGlob } from '../glob.ts';
 import type { Intent, Owner, TargetEntry } from '../intent.ts';
 import type { Kind } from '../kind.ts';
 import { SHARED_RESOURCE_PREFIX as PREFIX } from '../markers.ts';
 import { closed, oneOf, type Problem, text } from '../schema.ts';
 import { Selector, selectorProblems } from '../selector.ts';
+import { namedSources } from '../sources.ts';
 import { commonDefaults, commonFields, commonIntent, ownNamespaceProblems } from './common.ts';
+import { outputFields, outputIntent } from './output.ts';
+import { outputProblems } from './output-problems.ts';
 import { copyMetadataOf, keyList, shapingFields, shapingProblems } from './shaping.ts';
 import { rolloutFields, rolloutIntent, rolloutProblems, strategyWithDefaults } from './strategy.ts';
 
 const Target = closed('Where a copy goes.', {
   namespace: text('namespace-glob', 'A namespace, or a glob such as team-*.'),
-  name: Type.Optional(text('object-name', "The copy's name. The default is the source's.")),
+  name: Type.Optional(text('object-name', "The copy's name. The default is the output's, or the source's.")),
 });
 
 const SyncPolicy = closed('Which keys are copied, and how.', {
@@ -37,10 +39,7 @@ const SyncPolicy = closed('Which keys are copied, and how.', {
 });
 
 const Spec = closed('What to share, and with whom.', {
-  source: closed('The object to share, in this namespace.', {
-    kind: oneOf(DATA_KINDS, "The source's kind."),
-    name: text('object-name', "The source's name."),
-  }),
+  ...outputFields,
   targets: Type.Optional(
     Type.Array(Target, {
       maxItems: 1000,
@@ -65,8 +64,8 @@ const Spec = closed('What to share, and with whom.', {
 type Spec = Static<typeof Spec>;
 type StoredSpec = Spec & Required<Pick<Spec, 'conflictPolicy' | 'onSourceMissing' | 'authorization'>>;
 
-function entriesOf({ source, targets = [] }: Partial<Spec>): TargetEntry[] {
-  return targets.map(({ namespace, name = source?.name ?? '' }, index) => ({
+function entriesOf({ targets = [] }: Partial<Spec>, defaultName: string): TargetEntry[] {
+  return targets.map(({ namespace, name = defaultName }, index) => ({
     namespace,
     name,
     path: `spec.targets[${index}]`,
@@ -74,7 +73,9 @@ function entriesOf({ source, targets = [] }: Partial<Spec>): TargetEntry[] {
 }
 
 function* targetProblems(spec: Partial<Spec>, owner: Owner, policy: Policy): Iterable<Problem> {
-  const entries = entriesOf(spec);
+  const built = outputIntent(spec, owner);
+  const entries = entriesOf(spec, built.output.name);
+  const sources = namedSources(built).filter(({ kind }) => kind === built.output.kind);
   if (entries.length === 0 && !spec.namespaceSelector) {
     yield { path: 'spec.targets', message: 'there is no target; list a namespace here, or set spec.namespaceSelector' };
   }
@@ -83,7 +84,7 @@ function* targetProblems(spec: Partial<Spec>, owner: Owner, policy: Policy): Ite
     const first = seenAt.get(`${namespace}/${name}`);
     if (first) yield { path, message: `is a duplicate of ${first}; remove one` };
     else seenAt.set(`${namespace}/${name}`, path);
-    if (namespace === owner.namespace && name === (spec.source?.name ?? '')) {
+    if (sources.some((source) => source.namespace === namespace && source.name === name)) {
       yield { path, message: 'is the source itself; choose another namespace, or give the copy another name' };
     }
     yield* ownNamespaceProblems(namespace, `${path}.namespace`, policy);
@@ -119,11 +120,12 @@ function withDefaults(spec: Spec, policy: Policy): StoredSpec {
 }
 
 function toIntent(spec: StoredSpec, owner: Owner): Intent {
-  const entries = entriesOf(spec);
+  const built = outputIntent(spec, owner);
+  const entries = entriesOf(spec, built.output.name);
   const { mode, keys, create = true } = spec.syncPolicy ?? {};
   return {
     owner,
-    source: { kind: spec.source.kind, namespace: owner.namespace, name: spec.source.name },
+    ...built,
     reach: {
       named: entries.filter(({ namespace }) => !isGlob(namespace)),
       globs: entries.filter(({ namespace }) => isGlob(namespace)),
@@ -147,11 +149,11 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
         [`${PREFIX}source-namespace`]: owner.namespace,
         [`${PREFIX}source-cr`]: owner.name,
       },
-      annotations: { [`${PREFIX}source-name`]: spec.source.name },
+      annotations: { [`${PREFIX}source-name`]: built.sources.map(({ name = '*' }) => name).join(',') },
       checksumAnnotation: `${PREFIX}checksum`,
       timeAnnotation: `${PREFIX}last-synced`,
     },
-    ...rolloutIntent(spec, spec.source.kind),
+    ...rolloutIntent(spec, built.output.kind),
     ...commonIntent(spec),
   };
 }
@@ -164,15 +166,17 @@ export const sharedResource: Kind<Spec, StoredSpec> = {
   shortName: 'shres',
   description: 'Shares a Secret or ConfigMap of this namespace with other namespaces, and keeps the copies in step.',
   finalizer: `${PREFIX}finalizer`,
-  sourceField: 'source',
+  sourceFields: ['source', 'sources'],
   listsTargets: true,
   schema: Spec,
   *problems(spec, owner, policy) {
     yield* ownNamespaceProblems(owner.namespace, 'metadata.namespace', policy);
+    const filtersKeys = spec.syncPolicy?.keys !== undefined;
+    yield* outputProblems(spec, filtersKeys || spec.renameKeys !== undefined, owner, policy);
     yield* targetProblems(spec, owner, policy);
     yield* selectorProblems(spec.namespaceSelector, 'spec.namespaceSelector');
     yield* syncPolicyProblems(spec.syncPolicy);
-    yield* shapingProblems(spec, spec.syncPolicy?.keys !== undefined);
+    yield* shapingProblems(spec, filtersKeys || spec.output !== undefined);
     yield* rolloutProblems(spec);
   },
   withDefaults,

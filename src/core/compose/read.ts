@@ -1,0 +1,28 @@
+import { describe } from '../../shared/api/address.ts';
+import { quote } from '../../shared/api/names.ts';
+import type { Source } from '../../shared/api/sources.ts';
+import { bytesOf } from '../content/content.ts';
+import type { Document } from '../content/document.ts';
+import type { Place } from '../plan/verdict.ts';
+import { CannotCompose } from './problem.ts';
+
+/** One object that a source names or selects, and that the CR may read. */
+export interface ReadObject {
+  source: Source;
+  place: Place;
+  document: Document;
+}
+
+export function valueIn({ document: { content } }: ReadObject, key: string): Buffer | undefined {
+  const entry = content.entries.get(key);
+  return entry && bytesOf(entry, content);
+}
+
+export function keyNotFound(where: string, key: string, path: string): CannotCompose {
+  return new CannotCompose('KeyNotFound', `${where} has no key ${quote(key)}, which ${path} needs; no copy is changed`);
+}
+
+export function collision(first: ReadObject, second: ReadObject, what: string): CannotCompose {
+  const both = `${describe(first.place)} and ${describe(second.place)}`;
+  return new CannotCompose('KeyCollision', `${both} have different ${what}; make them agree, or leave one out`);
+}

@@ -1,0 +1,106 @@
+// Certificates that stay in a bundle for a time after they have left its sources.
+//
+// One that has left cannot be read any more, and a copy can be forged. So the certificates of each revision that completes
+// are kept in a Secret in Propagator's namespace, which is a stored format. One that no completed revision had, such as a
+// wrong CA that the gate stopped, is never retained.
+import { Ajv } from 'ajv';
+import Type, { type Static } from 'typebox';
+import { type Address, keyOf } from '../../shared/api/address.ts';
+import type { Intent, Owner } from '../../shared/api/intent.ts';
+import { RETAINED_FOR, REVISION_OF } from '../../shared/api/markers.ts';
+import { compareText } from '../../shared/api/names.ts';
+import { type Bundle, sourceId } from '../../shared/api/sources.ts';
+import type { DataObject } from '../../shared/kube/objects.ts';
+import { NEVER } from '../../shared/time.ts';
+import type { Document } from '../content/document.ts';
+import type { Bundled } from './bundle.ts';
+import type { Composition } from './compose.ts';
+
+export interface Known extends Bundled {
+  /** When the first revision that only retains it was complete. */
+  since?: number | undefined;
+}
+
+/** The key that lists them. Each of the others is a fingerprint, and holds that certificate in DER. */
+const INDEX = 'index.json';
+const text = Type.String();
+const Index = Type.Object({
+  format: Type.Literal(1),
+  certificates: Type.Array(
+    Type.Object({ key: text, fingerprint: text, source: text, object: text, since: Type.Optional(Type.Number()) }),
+  ),
+});
+const isIndex = new Ajv({ meta: false, validateSchema: false }).compile<Static<typeof Index>>(Index);
+
+export function retentionAddress(productNamespace: string, { uid }: Owner): Address {
+  return { kind: 'Secret', namespace: productNamespace, name: `propagator-retained-${uid}` };
+}
+
+/** A Secret that somebody has damaged holds nothing, and is written anew. */
+export function knownIn({ content: { entries } }: Document): Known[] {
+  const bytesAt = (key: string): Buffer => Buffer.from(entries.get(key)?.value ?? '', 'base64');
+  try {
+    const index: unknown = JSON.parse(bytesAt(INDEX).toString());
+    const listed = isIndex(index) ? index.certificates : [];
+    return listed.map((each) => ({ ...each, der: bytesAt(each.fingerprint) })).filter(({ der }) => der.length > 0);
+  } catch {
+    return [];
+  }
+}
+
+function indexOf(known: readonly Known[]): string {
+  const certificates = known
+    .map(({ key, fingerprint, source, object, since }) => ({ key, fingerprint, source, object, since }))
+    .sort((a, b) => compareText(a.key, b.key) || compareText(a.fingerprint, b.fingerprint));
+  return Buffer.from(JSON.stringify({ format: 1, certificates } satisfies Static<typeof Index>)).toString('base64');
+}
+
+export function holdsKnown({ content }: Document, known: readonly Known[]): boolean {
+  return content.entries.get(INDEX)?.value === indexOf(known);
+}
+
+export function encodeKnown({ namespace, name }: Address, owner: Owner, known: readonly Known[]): DataObject {
+  const certificates = known.map(({ fingerprint, der }): [string, string] => [fingerprint, der.toString('base64')]);
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    type: 'propagator.platform.dev/retained',
+    metadata: { namespace, name, labels: { [REVISION_OF]: owner.uid }, annotations: { [RETAINED_FOR]: keyOf(owner) } },
+    data: { ...Object.fromEntries(certificates), [INDEX]: indexOf(known) },
+  };
+}
+
+function bundleAt({ output }: Intent, key: string): Bundle | undefined {
+  const bundle = output.data.find((entry) => entry.key === key)?.certificates;
+  return bundle?.retainSeconds ? bundle : undefined;
+}
+
+function endOf({ key, since = NEVER }: Known, intent: Intent): number {
+  return since + (bundleAt(intent, key)?.retainSeconds ?? 0) * 1000;
+}
+
+/** Without those whose time is up, or whose source has left their bundle. */
+export function stillKnown(known: readonly Known[], intent: Intent, now: number): Known[] {
+  const ids = new Map(intent.sources.map((source) => [source.as, sourceId(source)]));
+  const isAskedFor = ({ key, source }: Known): boolean =>
+    bundleAt(intent, key)?.from.some(({ alias }) => ids.get(alias) === source) ?? false;
+  return known.filter((each) => isAskedFor(each) && endOf(each, intent) > now);
+}
+
+/** What to keep once a rollout of this content is complete. The time of what it only retains starts now. */
+export function afterCompletion(
+  { present, retained }: Composition,
+  known: readonly Known[],
+  intent: Intent,
+  now: number,
+): Known[] {
+  const since = new Map(known.map((each) => [`${each.key} ${each.fingerprint}`, each.since]));
+  return [
+    ...present.filter(({ key }) => bundleAt(intent, key)),
+    ...retained.map((each) => ({ ...each, since: since.get(`${each.key} ${each.fingerprint}`) ?? now })),
+  ];
+}
+
+export function nextExpiry(known: readonly Known[], intent: Intent): number {
+  return known.reduce((first, each) => Math.min(first, endOf(each, intent)), NEVER);
+}

@@ -1,0 +1,56 @@
+// Where a revision's content came from. It is stored with the revision, so that history is no way back to a source which
+// the spec has dropped or which has withdrawn its consent. This is a stored format.
+import { hash } from 'node:crypto';
+import Type, { type Static } from 'typebox';
+import type { Intent } from '../../shared/api/intent.ts';
+import { aliasesShown, type Source, sourceId } from '../../shared/api/sources.ts';
+
+export const Provenance = Type.Object({
+  sources: Type.Array(
+    Type.Object({
+      id: Type.String(),
+      /** Short hashes of the keys of its objects: 500 whole keys would not fit an annotation. */
+      objects: Type.Array(Type.String()),
+      /** Whether it was in `output.from`. */
+      whole: Type.Boolean(),
+    }),
+  ),
+  /** The keys that `output.data` built. */
+  built: Type.Array(Type.String()),
+  /** Whether it has a Secret's values in a ConfigMap. */
+  exposes: Type.Boolean(),
+});
+export type Provenance = Static<typeof Provenance>;
+
+export function objectHash(key: string): string {
+  return hash('sha256', key, 'base64url').slice(0, 16);
+}
+
+/** That of a copy of one object as it is, which is all that the first release stored. */
+export function plainProvenance(sourceKey: string): Provenance {
+  return { sources: [{ id: sourceKey, objects: [objectHash(sourceKey)], whole: true }], built: [], exposes: false };
+}
+
+/** `used` has the id of the source and the key of the object, for each object that was read or has a certificate retained. */
+export function provenanceOf(
+  { sources, output }: Intent,
+  used: readonly { source: string; object: string }[],
+): Provenance {
+  const shown = aliasesShown(output);
+  const ofSource = (source: Source): Provenance['sources'] => {
+    const id = sourceId(source);
+    const objects = [...new Set(used.filter((each) => each.source === id).map(({ object }) => objectHash(object)))];
+    return objects.length > 0 ? [{ id, objects: objects.sort(), whole: output.from.includes(source.as) }] : [];
+  };
+  return {
+    sources: sources.flatMap(ofSource),
+    built: output.data.map(({ key }) => key),
+    exposes: output.kind === 'ConfigMap' && sources.some(({ as, kind }) => kind === 'Secret' && shown.has(as)),
+  };
+}
+
+/** The sources that it came from, and that the spec no longer takes in that way. */
+export function droppedSources(provenance: Provenance, { sources, output }: Intent): Provenance['sources'] {
+  const asked = sources.map((source) => ({ id: sourceId(source), whole: output.from.includes(source.as) }));
+  return provenance.sources.filter(({ id, whole }) => !asked.some((each) => each.id === id && (each.whole || !whole)));
+}

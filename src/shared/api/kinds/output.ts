@@ -1,0 +1,134 @@
+// The fields of a SharedResource that say what it reads, and what it builds from that.
+import Type, { type Static, type TObject } from 'typebox';
+import { DATA_KINDS } from '../address.ts';
+import type { Intent, Owner } from '../intent.ts';
+import { closed, oneOf, text } from '../schema.ts';
+import { ObjectSelector } from '../selector.ts';
+import { type KeyReference, LONE, type OutputEntry, type Source } from '../sources.ts';
+import { parseTemplate } from '../template.ts';
+import { MOST_SECONDS } from './common.ts';
+
+export const MOST_SOURCES = 32;
+
+const SourceEntry = closed('An object, or the objects that a selector picks.', {
+  as: text('alias', 'The word by which output refers to it.'),
+  kind: oneOf(DATA_KINDS, 'Its kind.'),
+  name: Type.Optional(text('object-name', 'Its name. Set either this or selector.')),
+  selector: Type.Optional(ObjectSelector),
+  namespace: Type.Optional(text('namespace', "The default is this object's.")),
+  optional: Type.Optional(Type.Boolean({ description: 'Whether the copy is built without it when it is missing.' })),
+});
+
+const Certificates = closed('A trust bundle: each certificate in these sources once, and nothing else.', {
+  from: Type.Array(Type.String({ maxLength: 317 }), { maxItems: 64, description: 'Each is alias, or alias.key.' }),
+  format: Type.Optional(oneOf(['pem', 'pkcs12'], 'The default is pem. pkcs12 is a trust store that Java reads.')),
+  password: Type.Optional(Type.String({ maxLength: 256, description: 'Of a pkcs12 store. The default is changeit.' })),
+  retainSeconds: Type.Optional(
+    Type.Integer({
+      minimum: 0,
+      maximum: MOST_SECONDS,
+      description:
+        'How long a certificate stays after it has left the sources, so that a CA can be rotated with an overlap.',
+    }),
+  ),
+});
+
+const DataEntry = closed('One key of the copy. Set one of template, certificates and dockerConfig.', {
+  key: text('data-key', 'Its name.'),
+  template: Type.Optional(
+    Type.String({
+      description:
+        'Text with ${alias.key} and ${namespace.name}, each with optional filters, as in ${db.user|urlencode}: urlencode, json, base64 and trim. $${ is a literal ${.',
+    }),
+  ),
+  certificates: Type.Optional(Certificates),
+  dockerConfig: Type.Optional(
+    closed('The logins of registry Secrets, merged.', {
+      from: Type.Array(text('alias'), { maxItems: MOST_SOURCES, description: 'Their aliases.' }),
+    }),
+  ),
+});
+
+export const outputFields = {
+  source: Type.Optional(
+    closed('The object to share, in this namespace. Set either this or sources.', {
+      kind: oneOf(DATA_KINDS, "The source's kind."),
+      name: text('object-name', "The source's name."),
+    }),
+  ),
+  sources: Type.Optional(
+    Type.Array(SourceEntry, { maxItems: MOST_SOURCES, description: 'What output is built from.' }),
+  ),
+  output: Type.Optional(
+    closed('What the copies are, if not the source as it is.', {
+      kind: Type.Optional(oneOf(DATA_KINDS, "The copies' kind. The default is that of source.")),
+      name: Type.Optional(
+        text('object-name', "The copies' name, unless a target has one. The default is that of source."),
+      ),
+      type: Type.Optional(
+        Type.String({ maxLength: 253, description: "The Secret's type. The keys that it requires must be there." }),
+      ),
+      from: Type.Optional(
+        Type.Array(text('alias'), {
+          maxItems: MOST_SOURCES,
+          description:
+            'Takes all keys of these sources, through syncPolicy.keys and renameKeys. The default is source, if there is no data.',
+        }),
+      ),
+      data: Type.Optional(Type.Array(DataEntry, { maxItems: 64, description: 'Keys that are built.' })),
+      expose: Type.Optional(Type.Boolean({ description: "Allows a Secret's values in a ConfigMap." })),
+    }),
+  ),
+  imagePullSecret: Type.Optional(
+    closed('Adds the copy, a registry Secret, to the imagePullSecrets of new pods in the targets.', {
+      serviceAccounts: Type.Array(text('name-glob'), {
+        maxItems: 64,
+        description: 'Names or globs of the service accounts whose pods get it.',
+      }),
+    }),
+  ),
+};
+export type OutputSpec = Static<TObject<typeof outputFields>>;
+export type DataEntry = Static<typeof DataEntry>;
+
+function sourcesOf({ source, sources = [] }: OutputSpec, { namespace: home }: Owner): Source[] {
+  if (source) return [{ ...source, as: LONE, namespace: home, optional: false, path: 'spec.source' }];
+  return sources.map(({ as, kind, name, selector = {}, namespace = home, optional = false }, index) => ({
+    as,
+    kind,
+    namespace,
+    optional,
+    path: `spec.sources[${index}]`,
+    ...(name === undefined ? { selector } : { name }),
+  }));
+}
+
+function keyReference(reference: string): KeyReference {
+  const dot = reference.indexOf('.');
+  return dot < 0
+    ? { alias: reference, key: undefined }
+    : { alias: reference.slice(0, dot), key: reference.slice(dot + 1) };
+}
+
+function entryOf({ key, template = '', certificates, dockerConfig }: DataEntry, index: number): OutputEntry {
+  const path = `spec.output.data[${index}]`;
+  if (dockerConfig) return { key, path, dockerConfig };
+  if (certificates) {
+    const { from, format = 'pem', password = 'changeit', retainSeconds = 0 } = certificates;
+    return { key, path, certificates: { from: from.map(keyReference), format, password, retainSeconds } };
+  }
+  const parsed = parseTemplate(template);
+  return { key, path, template: parsed.problem === undefined ? parsed.template : [] };
+}
+
+/** None of its defaults is stored, since each follows another field. It takes a spec with problems too. */
+export function outputIntent(spec: OutputSpec, owner: Owner): Pick<Intent, 'sources' | 'output' | 'pullSecretFor'> {
+  const { source, output = {}, imagePullSecret } = spec;
+  const { kind = source?.kind ?? 'Secret', name = source?.name ?? '', type, data = [], expose = false } = output;
+  const from = output.from ?? (source && data.length === 0 ? [LONE] : []);
+  return {
+    sources: sourcesOf(spec, owner),
+    output: { kind, name, type, from, data: data.map(entryOf), expose },
+    pullSecretFor: imagePullSecret?.serviceAccounts ?? [],
+  };
+}
