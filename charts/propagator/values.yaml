@@ -39,6 +39,12 @@ injectPullSecrets: false
 # LOG_LEVEL
 logLevel: info
 
+compat:
+  # COMPAT_ANNOTATIONS: follow the annotations of these tools: reflector, replicator, kubed.
+  annotations: []
+  # COMPAT_SOURCE_NAMESPACES: names or globs. Annotations there may push to namespaces that have not consented.
+  sourceNamespaces: []
+
 # For the metrics of health gates.
 prometheus:
   # PROMETHEUS_URL, such as http://prometheus.monitoring:9090.

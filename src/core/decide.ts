@@ -133,12 +133,14 @@ function readKeys(intent: Intent, { sources }: Observed, rollout?: Rollout): str
 export function decide(intent: Intent, observed: Observed, state: Rollout | undefined, now: number): Decision {
   const content = wantedContent(intent, observed, state, now);
   const { payload } = content;
-  const plan = planTargets({ intent, view: observed.view, now }, content);
+  const hashes = observed.view.cache.hashesOf(intent);
+  const hasSameReach = state?.stage.name === 'Complete' && state.reachHash === hashes.reachHash;
+  const plan = planTargets({ intent, view: observed.view, now, hasSameReach }, content);
   const previous = state && withCurrentKey(state, observed, payload);
   const begun = begin(
     previous,
     intent,
-    observed.view.cache.hashesOf(intent),
+    hashes,
     payload && observed.fingerprint(payload.checksum),
     now,
     observed.steering.highestNamed + 1,

@@ -11,12 +11,14 @@ function digest(value: unknown): string {
 /** Of what decides where copies go. */
 function reachHash({ reach, output, authorization }: Intent): string {
   const entry = ({ namespace, name, path }: TargetEntry): object => ({ namespace, name, path });
-  const { named, globs, selector, excluded } = reach;
+  const { named, globs, selector, excluded, matched, pulls } = reach;
   const targets = {
     named: named.map(entry),
     globs: globs.map(entry),
     selector,
     excluded: excluded.length > 0 ? excluded : undefined,
+    matched: matched?.terms,
+    pulls: pulls?.terms,
   };
   return digest([targets, output.kind, output.name, authorization]);
 }

@@ -26,7 +26,7 @@ export {
   revisionOn,
 } from './plan/observed.ts';
 export { outcomeOf } from './plan/outcome.ts';
-export { placesToRead, plan, prepareToPlan } from './plan/plan.ts';
+export { findTargets, placesToRead, plan, prepareToPlan } from './plan/plan.ts';
 export { assessSources, isSelected, MOST_SOURCE_MIB, type SourceContent, unknownContent } from './plan/source.ts';
 export {
   type Cause,
@@ -46,7 +46,8 @@ export {
   type Write,
 } from './plan/verdict.ts';
 export type { ClusterView } from './plan/view.ts';
-export { readReplication } from './replicators/annotations.ts';
+export { glanceAt, readReplication } from './replicators/annotations.ts';
+export { type Annotated, EXACT_LABELS, type Generated, generate } from './replicators/generate.ts';
 export {
   includesNamespace,
   type NamePattern,
@@ -54,6 +55,7 @@ export {
   type Replication,
   type Replicator,
 } from './replicators/replication.ts';
+export { isOrWasCopy, requestsFor, requestsOn } from './replicators/stubs.ts';
 export { type ObservedContent, ownContent, revisionsToRead, sourcesToRead, wantedContent } from './rollout/content.ts';
 export { namespaceOfWatched } from './rollout/inputs.ts';
 export { isRestartable } from './rollout/restart-needed.ts';

@@ -19,3 +19,7 @@ export const INSTALLATION = {
   /** ValidatingWebhookConfiguration of the copy guard. */
   copiesConfiguration: 'propagator-copies',
 } as const;
+
+export function syncerUser(productNamespace: string): string {
+  return `system:serviceaccount:${productNamespace}:${INSTALLATION.syncer}`;
+}

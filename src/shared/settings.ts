@@ -1,3 +1,4 @@
+import { TOOLS, type Tool } from './api/generated.ts';
 import { FORMATS, NAMESPACE_GLOB, NAMESPACE_NAME } from './api/names.ts';
 import type { Environment } from './environment.ts';
 import { INSTALLATION } from './installation.ts';
@@ -16,6 +17,10 @@ export interface Policy {
   workloadRestarts: boolean;
   /** Whether the webhook gives pods their pull secrets. */
   injectPullSecrets: boolean;
+  /** The replicators whose annotations are followed. */
+  compatTools: readonly Tool[];
+  /** Names and globs. Annotations there may push to namespaces that have not consented. */
+  compatSourceNamespaces: readonly string[];
   /** The metrics that a health gate can name. Unset only on the command line, when it cannot tell. */
   metricNames: readonly string[] | undefined;
 }
@@ -26,6 +31,7 @@ export function readMetricQueries(env: Environment): Map<string, string> {
 }
 
 export function readPolicy(env: Environment): Policy {
+  const tools = env.list('COMPAT_ANNOTATIONS', new RegExp(`^(${TOOLS.join('|')})$`), TOOLS.join(', '));
   return {
     productNamespace: env.text('POD_NAMESPACE') ?? INSTALLATION.defaultNamespace,
     batchSize: env.integer('BATCH_SIZE', 1) ?? 5,
@@ -39,6 +45,8 @@ export function readPolicy(env: Environment): Policy {
     maxCopiesPerNamespace: env.integer('MAX_COPIES_PER_NAMESPACE', 1),
     workloadRestarts: env.flag('WORKLOAD_RESTARTS') ?? false,
     injectPullSecrets: env.flag('INJECT_PULL_SECRETS') ?? false,
+    compatTools: TOOLS.filter((tool) => tools?.includes(tool)),
+    compatSourceNamespaces: env.list('COMPAT_SOURCE_NAMESPACES', NAMESPACE_GLOB, 'namespace names or globs') ?? [],
     metricNames: [...readMetricQueries(env).keys()],
   };
 }

@@ -1,4 +1,5 @@
 // What happens when a CR is deleted, or turns out to be gone. Its copies go at once, without batches.
+
 import {
   type Change,
   type ClusterView,
@@ -16,6 +17,7 @@ import { listSome } from '../shared/api/names.ts';
 import { retainsCertificates } from '../shared/api/sources.ts';
 import { NEVER } from '../shared/time.ts';
 import type { CopyChanger } from './apply/copies.ts';
+import type { Ending } from './generator.ts';
 import type { CopyReader } from './observe/copies.ts';
 import type { Pass } from './pass.ts';
 import type { Reporter } from './report/reporter.ts';
@@ -44,8 +46,8 @@ export class CleanUp {
     private readonly reporter: Reporter,
   ) {}
 
-  /** Follows the CR's policy for every copy, and then lets the CR go. Returns when the next pass is due. */
-  async finalize(pass: Pass, resource: Resource): Promise<number> {
+  /** Deals with every copy, and then lets the CR go. Returns when the next pass is due. */
+  async finalize(pass: Pass, resource: Resource, ending: Ending): Promise<number> {
     const { reporter, services } = this;
     const { kind, owner, intent, object } = resource.declaration;
     // Its copy has an ownerReference, and is the garbage collector's business.
@@ -53,8 +55,14 @@ export class CleanUp {
     // A write that landed after the clean-up would leave a copy behind. Its end brings us back here.
     if (this.hanging.running.size > 0) return NEVER;
 
-    const plan = (view: ClusterView): Leftover[] =>
-      intent ? planCleanUp({ intent, view, now: services.clock() }) : planRelease(view, owner);
+    const plan = (view: ClusterView): Leftover[] => {
+      if (ending === 'touch nothing') return [];
+      if (!intent || ending === 'release') return planRelease(view, owner);
+      return planCleanUp(
+        { intent, view, now: services.clock() },
+        ending === 'source missing' ? 'SourceMissing' : 'OwnerDeleted',
+      );
+    };
     const { leftovers, made, resumeAt } = await this.sweep(pass, owner, plan, () => resource.confirm());
     if (made.length > 0) reporter.post(resource, noticeOfChanges('CleanedUp', 'on deletion', made));
     if (resumeAt !== undefined) {

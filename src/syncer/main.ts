@@ -30,7 +30,7 @@ export async function runSyncer(env: Environment): Promise<never> {
   // The Lease has a client of its own, so that a renewal never queues behind a fan-out.
   const leadership = new Leadership(new KubeClient(connection), policy.productNamespace, identity, log);
   const client = new KubeClient(connection, { limits, fence: leadership.fence });
-  const caches = new Caches(client, policy, clock);
+  const caches = new Caches(client, policy, clock, log);
   const controller = new Controller();
 
   const registry = createRegistry(() => caches.watches);
@@ -43,7 +43,7 @@ export async function runSyncer(env: Environment): Promise<never> {
   await serveProbes(settings, registry, () => (listed ? undefined : 'the caches have not been filled yet'));
 
   log.info({ identity, policy, limits }, 'starting');
-  await Promise.race([caches.fill(terminated, log), aborted(terminated)]);
+  await Promise.race([caches.fill(terminated), aborted(terminated)]);
   listed = true;
 
   const shares = createShares(limits.concurrency);

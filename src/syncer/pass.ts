@@ -10,6 +10,8 @@ export const MOST_TARGET_BYTES = 56 * MIB;
 /** One run of a CR: whether there has been news since it began, and the large things that it keeps in memory. */
 export class Pass {
   readonly memory = new MemoryUse();
+  /** By key, the version of a source that the spec was generated from. The pass must not serve another. */
+  readonly assumed = new Map<string, string | undefined>();
   private targetBytes = 0;
 
   constructor(

@@ -12,6 +12,7 @@ import { Applier } from './apply/applier.ts';
 import { CopyChanger } from './apply/copies.ts';
 import { CleanUp } from './clean-up.ts';
 import { Focus } from './focus.ts';
+import { type Generation, Generator } from './generator.ts';
 import { NotLeader } from './leadership.ts';
 import { ifInMemory, MIB } from './memory.ts';
 import { CopyReader } from './observe/copies.ts';
@@ -38,6 +39,7 @@ function tenantOf(key: string): Tenant {
 /** What is kept for one CR between passes. All that it remembers may be lost. */
 interface Worker extends Parts {
   uid: string | undefined;
+  generator: Generator;
   cleanUp: CleanUp;
   /** A new spec or content may be the cure for what has failed, so nothing then waits out its backoff. */
   retryAll(): void;
@@ -88,9 +90,12 @@ export class Reconciler {
     worker.sourceVersion = caches.sourceVersionOf(key);
     const notePassEnd = this.services.shares.concurrency.notePass(key);
     try {
-      if (resource) return await this.reconcileDeclared(pass, resource, worker);
+      const generated = await worker.generator.run(pass, declaration);
+      if (resource) return await this.reconcileDeclared(pass, resource, worker, generated);
       caches.quota?.note(worker.requests.tenant);
-      const nextAt = await worker.cleanUp.releaseOrphans(pass, named.kind, named.owner);
+      const nextAt = generated?.frozenBy
+        ? (generated.retryAt ?? NEVER)
+        : await worker.cleanUp.releaseOrphans(pass, named.kind, named.owner);
       if (nextAt === NEVER) this.forget(key);
       return nextAt;
     } catch (error) {
@@ -109,7 +114,12 @@ export class Reconciler {
     return this.services.revisions.sweep((uid) => uids.has(uid));
   }
 
-  private async reconcileDeclared(pass: Pass, resource: Resource, worker: Worker): Promise<number> {
+  private async reconcileDeclared(
+    pass: Pass,
+    resource: Resource,
+    worker: Worker,
+    generated: Generation | undefined,
+  ): Promise<number> {
     const { key, intent, problems, object } = resource.declaration;
     const { resources, quota } = this.services.caches;
     pass.keep(resource.declaration, resources.all.get(key)?.bytes ?? 0);
@@ -117,12 +127,15 @@ export class Reconciler {
     // A deletion raises the generation too.
     if (worker.generation !== object.metadata.generation) worker.retryAll();
     worker.generation = object.metadata.generation;
-    if (object.metadata.deletionTimestamp) return worker.cleanUp.finalize(pass, resource);
-    if (!intent) {
-      const content = unknownContent({ reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) });
+    if (object.metadata.deletionTimestamp)
+      return worker.cleanUp.finalize(pass, resource, generated?.ending ?? 'follow the policy');
+    if (!intent || generated?.frozenBy) {
+      const content = unknownContent(
+        generated?.frozenBy ?? { reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) },
+      );
       const plan = { targets: [], leftovers: [] };
       await worker.reporter.store(resource, { intent, content, plan, rollout: undefined, failures: new Map() });
-      return NEVER;
+      return generated?.retryAt ?? NEVER;
     }
     await resource.setFinalizer(true);
     const resyncAt = this.resyncIfDue(key, intent, worker);
@@ -201,6 +214,7 @@ export class Reconciler {
       samples,
       quota: caches.quota,
       focus: new Focus(),
+      generator: new Generator(services, requests, sources),
       cleanUp: new CleanUp(services, requests, reader, copies, hanging, reporter),
       retryAll,
       generation: undefined,

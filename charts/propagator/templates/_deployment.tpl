@@ -11,6 +11,8 @@ after SIGTERM).
 {{- $queries := (include "propagator.prometheus" .root | fromJson).queries }}
 {{- $shared := dict
   "BATCH_SIZE" $values.batchSize
+  "COMPAT_ANNOTATIONS" ($values.compat).annotations
+  "COMPAT_SOURCE_NAMESPACES" ($values.compat).sourceNamespaces
   "INJECT_PULL_SECRETS" $values.injectPullSecrets
   "EXCLUDED_NAMESPACES" $values.excludedNamespaces
   "ALLOWED_NAMESPACES" $values.allowedNamespaces

@@ -144,6 +144,9 @@ export async function readPlan(snapshot: Snapshot, intent: Intent, focus: Focus 
     if (refused.length > 0) gaps.push(`you may not get the namespaces ${listSome(refused)}`);
   }
 
+  if (intent.reach.pulls && !(await snapshot.findStubs(intent.output.kind)))
+    gaps.push(`you may not list ${intent.output.kind}s in all namespaces, so the stubs are unknown`);
+
   const { observed, content } = await readContent(snapshot, intent);
   const isHidden = content.obstacle?.reason === FORBIDDEN;
   if (isHidden) gaps.push(content.lookup.message);

@@ -11,6 +11,7 @@ import {
   type Place,
   PlanCache,
   placeOf,
+  requestsOn,
 } from '../../core/index.ts';
 import { type Address, DATA_KINDS, type DataKind, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
@@ -36,6 +37,9 @@ export class Snapshot implements ClusterView {
   private readonly observations = new Map<string, Observation>();
   private readonly copies = new Map<string, { place: Place; owner: string }>();
   private readonly documents = new Map<string, Document | undefined>();
+
+  private readonly stubs = new Map<DataKind, Promise<boolean>>();
+  private readonly requests = new Map<string, { place: Place; requests: string[] }>();
 
   private constructor(
     readonly cluster: Cluster,
@@ -91,6 +95,24 @@ export class Snapshot implements ClusterView {
     );
   }
 
+  stubsAsking(request: string): Place[] {
+    return [...this.requests.values()].flatMap(({ place, requests }) => (requests.includes(request) ? place : []));
+  }
+
+  /** Resolves to false if the user may not list that kind across the cluster. */
+  findStubs(kind: DataKind): Promise<boolean> {
+    const list = async (): Promise<boolean> => {
+      for await (const { metadata } of this.cluster.client.list(RESOURCES[kind], { metadataOnly: true })) {
+        const [place, requests] = [placeOf(kind, metadata), requestsOn(kind, metadata)];
+        if (requests.length > 0 && !this.requests.has(place.key)) this.requests.set(place.key, { place, requests });
+      }
+      return true;
+    };
+    const listed = this.stubs.get(kind) ?? list().catch(tolerate(403)).then(Boolean);
+    this.stubs.set(kind, listed);
+    return listed;
+  }
+
   /** Keeps only digests. A place that the user may not read stays unread. */
   async inspect(place: Place): Promise<void> {
     if (this.observations.has(place.key)) return;
@@ -122,7 +144,9 @@ export class Snapshot implements ClusterView {
 
   suppose(address: Address, object: DataObject): void {
     this.hold(address, object);
-    this.see(placeOf(address.kind, address), observeObject(object));
+    const place = placeOf(address.kind, address);
+    this.see(place, observeObject(object));
+    this.requests.set(place.key, { place, requests: requestsOn(place.kind, object.metadata) });
   }
 
   see(place: Place, observation: Observation): void {

@@ -1,6 +1,7 @@
 import { Type } from 'typebox';
 import { Value } from 'typebox/value';
 import { parseAllDocuments } from 'yaml';
+import { TOOLS } from '../../shared/api/generated.ts';
 import { INSTALLATION } from '../../shared/installation.ts';
 import type { Site } from './control-plane.ts';
 import { outputOf } from './execute.ts';
@@ -67,7 +68,13 @@ export class Chart {
         `--set=webhook.service.port=${this.webhookPort}`,
       ],
       {
-        input: JSON.stringify({ workloadRestarts: true, injectPullSecrets: true, ...values }),
+        // These only grant rights and install webhook configurations. What is done with them is up to the variables.
+        input: JSON.stringify({
+          workloadRestarts: true,
+          injectPullSecrets: true,
+          compat: { annotations: TOOLS },
+          ...values,
+        }),
         // A home of its own keeps helm from the user's kubeconfig and plugins.
         env: { HOME: folder.privatePath('helm') },
         signal: supervisor.signal,

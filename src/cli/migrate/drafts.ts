@@ -1,5 +1,5 @@
 // The CRs that say what one source's annotations say, before anything is known about the objects in their way.
-import { includesNamespace, type Place } from '../../core/index.ts';
+import { EXACT_LABELS, includesNamespace, type Place } from '../../core/index.ts';
 import { isGlob, matchesAnyGlob } from '../../shared/api/glob.ts';
 import { ACCEPT_FROM } from '../../shared/api/markers.ts';
 import { listSome } from '../../shared/api/names.ts';
@@ -8,9 +8,6 @@ import type { Snapshot } from '../cluster/snapshot.ts';
 import { type Draft, declareDraft, isEmpty } from './manifest.ts';
 import type { Source, Warn } from './scan.ts';
 import { limitedTo, type Targets, targetsFor } from './targets.ts';
-
-/** Labels that users rely on in copies, and that `inheritLabels` carries over only by their exact names. */
-const EXACT_LABELS = ['argocd.argoproj.io/secret-type', 'reconcile.fluxcd.io/watch'];
 
 const NO_TARGETS: Targets = { entries: [], excluded: [] };
 

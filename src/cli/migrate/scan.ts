@@ -48,7 +48,8 @@ const RBAC_RESOURCES: readonly Resource[] = [
 ];
 
 function warnOfProblems(about: Reference, { problems }: Replication, warn: Warn): void {
-  for (const { annotation, message } of problems) warn(about, `the annotation ${quote(annotation)} ${message}`);
+  for (const { annotation, message, effect = '' } of problems)
+    warn(about, `the annotation ${quote(annotation)} ${message}${effect}`);
 }
 
 async function warnOfOtherKinds(cluster: Cluster, warn: Warn): Promise<void> {

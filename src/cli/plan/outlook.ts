@@ -1,6 +1,6 @@
 // Which CRs an input concerns, and what each would do given what the others do.
 
-import { type Declaration, isRemoval } from '../../core/index.ts';
+import { type Declaration, isRemoval, requestsFor } from '../../core/index.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
@@ -38,13 +38,10 @@ function mayReadAny({ sources }: Intent, keys: ReadonlySet<string>): boolean {
   );
 }
 
-function isConcerned(
-  intent: Intent,
-  { namespaces, policy }: Snapshot,
-  staging: Staging,
-  touched: Set<string>,
-): boolean {
+function isConcerned(intent: Intent, snapshot: Snapshot, staging: Staging, touched: Set<string>): boolean {
+  const { namespaces, policy } = snapshot;
   return (
+    requestsFor(intent).some((request) => snapshot.stubsAsking(request).some(({ key }) => touched.has(key))) ||
     mayReadAny(intent, touched) ||
     [...resolveTargets(intent, namespaces, policy).keys()].some((key) => touched.has(key)) ||
     staging.namespaces.some(

@@ -1,9 +1,11 @@
 // Lays a proposal over a snapshot, as if it had been applied.
 import { isDeepStrictEqual } from 'node:util';
-import { contentOf } from '../../core/index.ts';
+import { type Annotated, contentOf, Document, generate } from '../../core/index.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
+import { generatedName } from '../../shared/api/generated.ts';
 import { interpret } from '../../shared/api/interpret.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
+import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
 import { APPROVED_BY, isCopy } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { type Namespace, namespaceOf } from '../../shared/api/targets.ts';
@@ -86,6 +88,31 @@ export class Staging {
     }
     this.snapshot.suppose(address, object);
     this.objects.add(keyOf(address));
+    for (const tool of this.snapshot.policy.compatTools)
+      this.stageGenerated({ source: address, tool }, Document.of(object));
+  }
+
+  /** As the syncer would write, freeze or delete the CR of an annotated source. */
+  private stageGenerated(annotated: Annotated, document: Document): void {
+    const { snapshot } = this;
+    const { source, tool } = annotated;
+    const wanted = generate(annotated, document, snapshot.policy);
+    for (const { message } of wanted.warnings) this.terminal.warn(`${describe(source)}: ${message}`);
+    const key = keyOf({ kind: sharedResource.kind, namespace: source.namespace, name: generatedName(source, tool) });
+    const live = snapshot.resources.get(key)?.object;
+    if (wanted.asks === 'for copies') {
+      const { spec } = wanted.resource;
+      snapshot.declare(sharedResource, { ...wanted.resource, ...live, spec });
+      this.resources.set(key, !live ? 'new' : isDeepStrictEqual(live.spec, spec) ? 'unchanged' : 'changed');
+    } else if (live && wanted.asks === 'for nothing' && wanted.isWithdrawal) {
+      snapshot.declare(sharedResource, {
+        ...live,
+        metadata: { ...live.metadata, deletionTimestamp: timestamp(Date.now()) },
+      });
+      this.resources.set(key, 'changed');
+    } else {
+      snapshot.resources.delete(key);
+    }
   }
 
   private async stageResource({ kind, namespace, name, manifest }: Proposed<Kind>): Promise<void> {

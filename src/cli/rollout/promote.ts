@@ -5,7 +5,7 @@ import type { CustomResource } from '../../shared/api/kind.ts';
 import { APPROVED } from '../../shared/api/markers.ts';
 import { quote } from '../../shared/api/names.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { ApiError } from '../../shared/kube/api-error.ts';
+import { denialOf } from '../../shared/kube/api-error.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { parseResourceSubject, spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
@@ -19,8 +19,6 @@ export interface PromoteOptions extends ClusterOptions {
   wave?: string;
   revision?: string;
 }
-
-const DENIAL = /^admission webhook "[^"]*" denied the request:\s*(?:- )?/;
 
 function parseRevision(text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
@@ -50,8 +48,8 @@ function unseenApproval({ metadata, status }: CustomResource): string | undefine
 }
 
 function explainDenial(error: unknown): never {
-  if (!(error instanceof ApiError) || !DENIAL.test(error.message)) throw error;
-  throw new UsageError(`the approval was refused: ${error.message.replace(DENIAL, '').replaceAll('\n- ', '; ')}`);
+  const denial = denialOf(error);
+  throw denial === undefined ? error : new UsageError(`the approval was refused: ${denial}`);
 }
 
 export async function promote(

@@ -1,11 +1,17 @@
 // Whose an existing object is.
+
 import { type Address, keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
+import { mayTouchOthers } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
 import { CHECKSUM, hasManagedLabel, OWNER, OWNER_UID, RELEASED_FROM, SOURCE } from '../../shared/api/markers.ts';
 import { TOKEN_TYPES } from '../../shared/api/secret-types.ts';
-import { sourcesText } from '../../shared/api/sources.ts';
+import { loneSource, sourcesText } from '../../shared/api/sources.ts';
 import type { Metadata, OwnerReference } from '../../shared/kube/objects.ts';
+import type { Policy } from '../../shared/settings.ts';
+import type { Hashed } from '../content/content.ts';
+import { glanceAt } from '../replicators/annotations.ts';
+import { requestsOn } from '../replicators/stubs.ts';
 import { includesAll, refersTo, releasedHoldUntil } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
 import type { ClusterView, PlanInputs } from './view.ts';
@@ -32,7 +38,26 @@ export function ownerNamedBy(
   return uid === undefined ? undefined : view.ownerWithUid(uid);
 }
 
-export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObject): Claim {
+/**
+ * Whether the replicator that the CR takes over from pushed this object, from the CR's source. Markers that name no source
+ * would fit any tenant's, so they count only for an author with rights here, or where the data is the same already.
+ */
+function wasPushedFor(intent: Intent, { metadata, keys }: ObservedObject, payload: Hashed, policy: Policy): boolean {
+  const source = intent.takesOverFrom && loneSource(intent);
+  if (!source) return false;
+  const glances = glanceAt(source.kind, metadata);
+  const copyOf = glances.find(({ tool }) => tool.id === intent.takesOverFrom)?.copyOf;
+  const isStub = requestsOn(source.kind, metadata).length > 0;
+  if (!copyOf || isStub || glances.some(({ tool, hasSettings }) => hasSettings && tool.id === intent.takesOverFrom))
+    return false;
+  if (copyOf.source) return copyOf.source.namespace === source.namespace && copyOf.source.name === source.name;
+  const isEqual =
+    keys.holds(payload) &&
+    (glances.find((each) => each.keys)?.keys?.length ?? keys.digests.size) === payload.digests.size;
+  return metadata.name === source.name && (isEqual || mayTouchOthers(intent, metadata.namespace ?? '', policy));
+}
+
+export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObject, payload: Hashed): Claim {
   const { metadata } = observed;
   const { annotations = {} } = metadata;
   const us = keyOf(intent.owner);
@@ -49,7 +74,8 @@ export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObj
   const isRemnant =
     source === undefined ? hasManagedLabel(metadata) || CHECKSUM in annotations : source === sourcesText(intent);
   if (isRemnant) return { by: 'us' };
-  return { by: bearsSignature(intent, metadata) ? 'old-operator' : 'nobody' };
+  if (bearsSignature(intent, metadata)) return { by: 'old-operator' };
+  return { by: wasPushedFor(intent, observed, payload, view.policy) ? 'old-operator' : 'nobody' };
 }
 
 export function foreignController(

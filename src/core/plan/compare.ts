@@ -1,15 +1,20 @@
 // Compares an object that the CR may write with the wanted content, and says how to bring it there.
+
 import { keyOf } from '../../shared/api/address.ts';
 import { mayTouchOthers } from '../../shared/api/consent.ts';
-import { ALTERED_IN, CHECKSUM, JOINED, WANTED_TYPE } from '../../shared/api/markers.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { ALTERED_IN, CHECKSUM, JOINED, PULLED, WANTED_TYPE } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { deploymentToolOf } from '../../shared/api/other-tools.ts';
 import { satisfiesType } from '../../shared/api/secret-types.ts';
 import type { Target } from '../../shared/api/targets.ts';
 import type { CopyContent } from '../content/payload.ts';
+import { glanceAt } from '../replicators/annotations.ts';
+import { isOrWasCopy } from '../replicators/stubs.ts';
 import { alteredByAdmission } from './admission.ts';
 import type { OthersKeys, Wanted } from './cache.ts';
 import type { Claim } from './claim.ts';
+import { NOTHING_GIVEN } from './copy-metadata.ts';
 import { NO_KEYS, type ObservedKeys } from './keys.ts';
 import { alsoManagedBy, asJoined, bearsMarks, lacksMarkers, withAnnotations } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
@@ -43,6 +48,18 @@ function othersKeysIn(keys: ObservedKeys, { payload, othersKeys }: Wanted, merge
   return found;
 }
 
+/** Of the keys that are left when a replicator's object is taken over, those that it lists were its own, and go. */
+function withoutListed(
+  others: OthersKeys,
+  { takesOverFrom, output }: Intent,
+  { metadata }: ObservedObject,
+): OthersKeys {
+  if (!takesOverFrom || others.keep.size === 0 || isOrWasCopy(metadata)) return others;
+  const listed = new Set(glanceAt(output.kind, metadata).find(({ tool }) => tool.id === takesOverFrom)?.keys);
+  const keep = new Set([...others.keep].filter((key) => !listed.has(key)));
+  return { ...others, keep, exist: keep.size > 0 };
+}
+
 /** Whether somebody else created the object that we merge into. */
 function isJoined(
   inputs: PlanInputs,
@@ -52,7 +69,7 @@ function isJoined(
   claim: Claim,
 ): boolean {
   const { intent, view } = inputs;
-  if (!intent.merge) return false;
+  if (place.pulled || !intent.merge) return place.pulled;
   if (claim.by !== 'old-operator')
     return claim.by === 'nobody' || observed.metadata.annotations?.[JOINED] !== undefined;
   const showsAnotherOwner = others.exist || deploymentToolOf(observed.metadata) !== undefined;
@@ -76,16 +93,18 @@ export function compare(
   const { intent } = inputs;
   const { payload } = wanted;
   const { metadata, keys } = observed;
-  const others = othersKeysIn(keys, wanted, intent.merge, claim);
+  const others = withoutListed(othersKeysIn(keys, wanted, intent.merge, claim), intent, observed);
   const { clashes, keep } = others;
-  if (clashes.length > 0 && intent.onConflict === 'skip') {
+  if (clashes.length > 0 && !place.pulled && intent.onConflict === 'skip') {
     const message = `it has another value for ${listSome(clashes, 3, quote)}`;
     return { action: 'skip', place, reason: 'ConflictPolicySkip', message };
   }
 
   const joined = isJoined(inputs, place, observed, others, claim);
   const hasOldType = !joined && keepsType(keys, payload, claim);
-  let marks = joined ? asJoined(wanted.marks, intent, payload, keys.type) : wanted.marks;
+  // A stub's labels and annotations are its maker's.
+  const ours = place.pulled ? { ...wanted.marks, given: NOTHING_GIVEN } : wanted.marks;
+  let marks = joined ? asJoined(ours, intent, payload, keys.type, place.pulled ? PULLED : 'true') : ours;
   if (hasOldType) marks = withAnnotations(marks, { [WANTED_TYPE]: payload.type ?? '' });
   const hasRightType = joined || hasOldType || keys.type === payload.type;
   const differs = changesData({ observed, payload, keep });

@@ -25,6 +25,8 @@ export interface GivenMetadata {
   size: number;
 }
 
+export const NOTHING_GIVEN: GivenMetadata = { labels: {}, annotations: {}, digest: '', size: 0 };
+
 function* picked(entries: Labels = {}, isPicked: (key: string) => boolean): Steps<Labels> {
   const result: [string, string][] = [];
   for (const entry of Object.entries(entries)) {

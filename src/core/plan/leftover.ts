@@ -1,7 +1,17 @@
 // What becomes of a copy that is no longer wanted.
+
 import { isSame, keyOf, type Reference } from '../../shared/api/address.ts';
 import { mayWriteIn } from '../../shared/api/consent.ts';
-import { ACCEPT_FROM, hasManagedLabel, JOINED, OWNER_UID, WRITTEN_TO } from '../../shared/api/markers.ts';
+import { uidOnCopies } from '../../shared/api/generated.ts';
+import {
+  ACCEPT_FROM,
+  hasManagedLabel,
+  JOINED,
+  OUR_KEYS,
+  OWNER_UID,
+  PULLED,
+  WRITTEN_TO,
+} from '../../shared/api/markers.ts';
 import { satisfiesType } from '../../shared/api/secret-types.ts';
 import { namedSources } from '../../shared/api/sources.ts';
 import { pickedNames } from '../../shared/api/targets.ts';
@@ -30,7 +40,7 @@ function isAskedFor({ intent, view }: PlanInputs, { kind, namespace, name }: Pla
 
 /** Markers alone do not show that: a duplicate or a restore has them too. */
 function isWrittenByUs(inputs: PlanInputs, place: Place, { metadata }: ObservedObject): boolean {
-  const { uid } = inputs.intent.owner;
+  const uid = uidOnCopies(inputs.intent);
   const { annotations = {} } = metadata;
   // The webhook never saw an owner annotation without our label, and another uid means another author.
   if (!hasManagedLabel(metadata) || (annotations[OWNER_UID] ?? uid) !== uid) return false;
@@ -50,6 +60,14 @@ function wayToRemove(inputs: PlanInputs, place: Place, observed: ObservedObject)
   return immutable || !satisfiesType(keys.type, isTheirs) ? 'release' : 'withdraw';
 }
 
+/** A stub keeps what it was given, unless the source is gone and the stub's own keys can be told from ours. */
+function takesDataAway({ intent, hasSameReach }: PlanInputs, { metadata }: ObservedObject, cause: Cause): boolean {
+  const { annotations = {} } = metadata;
+  if (annotations[JOINED] === PULLED) return cause === 'SourceMissing' && OUR_KEYS in annotations;
+  const policy = (cause === 'TargetDropped' && hasSameReach && intent.onUnselected) || intent.onRemoval;
+  return cause === 'SourceMissing' || (cause !== 'InTheWay' && policy === 'delete');
+}
+
 /** Undefined when there is nothing to do or say. */
 export function judgeLeftover(inputs: PlanInputs, place: Place, cause: Cause): Leftover | undefined {
   const { intent, view } = inputs;
@@ -61,7 +79,8 @@ export function judgeLeftover(inputs: PlanInputs, place: Place, cause: Cause): L
   if (!isPresent(observed)) return undefined;
   if (observed.metadata.deletionTimestamp) return { action: 'linger', place, ...stuckTerminating(observed) };
 
-  if (namespace && !mayWriteIn(intent, namespace, view.policy)) {
+  const isStub = observed.metadata.annotations?.[JOINED] === PULLED;
+  if (namespace && !isStub && !mayWriteIn(intent, namespace, view.policy)) {
     if (intent.authorization === 'consent')
       return { action: 'release', place, observed, namespace, cause: 'ConsentWithdrawn' };
     // Only REQUIRE_CONSENT asks for it, and that removes nothing.
@@ -69,14 +88,14 @@ export function judgeLeftover(inputs: PlanInputs, place: Place, cause: Cause): L
       return { action: 'linger', place, ...consentMissing(inputs, place.namespace) };
     }
   }
-  const removes = cause === 'SourceMissing' || (cause !== 'InTheWay' && intent.onRemoval === 'delete');
+  const removes = takesDataAway(inputs, observed, cause);
   return { action: removes ? wayToRemove(inputs, place, observed) : 'release', place, observed, namespace, cause };
 }
 
 /** For a CR that is being deleted. */
-export function planCleanUp(inputs: PlanInputs): Leftover[] {
+export function planCleanUp(inputs: PlanInputs, cause: Cause = 'OwnerDeleted'): Leftover[] {
   const copies = inputs.view.copiesOf(keyOf(inputs.intent.owner));
-  return [...copies].flatMap((place) => judgeLeftover(inputs, place, 'OwnerDeleted') ?? []);
+  return [...copies].flatMap((place) => judgeLeftover(inputs, place, cause) ?? []);
 }
 
 /** For a CR that is gone, or deleted with an invalid spec. With no policy to follow, its copies are only released. */

@@ -1,8 +1,10 @@
 // The metadata that we put on a copy, and how it joins what others have put there.
+
 import { keyOf, type Reference } from '../../shared/api/address.ts';
+import { uidOnCopies } from '../../shared/api/generated.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import * as marker from '../../shared/api/markers.ts';
-import { deploymentToolOf, TOOL_KEYS } from '../../shared/api/other-tools.ts';
+import { deploymentToolOf, isToolMarker, steersReplicator } from '../../shared/api/other-tools.ts';
 import { sourcesText } from '../../shared/api/sources.ts';
 import type { Labels, Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { timestamp } from '../../shared/time.ts';
@@ -30,14 +32,15 @@ function without(entries: Labels = {}, isDropped: (key: string) => boolean): Lab
 }
 
 /** The markers that say whose a copy is, and nothing about its content. */
-function ownerMarks({ owner, sources, legacyMarkers }: Intent): Pick<Marks, 'labels' | 'annotations'> {
+function ownerMarks(intent: Intent): Pick<Marks, 'labels' | 'annotations'> {
+  const { owner, sources, legacyMarkers } = intent;
   return {
     labels: { ...legacyMarkers.labels, [marker.MANAGED]: 'true' },
     annotations: {
       ...legacyMarkers.signature,
       ...legacyMarkers.annotations,
       [marker.OWNER]: keyOf(owner),
-      [marker.OWNER_UID]: owner.uid,
+      [marker.OWNER_UID]: uidOnCopies(intent),
       [marker.SOURCE]: sourcesText({ sources }),
     },
   };
@@ -65,8 +68,14 @@ export function marksFor(intent: Intent, payload: CopyContent, given: GivenMetad
 }
 
 /** For an object that we merge into and did not create. It keeps its own type. */
-export function asJoined(marks: Marks, intent: Intent, payload: CopyContent, type: string | undefined): Marks {
-  return withAnnotations(marks, { ...checksumMarkers(intent, payload.checksumAs(type)), [marker.JOINED]: 'true' });
+export function asJoined(
+  marks: Marks,
+  intent: Intent,
+  payload: CopyContent,
+  type: string | undefined,
+  how: string = 'true',
+): Marks {
+  return withAnnotations(marks, { ...checksumMarkers(intent, payload.checksumAs(type)), [marker.JOINED]: how });
 }
 
 export function withAnnotations<Bearer extends { annotations?: Labels }>(bearer: Bearer, more: Labels): Bearer {
@@ -133,11 +142,11 @@ export function unmarked(metadata: Metadata): Metadata {
   return { ...metadata, labels: ofOthers(metadata, 'labels'), annotations: ofOthers(metadata, 'annotations') };
 }
 
-/** Only the labels and annotations that a decision reads: ours, and those by which a deployment tool claims an object. */
+/** Only the labels and annotations that a decision reads: ours, and those by which another tool claims an object. */
 export function abridged(metadata: Metadata): Metadata {
   const isList = (key: string): boolean => key === marker.OUR_LABELS || key === marker.OUR_ANNOTATIONS;
   const kept = (field: 'labels' | 'annotations'): Labels => ({
-    ...without(ofOthers(metadata, field), (key) => !TOOL_KEYS.includes(key)),
+    ...without(ofOthers(metadata, field), (key) => !isToolMarker(key)),
     ...without(metadata[field], (key) => !marker.hasOurPrefix(key) || isList(key)),
   });
   return { ...metadata, labels: kept('labels'), annotations: kept('annotations'), managedFields: undefined };
@@ -205,11 +214,14 @@ function holdSignature({ namespace, name, annotations = {} }: Metadata, sign: Si
 
 /**
  * A released object keeps what `copyMetadata` gave it, since whatever uses it may select by that. It keeps a hold too,
- * so that an override survives being restored before its CR.
+ * so that an override survives being restored before its CR. It loses what would make a replicator act in its namespace's name.
  */
 export function released(metadata: Metadata, formerOwner: Reference, sign?: Sign): Metadata {
+  const planted = new Set(marker.listIn(metadata.annotations, marker.OUR_ANNOTATIONS)?.filter(steersReplicator));
   const isDropped = (key: string): boolean =>
-    key === marker.HOLD ? !marker.hasManagedLabel(metadata) : marker.isMarker(key) && !marker.outlivesRelease(key);
+    key === marker.HOLD
+      ? !marker.hasManagedLabel(metadata)
+      : planted.has(key) || (marker.isMarker(key) && !marker.outlivesRelease(key));
   const annotations = { ...without(metadata.annotations, isDropped), [marker.RELEASED_FROM]: keyOf(formerOwner) };
   const result = {
     ...metadata,

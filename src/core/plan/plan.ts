@@ -1,8 +1,10 @@
 // Planning is pure: the same Intent and ClusterView give the same verdicts, in the syncer and on the command line.
+
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { finish, type Steps } from '../../shared/api/steps.ts';
 import type { Target, Unreachable } from '../../shared/api/targets.ts';
+import { requestsFor } from '../replicators/stubs.ts';
 import { consentMissing, judgeLeftover } from './leftover.ts';
 import { isPresent } from './observed.ts';
 import type { SourceContent } from './source.ts';
@@ -49,9 +51,14 @@ function applyQuota(inputs: PlanInputs, verdicts: Map<string, Verdict>): void {
       verdicts.set(key, { action: 'wait', place: verdict.place, ...overQuota(inputs) });
 }
 
+export function findTargets(intent: Intent, view: ClusterView, most?: number): Steps<Map<string, Target>> {
+  const stubs = requestsFor(intent).flatMap((request) => [...(view.stubsAsking?.(request) ?? [])]);
+  return view.cache.targetsOf(intent, view.policy).find(view.namespaces, stubs, most);
+}
+
 export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   const { intent, view } = inputs;
-  const targets = finish(view.cache.targetsOf(intent, view.policy).find(view.namespaces));
+  const targets = finish(findTargets(intent, view));
 
   const judgeReachable = content.payload
     ? judgeAgainst(inputs, content.payload, content.inherited)
@@ -64,7 +71,7 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   for (const [key, target] of targets) verdicts.set(key, judge(target));
   applyQuota(inputs, verdicts);
 
-  const causeToRemove = ({ key, namespace }: Place): Cause | undefined => {
+  const causeToRemove = ({ key }: Place): Cause | undefined => {
     const target = targets.get(key);
     if (!target) return 'TargetDropped';
     if (target.unreachable)
@@ -75,7 +82,7 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
     const { action } = verdicts.get(key) ?? {};
     if (action !== 'skip' && action !== 'conflict') return undefined;
     const observed = view.objectAt(key);
-    return isPresent(observed) && isStranded(inputs, namespace, observed) ? 'InTheWay' : undefined;
+    return isPresent(observed) && isStranded(inputs, target, observed) ? 'InTheWay' : undefined;
   };
   const leftovers: Leftover[] = [];
   for (const place of view.copiesOf(keyOf(intent.owner))) {

@@ -1,10 +1,12 @@
 // The verdict on one target.
+
 import { describe } from '../../shared/api/address.ts';
 import { mayRead, mayTouchOthers, sharingOf } from '../../shared/api/consent.ts';
-import { ALSO_MANAGED_BY, HOLD, heldUntil, JOINED } from '../../shared/api/markers.ts';
+import { ALSO_MANAGED_BY, HOLD, heldUntil, JOINED, PULLED } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import type { Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
+import { asksFor } from '../replicators/stubs.ts';
 import type { Wanted } from './cache.ts';
 import { type Claim, claimOn, foreignController, isMaintainedByKubernetes } from './claim.ts';
 import { compare } from './compare.ts';
@@ -24,6 +26,7 @@ const MISSING: Objection = {
   reason: 'TargetMissing',
   message: 'it does not exist, and syncPolicy.create is false; it is filled when it appears',
 };
+const NO_LONGER_ASKS = skip('it no longer asks to be filled');
 const MAINTAINED = conflict('OwnedByOther', 'Kubernetes itself maintains an object of this name; choose another name');
 
 export function stuckTerminating({ metadata }: ObservedObject): Explanation {
@@ -34,11 +37,10 @@ export function stuckTerminating({ metadata }: ObservedObject): Explanation {
 }
 
 /** Whether we merged into this object, and may no longer: it is then in the way, like any unmanaged one. */
-export function isStranded(inputs: PlanInputs, namespace: string, observed: ObservedObject): boolean {
-  return (
-    observed.metadata.annotations?.[JOINED] !== undefined &&
-    !(inputs.intent.merge && mayTouchOthers(inputs.intent, namespace, inputs.view.policy))
-  );
+export function isStranded({ intent, view }: PlanInputs, place: Target, observed: ObservedObject): boolean {
+  const joined = observed.metadata.annotations?.[JOINED];
+  if (joined === undefined || place.pulled) return false;
+  return joined === PULLED || !(intent.merge && mayTouchOthers(intent, place.namespace, view.policy));
 }
 
 /** Why an object that is not our copy cannot be taken or joined. */
@@ -49,11 +51,12 @@ function objectToTaking(
   { by }: Claim,
 ): Objection | undefined {
   const { intent, view } = inputs;
-  if (by === 'nobody') {
+  if (by === 'nobody' && !place.pulled) {
     if (!mayTouchOthers(intent, place.namespace, view.policy)) {
       return skip(`an unmanaged ${place.kind} is in the way, and consent does not cover overwriting or merging`);
     }
-    if (!intent.merge && intent.onConflict === 'skip')
+    // Merging into whatever has the name is a habit of the other tools that a takeover does not bring along.
+    if ((!intent.merge || intent.takesOverFrom) && intent.onConflict === 'skip')
       return skip(`an unmanaged ${place.kind} of this name is in the way`);
   }
   if (isMaintainedByKubernetes(place, observed)) return MAINTAINED;
@@ -61,7 +64,7 @@ function objectToTaking(
   if (controller)
     return conflict('OwnedByOther', `it is controlled by ${quote(`${controller.kind} ${controller.name}`)}`);
   // What the old operator wrote was a copy all along, whoever has named it as a source.
-  const readers = by === 'old-operator' ? [] : view.readersOf(place.key);
+  const readers = by === 'old-operator' && !intent.takesOverFrom ? [] : view.readersOf(place.key);
   const sharesWith = sharingOf(observed.metadata);
   for (const reader of readers) {
     if (mayRead(reader, place.namespace, sharesWith, view.policy))
@@ -75,6 +78,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
   if (observed === undefined) return { action: 'read', place };
   if (!isPresent(observed)) {
     if (isMaintainedByKubernetes(place, undefined)) return { place, ...MAINTAINED };
+    if (place.pulled) return { place, ...NO_LONGER_ASKS };
     if (!inputs.intent.creates) return { place, ...MISSING };
     // The tool still counts the object as its own, and its next upgrade must not be denied.
     const tool = inputs.view.formerToolAt?.(place.key);
@@ -93,7 +97,9 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
 
   if (wanted.inSync.has(observed)) return { action: 'none', place, observed };
 
-  let claim = claimOn(inputs, observed);
+  // The list of stubs can be older than what was read.
+  if (place.pulled && !asksFor(inputs.intent, observed.metadata)) return { place, ...NO_LONGER_ASKS };
+  let claim = claimOn(inputs, observed, wanted.payload);
   if (claim.by === 'other') return { place, ...conflict('OwnedByOther', `it belongs to ${describe(claim.owner)}`) };
   if (observed.metadata.deletionTimestamp) return { action: 'wait', place, ...stuckTerminating(observed) };
   const { metadata } = observed;
@@ -104,7 +110,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
         ? releasedHoldUntil(metadata, inputs.view.sign)
         : 0;
   const isHeld = until > inputs.now;
-  if (!isHeld && isStranded(inputs, place.namespace, observed)) claim = { by: 'nobody' };
+  if (!isHeld && isStranded(inputs, place, observed)) claim = { by: 'nobody' };
   const objection = claim.by === 'us' ? undefined : objectToTaking(inputs, place, observed, claim);
   if (objection) return { place, ...objection };
   if (!isHeld) return compare(inputs, place, observed, wanted, claim);

@@ -104,8 +104,8 @@ export function isNewCopy(verdict: Verdict): boolean {
 }
 
 /** Whether the target gets its copy for the first time: a new object, or one that has appeared for us to fill. */
-export function isFirstDelivery({ observed }: Write, { creates }: Intent): boolean {
-  return observed === undefined || (!creates && !isCopy(observed.metadata));
+export function isFirstDelivery({ place, observed }: Write, { creates }: Intent): boolean {
+  return observed === undefined || ((!creates || place.pulled) && !isCopy(observed.metadata));
 }
 
 type DataWrite = Pick<Write, 'observed' | 'payload' | 'keep'>;

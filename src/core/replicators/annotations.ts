@@ -1,5 +1,7 @@
 // The annotations of Reflector, kubernetes-replicator and kubed, each read as that tool reads them.
+
 import { DATA_KINDS } from '../../shared/api/address.ts';
+import { listIn } from '../../shared/api/markers.ts';
 import { isObjectName, NAMESPACE_NAME, quote } from '../../shared/api/names.ts';
 import { isRecord } from '../../shared/api/schema.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
@@ -28,6 +30,8 @@ interface Reader {
   /** What users write, and what the tool writes. Any other annotation under its prefix is reported. */
   settings: readonly string[];
   markers: readonly string[];
+  /** The setting by which a stub asks. */
+  request?: string;
   /** `own` holds the tool's annotations, without the prefix. */
   read: (own: Labels, about: About, object: AnnotatedObject) => Roles;
 }
@@ -55,6 +59,7 @@ const reflector: Reader = {
     'reflects',
   ],
   markers: ['auto-reflects', 'reflected-at', 'reflected-version'],
+  request: 'reflects',
   read(own, about, { type }) {
     if (type?.startsWith('helm.sh')) {
       for (const key of Object.keys(own))
@@ -63,7 +68,8 @@ const reflector: Reader = {
     }
     const valueOf = (key: string): string => trim(own[key] ?? '');
     const isOn = (key: string): boolean => {
-      if (!/^(true|false|)$/i.test(valueOf(key))) about(key)('ignored', `is ${quote(valueOf(key))}, which means off`);
+      if (!/^(true|false|)$/i.test(valueOf(key)))
+        about(key)('malformed', `is ${quote(valueOf(key))}, and neither true nor false`, ', which means off');
       return /^true$/i.test(valueOf(key));
     };
     const namespacesIn = (key: string): NamespaceSet => {
@@ -112,6 +118,7 @@ const replicator: Reader = {
     'keep-owner-references',
   ],
   markers: ['replicated-at', 'replicated-from-version', 'replicated-keys'],
+  request: 'replicate-from',
   read(own, about) {
     const patternsIn = (key: string): NamePattern[] => parsePatterns(own[key] ?? '', 'added-anchors', about(key)) ?? [];
     const roles: Roles = {};
@@ -119,7 +126,11 @@ const replicator: Reader = {
     if (GO_TRUE.includes(allowed))
       roles.pullableFrom = { allOf: [{ patterns: patternsIn('replication-allowed-namespaces') }] };
     else if (!GO_FALSE.includes(allowed))
-      about('replication-allowed')('malformed', `is ${quote(allowed)}, which is no boolean in Go and allows nothing`);
+      about('replication-allowed')(
+        'malformed',
+        `is ${quote(allowed)}, which is no boolean in Go`,
+        ' and allows nothing',
+      );
 
     const pushKeys = ['replicate-to', 'replicate-to-matching'].filter((key) => key in own);
     if (from !== undefined) {
@@ -194,8 +205,8 @@ function readWith({ tool, settings, markers, read }: Reader, object: AnnotatedOb
   if (Object.keys(own).length === 0 && withPrefix(metadata.labels).length === 0) return undefined;
 
   const problems: AnnotationProblem[] = [];
-  const about: About = (key) => (cause, message) =>
-    void problems.push({ annotation: tool.prefix + key, cause, message });
+  const about: About = (key) => (cause, message, effect) =>
+    void problems.push({ annotation: tool.prefix + key, cause, message, effect });
   const written = Object.keys(own).filter((key) => !markers.includes(key));
   if (!DATA_KINDS.some((each) => each === kind)) {
     const isCopied = tool.id === 'replicator' && RBAC_KINDS.includes(kind);
@@ -204,11 +215,33 @@ function readWith({ tool, settings, markers, read }: Reader, object: AnnotatedOb
     return { tool, problems };
   }
   for (const key of written.filter((each) => !settings.includes(each)))
-    about(key)('ignored', `is not a known annotation of ${tool.name}, and is left out`);
+    about(key)('unknown', `is not a known annotation of ${tool.name}, and is left out`);
   return { tool, ...read(own, about, object), problems };
 }
 
 /** One entry for each tool that has an annotation or a label on the object. */
 export function readReplication(object: AnnotatedObject): Replication[] {
   return READERS.flatMap((reader) => readWith(reader, object) ?? []);
+}
+
+/** What an object's metadata shows at a glance. No pattern is compiled for it, so it can be asked of every object. */
+export interface Glance extends Pick<Replication, 'tool' | 'pullsFrom' | 'copyOf'> {
+  /** Whether it has an annotation that is neither a marker nor a stub's valid request. */
+  hasSettings: boolean;
+  /** The keys that the tool wrote, if it lists them. */
+  keys: string[] | undefined;
+}
+
+export function glanceAt(kind: string, metadata: AnnotatedObject['metadata']): Glance[] {
+  const entries = Object.entries(metadata.annotations ?? {});
+  return READERS.flatMap((reader) => {
+    const { tool, markers, request = '' } = reader;
+    const own = entries.filter(([key]) => key.startsWith(tool.prefix));
+    const simple = own.filter(([key]) => [request, ...markers].includes(key.slice(tool.prefix.length)));
+    const found = readWith(reader, { kind, metadata: { ...metadata, annotations: Object.fromEntries(simple) } });
+    if (!found && own.length === 0) return [];
+    const hasSettings = own.length > simple.length || (found?.problems.length ?? 0) > 0;
+    const keys = listIn(metadata.annotations, `${tool.prefix}replicated-keys`);
+    return { tool, pullsFrom: found?.pullsFrom, copyOf: found?.copyOf, hasSettings, keys };
+  });
 }

@@ -1,27 +1,19 @@
 // Lists of regular expressions for namespaces. Any tenant can write one, so they run in linear time and bounded size.
-import { RE2JS, RE2JSException } from 're2js';
+import type { RE2JS } from 're2js';
 import { NAMESPACE_NAME, quote } from '../../shared/api/names.ts';
+import { compilePattern, MOST_CHARACTERS } from '../../shared/api/namespace-match.ts';
 import type { Complain, NamePattern } from './replication.ts';
 import { trim } from './text.ts';
 
-/** `a{1000}` is 7 characters and 1,000 instructions, so the text must be bounded before it is compiled. */
-const MOST_CHARACTERS = 1024;
 /** For a whole list. Matching a name takes at most this many steps for each of its characters. */
 const MOST_INSTRUCTIONS = 20_000;
+
+const MATCHES_NONE = ', so it is taken to match no namespace';
 
 /** Lookaround and backreferences, which .NET has and RE2 has not. */
 const BACKTRACKING = /\(\?<?[=!]|\\[1-9]/;
 /** Syntax that RE2 accepts, and .NET refuses or takes for something else, such as `[a-z-[x]]` and `[[:alpha:]]`. */
 const NOT_IN_DOTNET = /\[\^?\]?[^\]]*\[|\\[CQ_]|\\[pP][^{]|\\x\{|\(\?P|\(\?[a-z-]*U/;
-
-function compile(expression: string): RE2JS | undefined {
-  try {
-    return RE2JS.compile(expression);
-  } catch (error) {
-    if (error instanceof RE2JSException) return undefined;
-    throw error;
-  }
-}
 
 /** Only parses it. JavaScript's grammar is the nearest to .NET's that is at hand. */
 function needsBacktracking(expression: string): boolean {
@@ -55,7 +47,7 @@ export function parsePatterns(
   for (const expression of new Set(list.split(',').map(trim).filter(Boolean))) {
     const has = `has the entry ${quote(expression)}`;
     if (instructions > MOST_INSTRUCTIONS || expression.length > MOST_CHARACTERS) {
-      complain('unsupported', `is too large to run, so it is left out from the entry ${quote(expression)} on`);
+      complain('unsupported', 'is too large to run', `, so it is left out from the entry ${quote(expression)} on`);
       break;
     }
     if (NAMESPACE_NAME.test(expression)) {
@@ -64,25 +56,22 @@ export function parsePatterns(
       continue;
     }
     if (isDotNet && NOT_IN_DOTNET.test(expression)) {
-      complain('unsupported', `${has}, which .NET and RE2 read differently, so it is taken to match no namespace`);
+      complain('unsupported', `${has}, which .NET and RE2 read differently`, MATCHES_NONE);
       return undefined;
     }
-    const program = compile(isDotNet ? expression : `^${expression}$`);
+    const program = compilePattern(isDotNet ? expression : `^${expression}$`);
     // An entry that is skipped costs too, or a list could hold any number of them, each with its problem.
     instructions += program?.programSize() ?? MOST_INSTRUCTIONS / 100;
     if (program && program.programSize() > MOST_INSTRUCTIONS) {
-      complain('unsupported', `${has}, which is too large to run and is left out`);
+      complain('unsupported', `${has}, which is too large to run`, ' and is left out');
     } else if (program) {
       patterns.push(patternOf(expression, anchoring, program));
     } else if (!isDotNet) {
-      complain('malformed', `${has}, which is no regular expression and is skipped`);
+      complain('malformed', `${has}, which is no regular expression`, ' and is skipped');
     } else if (needsBacktracking(expression)) {
-      complain('unsupported', `${has}, which cannot run in linear time and is left out`);
+      complain('unsupported', `${has}, which cannot run in linear time`, ' and is left out');
     } else {
-      complain(
-        'malformed',
-        `${has}, which is no regular expression in RE2's syntax, so it is taken to match no namespace`,
-      );
+      complain('malformed', `${has}, which is no regular expression in RE2's syntax`, MATCHES_NONE);
       return undefined;
     }
   }

@@ -1,9 +1,10 @@
 // What another replicator's annotations on one object ask for. None of it depends on which namespaces exist.
+import type { Tool } from '../../shared/api/generated.ts';
 import { matchesSelector, type Selector } from '../../shared/api/selector.ts';
 import type { Labels, Metadata } from '../../shared/kube/objects.ts';
 
 export interface Replicator {
-  id: 'reflector' | 'replicator' | 'kubed';
+  id: Tool;
   name: string;
   prefix: string;
   /** Whether it leaves the keys that a target has of its own. */
@@ -80,15 +81,18 @@ export interface AnnotationProblem {
   annotation: string;
   /**
    * `malformed`: it does not parse. `unsupported`: the tool may understand it, and we cannot. After either, the
-   * namespaces that are described may be fewer than were meant. `ignored`: it changes nothing in this cluster.
+   * namespaces that are described may be fewer than were meant. `unknown`: it may be a misspelt one. `ignored`: it
+   * changes nothing in this cluster.
    */
-  cause: 'malformed' | 'unsupported' | 'ignored';
+  cause: 'malformed' | 'unsupported' | 'unknown' | 'ignored';
   /** Completes the sentence "the annotation X ...". */
   message: string;
+  /** Goes on from that with what the roles make of it, for a reader that acts on them all the same. */
+  effect?: string | undefined;
 }
 
 /** Notes a problem of one annotation. */
-export type Complain = (cause: AnnotationProblem['cause'], message: string) => void;
+export type Complain = (cause: AnnotationProblem['cause'], message: string, effect?: string) => void;
 
 /** An object can have several roles: a copy may let others pull from it. */
 export interface Roles {

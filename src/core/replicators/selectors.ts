@@ -67,8 +67,8 @@ function selectorOf(text: string, grammar: Grammar): Selector | 'malformed' | 'c
 export function parseSelector(text: string, grammar: Grammar, complain: Complain): Selector | undefined {
   const result = text.length > MOST_CHARACTERS ? 'too-long' : selectorOf(text, grammar);
   if (typeof result === 'object') return result;
-  if (result === 'malformed') complain('malformed', 'is no label selector, so it matches no namespace');
-  else if (result === 'too-long') complain('unsupported', `is over ${MOST_CHARACTERS} characters, and is left out`);
-  else complain('unsupported', 'compares numbers, which no namespaceSelector can, and is left out');
+  if (result === 'malformed') complain('malformed', 'is no label selector', ', so it matches no namespace');
+  else if (result === 'too-long') complain('unsupported', `is over ${MOST_CHARACTERS} characters`, ', and is left out');
+  else complain('unsupported', 'compares numbers, which no namespaceSelector can', ', and is left out');
   return undefined;
 }

@@ -1,5 +1,6 @@
 // Restarts. A write that changes what workloads use names them on the copy, so no crash can part the two. They are
 // restarted in a later pass, and then taken off the copy. One that the gate judges without a restart is named there too.
+import { uidOnCopies } from '../../shared/api/generated.ts';
 import { concernsWorkloads } from '../../shared/api/intent.ts';
 import { CHECKSUM, listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/markers.ts';
 import { FAILURE_KEY, requestFailureAt } from '../failures.ts';
@@ -90,7 +91,7 @@ function stillOwed(copy: ObservedObject, workloads: readonly Workload[], rollout
 
 /** A restart waits if its copy is about to change, and after a failed gate only the stable revision gets any. */
 function mayRestartNow(verdict: Verdict, revision: number, rollout: Rollout, inputs: Inputs): boolean {
-  if (inputs.intent.suspended || copyIn(verdict)?.metadata.annotations?.[OWNER_UID] !== inputs.intent.owner.uid)
+  if (inputs.intent.suspended || copyIn(verdict)?.metadata.annotations?.[OWNER_UID] !== uidOnCopies(inputs.intent))
     return false;
   if (revision === rollout.stableRevision) return true;
   return !gateFailureOf(rollout) && (!isWrite(verdict) || hasContent(verdict, inputs));

@@ -30,7 +30,15 @@ function firstFailure(
   );
 }
 
-const STALLS = ['InvalidSpec', 'InvalidContent', 'MetricUnknown', 'RevisionMissing', ...CANNOT_GO_FIRST];
+const STALLS = [
+  'InvalidSpec',
+  'InvalidAnnotation',
+  'AnnotationRefused',
+  'InvalidContent',
+  'MetricUnknown',
+  'RevisionMissing',
+  ...CANNOT_GO_FIRST,
+];
 /** In these waits the gate is watching workloads, even if there is nothing left to write. */
 const WATCHES = ['AwaitingWorkloads', 'AwaitingMetrics'];
 const NEXT_STEP = 'fix the source, or change spec.strategy to try it again';

@@ -1,5 +1,7 @@
 import type { Labels, OwnerReference } from '../kube/objects.ts';
 import type { Reference } from './address.ts';
+import type { Tool } from './generated.ts';
+import type { NamespaceMatch } from './namespace-match.ts';
 import type { Selector } from './selector.ts';
 import type { Output, Source } from './sources.ts';
 
@@ -21,6 +23,12 @@ export interface Intent {
   onConflict: 'skip' | 'overwrite';
   /** What becomes of a copy when its target is dropped or the CR is deleted. */
   onRemoval: 'delete' | 'release';
+  /** The same, when its namespace stops matching an unchanged spec. Unset leaves that to `onRemoval`. */
+  onUnselected?: 'delete' | 'release' | undefined;
+  /** The replicator whose copies of the source it adopts, and whose stubs it fills. */
+  takesOverFrom?: Tool | undefined;
+  /** Whether the syncer writes its spec, from the source's annotations. */
+  isGenerated?: boolean;
   onSourceMissing: 'keep' | 'delete';
   authorization: 'author' | 'consent';
   suspended: boolean;
@@ -51,6 +59,10 @@ export interface Reach {
   globs: readonly TargetEntry[];
   /** Its copies have the output's name. */
   selector: Selector | undefined;
+  /** So have these. */
+  matched?: NamespaceMatch | undefined;
+  /** Where a stub may ask to be filled. */
+  pulls?: NamespaceMatch | undefined;
   /** Names and globs that the selector and the globs pass over. */
   excluded: readonly string[];
 }

@@ -21,8 +21,9 @@ export const CHECKSUM = `${PREFIX}checksum`;
 export const REVISION = `${PREFIX}revision`;
 /** In `merge` mode, the keys that are ours. Without it, all are. */
 export const OUR_KEYS = `${PREFIX}keys`;
-/** Present on an object that we merged into and did not create. */
+/** Present on an object that we write into and did not create: "true", or PULLED on a stub that asked for that. */
 export const JOINED = `${PREFIX}joined`;
+export const PULLED = 'pulled';
 /** The type that the checksum is for, on an adopted Secret that keeps another until its content changes. */
 export const WANTED_TYPE = `${PREFIX}wanted-type`;
 /** The keys that an admission webhook added to what we wrote. */
@@ -49,8 +50,14 @@ export const ACCEPT_FROM = `${PREFIX}accept-from`;
 export const ACCEPT_RESTARTS_FROM = `${PREFIX}accept-restarts-from`;
 export const ACCEPT_PULL_SECRETS_FROM = `${PREFIX}accept-pull-secrets-from`;
 export const EXCLUDE = `${PREFIX}exclude`;
+/** On a stub: `namespace/name` of the SharedResource that is to fill it. */
+export const PULL_FROM = `${PREFIX}pull-from`;
+/** On a source with another replicator's annotations: a `strategy`, as JSON. */
+export const STRATEGY = `${PREFIX}strategy`;
 
 // On a CR.
+/** A label, on those that the syncer writes. */
+export const GENERATED = `${PREFIX}generated`;
 /** `<revision>/<wave>`. */
 export const APPROVED = `${PREFIX}approved`;
 /** The user who set that. Only the webhook writes it. */
@@ -86,9 +93,9 @@ export function hasOurPrefix(key: string): boolean {
   return PREFIXES.some((prefix) => key.startsWith(prefix));
 }
 
-/** Whether the syncer writes this key. Users set `share-with` and `hold` themselves. */
+/** Whether the syncer writes this key. Users set a few under our prefix themselves. */
 export function isMarker(key: string): boolean {
-  return hasOurPrefix(key) && key !== SHARE_WITH && key !== HOLD;
+  return hasOurPrefix(key) && key !== SHARE_WITH && key !== HOLD && key !== PULL_FROM && key !== STRATEGY;
 }
 
 /** The markers that a release leaves, by which the same CR can later tell that nobody has edited the object, and go on. */

@@ -41,6 +41,10 @@ const REPLICATOR = 'replicator.v1.mittwald.de/';
 /** With one of these, that replicator would copy the copy, or write to it. */
 const REPLICATOR_ANNOTATIONS = ['reflector.v1.k8s.emberstack.com/*', `${REPLICATOR}*`, 'kubed.appscode.com/*'];
 
+export function steersReplicator(annotation: string): boolean {
+  return matchesAnyGlob(REPLICATOR_ANNOTATIONS, annotation.toLowerCase());
+}
+
 const BARRED_ANNOTATIONS = [...WHOLE_OBJECT_ANNOTATIONS, ...TRACKING_ANNOTATIONS, ...REPLICATOR_ANNOTATIONS];
 
 export function inheritsLabel(globs: readonly string[], key: string): boolean {
@@ -54,11 +58,8 @@ export function inheritsAnnotation(globs: readonly string[], key: string): boole
   return matchesAnyGlob(globs, key) && !hasOurPrefix(lowered) && !matchesAnyGlob(BARRED_ANNOTATIONS, lowered);
 }
 
-/** Every label and annotation that `deploymentToolOf` reads. The syncer may forget all others. */
-export const TOOL_KEYS = [
-  'kubed.appscode.com/origin',
-  `${REPLICATOR}replicated-at`,
-  `${REPLICATOR}replicate-from`,
+/** What `deploymentToolOf` reads, besides the replicators' own. */
+const DEPLOYMENT_TOOL_MARKERS = [
   'kustomize.toolkit.fluxcd.io/name',
   'helm.toolkit.fluxcd.io/name',
   'argocd.argoproj.io/tracking-id',
@@ -68,6 +69,11 @@ export const TOOL_KEYS = [
   'app.kubernetes.io/managed-by',
   'app.kubernetes.io/instance',
 ];
+
+/** Whether a decision may read this label or annotation of another tool. The syncer may forget all others. */
+export function isToolMarker(key: string): boolean {
+  return DEPLOYMENT_TOOL_MARKERS.includes(key) || steersReplicator(key);
+}
 
 /** Which deployment tool claims the object. Flux comes first, since it installs Helm releases. */
 export function deploymentToolOf({ labels: all = {}, annotations = {} }: Metadata): string | undefined {

@@ -41,6 +41,8 @@ export interface Target extends Address {
   readonly key: string;
   /** Whether the spec names the namespace, as opposed to a selector or glob picking it. */
   readonly named: boolean;
+  /** Whether it is a stub that has asked to be filled. */
+  readonly pulled: boolean;
   /** Only a named target can be unreachable: selectors and globs pass over such namespaces. */
   readonly unreachable: Unreachable | undefined;
 }
@@ -63,13 +65,14 @@ function isPickable({ name, labels, terminating }: Namespace, policy: Policy): b
 export function pickedNames({ reach, sources, output }: Intent, namespace: Namespace, policy: Policy): string[] {
   const names = reach.globs.filter((glob) => matchesGlob(glob.namespace, namespace.name)).map(({ name }) => name);
   if (reach.selector && matchesSelector(reach.selector, namespace.labels)) names.push(output.name);
+  else if (reach.matched?.includes(namespace)) names.push(output.name);
   if (names.length === 0 || !isPickable(namespace, policy) || matchesAnyGlob(reach.excluded, namespace.name)) return [];
   const beside = sources.filter((source) => source.kind === output.kind && source.namespace === namespace.name);
   return names.filter((name) => !beside.some((source) => source.name === name));
 }
 
 export function picksNamespaces({ reach }: Intent): boolean {
-  return reach.selector !== undefined || reach.globs.length > 0;
+  return reach.selector !== undefined || reach.matched !== undefined || reach.globs.length > 0;
 }
 
 function whyUnreachable(intent: Intent, name: string, namespaces: Namespaces, policy: Policy): Unreachable | undefined {
@@ -88,7 +91,7 @@ function targetAt(
   named: boolean,
   unreachable?: Unreachable,
 ): Target {
-  return { kind, namespace, name, key: keyOf({ kind, namespace, name }), named, unreachable };
+  return { kind, namespace, name, key: keyOf({ kind, namespace, name }), named, pulled: false, unreachable };
 }
 
 /** The targets that the selector and the globs ask for in one namespace. */
@@ -104,6 +107,29 @@ export function namedTargets(intent: Intent, namespaces: Namespaces, policy: Pol
   );
 }
 
+/** A stub's request names its namespace and is its consent, so neither the exclusions nor `accept-from` count here. */
+function mayPullIn({ reach }: Intent, namespace: Namespace, policy: Policy): boolean {
+  const { name, terminating } = namespace;
+  const isOpen = !terminating && name !== policy.productNamespace && isAllowed(name, policy);
+  return isOpen && !matchesAnyGlob(reach.excluded, name) && reach.pulls?.includes(namespace) === true;
+}
+
+function stubTarget(intent: Intent, { kind, namespace, name }: Address): Target | undefined {
+  const isSource = intent.sources.some(
+    (each) => each.kind === kind && each.namespace === namespace && each.name === name,
+  );
+  if (kind !== intent.output.kind || isSource) return undefined;
+  return {
+    kind,
+    namespace,
+    name,
+    key: keyOf({ kind, namespace, name }),
+    named: false,
+    pulled: true,
+    unreachable: undefined,
+  };
+}
+
 /** The names of the copies that the CR wants in one namespace, and may make there. */
 export function copyNamesIn(intent: Intent, namespace: Namespace, policy: Policy): string[] {
   const isReachable = !whyUnreachable(intent, namespace.name, new Map([[namespace.name, namespace]]), policy);
@@ -114,6 +140,7 @@ export function copyNamesIn(intent: Intent, namespace: Namespace, policy: Policy
 /** Finds one spec's targets and their waves. A Namespace never changes, so each is matched against the spec once. */
 export class TargetFinder {
   private readonly picked = new WeakMap<Namespace, Target[]>();
+  private readonly mayPull = new WeakMap<Namespace, boolean>();
   private readonly waves = new WeakMap<Namespace, number>();
   /** Namespaces up to this serial have been matched. Keeping the misses instead would cost CRs times namespaces. */
   private matchedUpTo = 0;
@@ -124,12 +151,25 @@ export class TargetFinder {
   ) {}
 
   /**
-   * Every place where the CR wants a copy, by key: the named ones first. Only a spec makes a target. The search ends
+   * Every place where the CR wants a copy, by key: the named ones first. Only a spec makes a target, of a stub too. The search ends
    * early once it has more than `most`.
    */
-  *find(namespaces: Namespaces, most: number = Number.POSITIVE_INFINITY): Steps<Map<string, Target>> {
+  *find(
+    namespaces: Namespaces,
+    stubs: readonly Address[] = [],
+    most: number = Number.POSITIVE_INFINITY,
+  ): Steps<Map<string, Target>> {
     const { intent, policy, picked, matchedUpTo } = this;
     const targets = new Map(namedTargets(intent, namespaces, policy).map((target) => [target.key, target]));
+    for (const stub of stubs) {
+      const namespace = namespaces.get(stub.namespace);
+      if (namespace && !this.mayPull.has(namespace)) {
+        this.mayPull.set(namespace, mayPullIn(intent, namespace, policy));
+        yield;
+      }
+      const target = namespace && this.mayPull.get(namespace) && stubTarget(intent, stub);
+      if (target && !targets.has(target.key)) targets.set(target.key, target);
+    }
     if (!picksNamespaces(intent)) return targets;
 
     let newest = matchedUpTo;

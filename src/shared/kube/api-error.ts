@@ -41,3 +41,11 @@ export function tolerate(...codes: number[]): (error: unknown) => undefined {
 export function retryAfterOf(error: unknown): number {
   return error instanceof ApiError ? error.retryAfterMs : 0;
 }
+
+const DENIAL = /^admission webhook "[^"]*" denied the request:\s*(?:- )?/;
+
+/** What an admission webhook has said in refusing a request, on one line. Undefined for any other error. */
+export function denialOf(error: unknown): string | undefined {
+  if (!(error instanceof ApiError) || !DENIAL.test(error.message)) return undefined;
+  return error.message.replace(DENIAL, '').replaceAll('\n- ', '; ');
+}

@@ -11,10 +11,11 @@ import { NamespaceCache } from '../../shared/namespace-cache.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Clock } from '../../shared/time.ts';
 import { Retained } from '../memory.ts';
+import { AnnotationIndex, type AnnotationListener } from './annotations.ts';
 import { asksTheSame, CustomResourceCache, type Summary } from './custom-resources.ts';
 import { Interests } from './interests.ts';
 import { Ledger } from './ledger.ts';
-import { ObjectCache } from './objects.ts';
+import { ObjectCache, type ObjectListener } from './objects.ts';
 import { CopyQuota } from './quota.ts';
 import { Selections } from './selections.ts';
 
@@ -25,6 +26,7 @@ export class Caches {
   readonly resources: CustomResourceCache;
   readonly namespaces: NamespaceCache;
   readonly interests: Interests;
+  readonly annotations: AnnotationIndex;
   readonly retained = new Retained();
   readonly selections = new Selections((key) => this.onTouch?.(key));
   /** Unset without MAX_COPIES_PER_NAMESPACE. */
@@ -40,6 +42,7 @@ export class Caches {
     client: KubeClient,
     private readonly policy: Policy,
     clock: Clock,
+    private readonly log: Logger,
   ) {
     const ownerWithUid = (uid: string): string | undefined => this.resources.keyWithUid(uid);
     this.ledger = new Ledger(policy.productNamespace, {
@@ -48,7 +51,24 @@ export class Caches {
       isWanted: (key) => this.interests.has(key) || this.resources.isSource(key),
     });
     this.interests = new Interests((key) => this.ledger.tidy(key));
-    this.objects = new ObjectCache(client, this.ledger, this.retained, this.selections, policy);
+    const ofAnnotations: AnnotationListener = {
+      sourceChanged: (key) => this.onTouch?.(key),
+      stubChanged: (request, namespace) => {
+        for (const key of this.resources.answering(request)) this.onTouch?.(key, namespace);
+      },
+    };
+    this.annotations = new AnnotationIndex(client, policy, ofAnnotations, log);
+    const ofObjects: ObjectListener = {
+      event: (kind, metadata, exists) => {
+        this.selections.event(kind, metadata);
+        this.annotations.event(kind, metadata, exists);
+      },
+      missedEvents: (kind, namespace) => {
+        this.selections.expireAll();
+        this.annotations.missedEvents(kind, namespace);
+      },
+    };
+    this.objects = new ObjectCache(client, this.ledger, this.retained, ofObjects, policy);
     this.resources = new CustomResourceCache(client, policy, (before, after) => this.resourceChanged(before, after));
     this.namespaces = new NamespaceCache(client, clock, (before, after) => this.namespaceChanged(before, after));
     const { maxCopiesPerNamespace: most } = policy;
@@ -61,6 +81,7 @@ export class Caches {
       formerToolAt: (key) => this.ledger.formerToolAt(key),
       copiesOf: (ownerKey) => this.ledger.copiesOf(ownerKey),
       readersOf: (key) => this.resources.readersOf(key),
+      stubsAsking: (request) => this.annotations.stubsAsking(request),
     };
   }
 
@@ -69,16 +90,17 @@ export class Caches {
   }
 
   /** Starts the watches, and resolves when all have listed. Copies come last, since their markers refer to CRs. */
-  async fill(signal: AbortSignal, log: Logger): Promise<void> {
+  async fill(signal: AbortSignal): Promise<void> {
     for (const stage of [[this.namespaces.watch, ...this.resources.watches], this.objects.watches]) {
-      for (const watch of stage) void watch.run(signal, log);
+      for (const watch of stage) void watch.run(signal, this.log);
       await Promise.all(stage.map(({ listed }) => listed));
     }
+    if (this.policy.compatTools.length > 0) await this.annotations.fill();
   }
 
-  /** Every CR, and every CR that a copy names, whether it exists or not. */
+  /** Every CR, and every CR that a copy names or annotations ask for, whether it exists or not. */
   ownerKeys(): Set<string> {
-    return new Set([...this.resources.all.keys(), ...this.ledger.owners()]);
+    return new Set([...this.resources.all.keys(), ...this.ledger.owners(), ...this.annotations.generatedKeys()]);
   }
 
   /** Has the CR's sources read again from the API server. */
@@ -117,6 +139,8 @@ export class Caches {
     if (!this.onTouch) return;
     const name = (after ?? before)?.name;
     const concerns = (intent: Intent): boolean =>
+      // Patterns too can take long.
+      (intent.reach.matched ?? intent.reach.pulls) !== undefined ||
       intent.reach.named.some(({ namespace }) => namespace === name) ||
       (picksNamespaces(intent) &&
         [before, after].some((each) => each && pickedNames(intent, each, this.policy).length > 0));

@@ -1,4 +1,4 @@
-import { type Declaration, declare } from '../../core/index.ts';
+import { type Declaration, declare, requestsFor } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Reader } from '../../shared/api/consent.ts';
 import type { Owner } from '../../shared/api/intent.ts';
@@ -26,6 +26,8 @@ export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Ve
   /** Unset if the spec is invalid. */
   reader: Reader | undefined;
   sourceKeys: readonly string[];
+  /** Those of stubs that it answers. */
+  requests: readonly string[];
   /** Without its lists. */
   status: Status;
   /** What the declaration takes in memory. */
@@ -53,6 +55,7 @@ function summaryOf(declaration: Declaration): Summary {
     metadata: { uid, generation, deletionTimestamp, resourceVersion },
     reader: intent && { owner, authorization: intent.authorization },
     sourceKeys: intent ? sourceKeysOf(intent, object.status) : [],
+    requests: intent ? requestsFor(intent) : [],
     status: { ...status, rollout: rollout && { ...rollout, restarts: undefined } },
     bytes,
     declaration: cached(declaration, bytes <= SMALL_BYTES),
@@ -64,6 +67,7 @@ export class CustomResourceCache {
   readonly all = new Map<string, Summary>();
   readonly watches: Watching[];
   private readonly bySource = new Multimap<Reader>();
+  private readonly byRequest = new Multimap<string>();
   private readonly byNamespace = new Multimap<string>();
   private readonly byUid = new Map<string, string>();
 
@@ -89,6 +93,10 @@ export class CustomResourceCache {
 
   readersOf(sourceKey: string): Iterable<Reader> {
     return this.bySource.get(sourceKey);
+  }
+
+  answering(request: string): Iterable<string> {
+    return this.byRequest.get(request);
   }
 
   keysIn(namespace: string): Iterable<string> {
@@ -163,17 +171,19 @@ export class CustomResourceCache {
   }
 
   private store(after: Summary, quietly: boolean): void {
-    const { key, owner, reader, sourceKeys, metadata } = after;
+    const { key, owner, reader, sourceKeys, requests, metadata } = after;
     const before = this.all.get(key);
     if (before) this.unindex(before);
     if (reader && !metadata.deletionTimestamp) for (const source of sourceKeys) this.bySource.add(source, key, reader);
+    for (const request of requests) this.byRequest.add(request, key, key);
     this.byNamespace.add(owner.namespace, key, key);
     this.byUid.set(owner.uid, key);
     this.all.set(key, after);
     if (!quietly) this.listener(before, after);
   }
 
-  private unindex({ key, owner, sourceKeys }: Summary): void {
+  private unindex({ key, owner, sourceKeys, requests }: Summary): void {
+    for (const request of requests) this.byRequest.remove(request, key);
     for (const source of sourceKeys) this.bySource.remove(source, key);
     this.byNamespace.remove(owner.namespace, key);
     this.byUid.delete(owner.uid);

@@ -2,7 +2,7 @@ import { contentOf, Document, type Observation, type ObservedObject, type Place,
 import { type Address, DATA_KINDS, type DataKind, parseKey } from '../../shared/api/address.ts';
 import { ALSO_MANAGED_BY, MANAGED, OWNER } from '../../shared/api/markers.ts';
 import { type KubeClient, parseReply } from '../../shared/kube/client.ts';
-import type { DataObject } from '../../shared/kube/objects.ts';
+import type { DataObject, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Watch, type Watching } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
@@ -10,7 +10,6 @@ import { ifInMemory, MemoryUse, type Retained } from '../memory.ts';
 import { Compactor, isLarge, keepObserved } from './compact.ts';
 import { observeReply } from './field-tracking.ts';
 import { type Ledger, type Listed, type Slot, toKeep } from './ledger.ts';
-import type { Selections } from './selections.ts';
 
 /** Copies up to this size come whole with the first list. Larger ones would keep every CR waiting for its start. */
 const LISTED_WHOLE_BYTES = 32 * 1024;
@@ -25,6 +24,12 @@ const LEFT_DELETED_MS = 5000;
 /** Does the work that a reply causes, in the asker's share of the processor. It is told the reply's length. */
 export type ReplyHandler = <Result>(bytes: number, work: () => Result) => Promise<Result>;
 
+/** Hears of every object, related or not. */
+export interface ObjectListener {
+  event(kind: DataKind, metadata: Metadata, exists: boolean): void;
+  missedEvents(kind: DataKind, namespace: string | undefined): void;
+}
+
 /** Watches Secrets and ConfigMaps as metadata only, and reads their data when a CR needs it. */
 export class ObjectCache {
   readonly watches: Watching[] = [];
@@ -36,7 +41,7 @@ export class ObjectCache {
     private readonly client: KubeClient,
     private readonly ledger: Ledger,
     private readonly retained: Retained,
-    selections: Pick<Selections, 'event' | 'expireAll'>,
+    listener: ObjectListener,
     { allowedNamespaces, productNamespace }: Policy,
   ) {
     for (const kind of DATA_KINDS) {
@@ -56,14 +61,14 @@ export class ObjectCache {
           keep: (object, isWhole) => this.asListed(object, isWhole),
           listed: (copies) => {
             ledger.relisted(kind, namespace, copies);
-            selections.expireAll();
+            listener.missedEvents(kind, namespace);
           },
           changed: ({ metadata }) => {
             ledger.event(kind, metadata, true);
-            selections.event(kind, metadata);
+            listener.event(kind, metadata, true);
           },
           deleted: ({ metadata }) => {
-            selections.event(kind, metadata);
+            listener.event(kind, metadata, false);
             const tell = (): void => ledger.event(kind, metadata, false);
             if (metadata.annotations?.[ALSO_MANAGED_BY] === undefined) tell();
             else setTimeout(tell, LEFT_DELETED_MS).unref();

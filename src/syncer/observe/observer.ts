@@ -4,6 +4,7 @@ import { getHeapStatistics } from 'node:v8';
 import {
   type ClusterView,
   FAILURE_KEY,
+  findTargets,
   isRestartable,
   isUnderWay,
   NO_WORKLOADS,
@@ -148,11 +149,12 @@ export class Observer {
   }
 
   /** A thousand globs can ask for millions of copies. Such a CR fails before the process would. */
-  private async findTargets(intent: Intent, { cache, namespaces, policy }: ClusterView): Promise<Map<string, Target>> {
-    const { interests, resources } = this.services.caches;
+  private async findTargets(intent: Intent, view: ClusterView): Promise<Map<string, Target>> {
+    const { interests, resources, annotations } = this.services.caches;
+    if (intent.reach.pulls) await annotations.fill();
     const { namespace, key } = this.requests.tenant;
     const capacity = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_TARGET);
-    const targets = await this.requests.finish(cache.targetsOf(intent, policy).find(namespaces, capacity));
+    const targets = await this.requests.finish(findTargets(intent, view, capacity));
     const more = targets.size - interests.countOf(key);
     if (more <= 0 || interests.size + more <= capacity) return targets;
     const ofNamespace = [...resources.keysIn(namespace)].reduce((sum, each) => sum + interests.countOf(each), more);

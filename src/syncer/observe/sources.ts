@@ -19,6 +19,7 @@ import { listMatches } from '../../shared/kube/selected.ts';
 import { MIB } from '../memory.ts';
 import type { Pass } from '../pass.ts';
 import type { Requests } from '../requests.ts';
+import { Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
 
 /** Reads the objects whose data one CR needs: its sources, and what it has stored. What cannot be read is never taken for missing. */
@@ -58,6 +59,9 @@ export class SourceReader {
     for (const place of places) {
       if (isTooMuch() || requests.isStopping) break;
       const reading = await this.read(pass, place, place.key);
+      const version = reading instanceof Document ? reading.metadata.resourceVersion : undefined;
+      if (reading !== 'unread' && pass.assumed.has(place.key) && pass.assumed.get(place.key) !== version)
+        throw new Superseded();
       documents.set(place.key, reading);
       if (reading instanceof Document) bytes += reading.size;
     }

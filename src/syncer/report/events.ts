@@ -1,14 +1,16 @@
+import { hash } from 'node:crypto';
 import type { Notice } from '../../core/index.ts';
 import type { Owner } from '../../shared/api/intent.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { FairShare, Tenant } from '../../shared/fair-share.ts';
 import { INSTALLATION } from '../../shared/installation.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
+import type { KubeObject } from '../../shared/kube/objects.ts';
 import { apiVersionOf, RESOURCES, type Resource } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { type Clock, timestamp } from '../../shared/time.ts';
 
-/** Posts Events on CRs and workloads. They are a courtesy: nothing waits for one, and one that fails is only logged. */
+/** Posts Events on CRs, workloads and annotated objects. They are a courtesy: nothing waits for one, and one that fails is only logged. */
 export class Events {
   private lastSerial = 0;
 
@@ -19,30 +21,58 @@ export class Events {
     private readonly log: Logger,
   ) {}
 
-  post(
-    tenant: Tenant,
+  post(tenant: Tenant, resource: Resource, object: Owner, notice: Notice): void {
+    // Events have whole seconds, so kubectl orders those of one second by name.
+    this.lastSerial = Math.max(this.lastSerial + 1, this.clock() * 1000);
+    const event = this.eventOf(resource, object, notice, this.lastSerial.toString(16));
+    this.send(tenant, notice, () => this.create(event));
+  }
+
+  /** For what stays true, on an object that has no status to remember it by. A restart does not post it again. */
+  postOnce(tenant: Tenant, resource: Resource, object: Owner, notice: Notice): void {
+    const event = this.eventOf(
+      resource,
+      object,
+      notice,
+      hash('sha256', `${object.uid} ${notice.message}`).slice(0, 16),
+    );
+    this.send(
+      tenant,
+      notice,
+      async () =>
+        (await this.client.get(RESOURCES.Event, event.metadata, { metadataOnly: true })) ?? this.create(event),
+    );
+  }
+
+  private eventOf(
     resource: Resource,
     { kind, namespace, name, uid }: Owner,
     { type, reason, message }: Notice,
-  ): void {
-    const now = this.clock();
-    // Events have whole seconds, so kubectl orders those of one second by name.
-    this.lastSerial = Math.max(this.lastSerial + 1, now * 1000);
+    suffix: string,
+  ): KubeObject {
+    const now = timestamp(this.clock());
     const event = {
-      metadata: { name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${this.lastSerial.toString(16)}` },
+      metadata: { namespace, name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${suffix}` },
       involvedObject: { apiVersion: apiVersionOf(resource), kind, namespace, name, uid },
       type,
       reason,
       message: message.slice(0, 1024),
       source: { component: INSTALLATION.syncer },
       reportingComponent: INSTALLATION.syncer,
-      firstTimestamp: timestamp(now),
-      lastTimestamp: timestamp(now),
+      firstTimestamp: now,
+      lastTimestamp: now,
       count: 1,
     };
-    const send = (): Promise<unknown> => this.client.create(RESOURCES.Event, namespace, event, { metadataOnly: true });
+    return event;
+  }
+
+  private create(event: KubeObject): Promise<unknown> {
+    return this.client.create(RESOURCES.Event, event.metadata.namespace, event, { metadataOnly: true });
+  }
+
+  private send(tenant: Tenant, { reason }: Notice, request: () => Promise<unknown>): void {
     // In a queue of their own, so that the CR's next requests do not wait behind hundreds of them.
-    this.turns.run({ ...tenant, key: 'events' }, 0, send).catch((error: unknown) => {
+    this.turns.run({ ...tenant, key: 'events' }, 0, request).catch((error: unknown) => {
       this.log.debug({ reason, error: messageOf(error) }, 'could not post an event');
     });
   }

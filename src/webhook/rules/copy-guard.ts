@@ -1,4 +1,5 @@
 import { describe, type Reference } from '../../shared/api/address.ts';
+import { hasGeneratedName } from '../../shared/api/generated.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
 import {
   ADDED_KEYS,
@@ -12,9 +13,10 @@ import {
   MANAGED,
   OUR_KEYS,
   OWNER,
+  PULLED,
   SOURCE,
 } from '../../shared/api/markers.ts';
-import { INSTALLATION } from '../../shared/installation.ts';
+import { syncerUser } from '../../shared/installation.ts';
 import type { Clock } from '../../shared/time.ts';
 import type { Authorizer } from '../access.ts';
 import { ALLOW, type Decision, forbid, type Request, type ReviewedObject, type Rule, shortWarning } from '../review.ts';
@@ -31,7 +33,7 @@ export interface CopyGuardContext {
 /** The syncer, and the controllers that clean up. On some clusters those act as the controller manager itself. */
 export function exemptUsers(productNamespace: string): string[] {
   return [
-    `system:serviceaccount:${productNamespace}:${INSTALLATION.syncer}`,
+    syncerUser(productNamespace),
     'system:serviceaccount:kube-system:generic-garbage-collector',
     'system:serviceaccount:kube-system:namespace-controller',
     'system:kube-controller-manager',
@@ -83,9 +85,11 @@ function forbiddenChange(before: ReviewedObject, after: ReviewedObject, now: num
 /**
  * A deployment tool's upgrade or uninstall must not fail on our account, and nothing tells its requests from others'.
  * It patches only its own fields or replaces the whole object, so it never has to change just some of the markers.
+ * A stub is its maker's in the same way.
  */
 function admitForTool({ object, oldObject }: Request, owner: Reference): Decision | undefined {
-  if (oldObject?.metadata.annotations?.[ALSO_MANAGED_BY] === undefined) return undefined;
+  const { annotations = {} } = oldObject?.metadata ?? {};
+  if (!oldObject || !(ALSO_MANAGED_BY in annotations || annotations[JOINED] === PULLED)) return undefined;
   if (object && hasMarkers(object) && changesMarkers(oldObject, object)) return undefined;
   const outcome = object
     ? 'also writes this object, and may undo this change'
@@ -109,11 +113,12 @@ async function judge(request: Request, context: CopyGuardContext): Promise<Decis
   const owner = parseOwner(annotations?.[OWNER])?.owner;
   if (!owner) return ALLOW;
 
+  if (!object && annotations?.[JOINED] === PULLED) return ALLOW;
   if (!object && annotations?.[JOINED] !== undefined) return admitForTool(request, owner) ?? ALLOW;
   if (!object && (await context.isTerminating(namespace))) return ALLOW;
   const forbidden = object
     ? forbiddenChange(oldObject, object, context.clock())
-    : `delete it. Change or delete the ${owner.kind} instead`;
+    : `delete it. ${hasGeneratedName(owner.name) ? "Change the source's annotations" : `Change or delete the ${owner.kind}`} instead`;
   if (!forbidden) return ALLOW;
   const source = annotations?.[SOURCE]?.slice(0, 320) ?? 'its source';
   return (

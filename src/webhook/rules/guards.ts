@@ -14,15 +14,24 @@ import type { SpecChange } from './spec-change.ts';
 /** The fields of a spec that would reach every namespace, present and future. */
 export function wideOpenFields({ reach }: Intent): string[] {
   const globs = reach.globs.filter(({ namespace }) => !globNarrows(namespace)).map(({ path }) => `${path}.namespace`);
-  return reach.selector && !selectorNarrows(reach.selector) ? ['spec.namespaceSelector', ...globs] : globs;
+  return [
+    ...(reach.selector && !selectorNarrows(reach.selector) ? ['spec.namespaceSelector'] : []),
+    ...(reach.matched && !reach.matched.narrows() ? ['spec.matchNamespaces'] : []),
+    ...globs,
+  ];
 }
+
+const NARROWER: Record<string, string> = {
+  'spec.namespaceSelector': 'add matchLabels or an In expression',
+  'spec.matchNamespaces': 'ask for a label, or give each pattern a fixed part, as in team-.*',
+};
 
 export function strictSelectorProblems(intent: Intent, guards: Guards): Problem[] {
   if (!guards.strictSelector) return [];
   return wideOpenFields(intent).map((path) => ({
     path,
     message: `does not narrow the namespaces, which STRICT_SELECTOR_GUARD forbids; ${
-      path === 'spec.namespaceSelector' ? 'add matchLabels or an In expression' : 'add a fixed part, as in team-*'
+      NARROWER[path] ?? 'add a fixed part, as in team-*'
     }`,
   }));
 }
@@ -50,7 +59,7 @@ export function sourceImmutabilityProblems(change: SpecChange, guards: Guards): 
 export function maxTargetsProblems({ reach }: Intent, namespaces: Iterable<string>, { maxTargets }: Guards): Problem[] {
   const count = new Set(namespaces).size;
   if (maxTargets === undefined || count <= maxTargets) return [];
-  const path = reach.selector ? 'spec.namespaceSelector' : 'spec.targets';
+  const path = reach.selector ? 'spec.namespaceSelector' : reach.matched ? 'spec.matchNamespaces' : 'spec.targets';
   return [{ path, message: `reaches ${count} namespaces, and MAX_TARGETS allows ${maxTargets}; narrow it` }];
 }
 

@@ -11,13 +11,19 @@ export interface NeededRight extends Right {
 interface Place {
   /** Unset for a selector or a glob, which may come to match any namespace. */
   namespace: string | undefined;
-  name: string;
+  /** Unset for stubs, which may have any name. */
+  name: string | undefined;
   path: string;
 }
 
 /** Where the CR writes on its author's authority. Under consent, that is its own namespace alone. */
 function placesOf({ reach, output, owner, authorization }: Intent): Place[] {
-  const picked = [...reach.globs, ...(reach.selector ? [{ name: output.name, path: 'spec.namespaceSelector' }] : [])];
+  const picked = [
+    ...reach.globs,
+    ...(reach.selector ? [{ name: output.name, path: 'spec.namespaceSelector' }] : []),
+    ...(reach.matched ? [{ name: output.name, path: 'spec.matchNamespaces' }] : []),
+    ...(reach.pulls ? [{ name: undefined, path: 'spec.pulls' }] : []),
+  ];
   if (authorization === 'author')
     return [...reach.named, ...picked.map((entry) => ({ ...entry, namespace: undefined }))];
   return [

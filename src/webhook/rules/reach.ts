@@ -51,7 +51,7 @@ export function* findReach(
     ...(specs.some(picksNamespaces) ? namespaces.keys() : []),
   ]);
   const [wanted, stored] = specs.map((each) => targetsByNamespace(each, namespaces, policy));
-  const selectorOnly = { ...intent, reach: { ...intent.reach, globs: [] } };
+  const selectorOnly = { ...intent, reach: { ...intent.reach, globs: [], matched: undefined } };
   const reach: Reach = {
     copies: 0,
     namespaces: [],

@@ -1,7 +1,9 @@
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { describeProblems } from '../../shared/api/interpret.ts';
+import { sourceLabel } from '../../shared/api/sources.ts';
 import type { Namespaces } from '../../shared/api/targets.ts';
+import { syncerUser } from '../../shared/installation.ts';
 import { Processor } from '../../shared/processor.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Authorizer } from '../access.ts';
@@ -41,7 +43,13 @@ export function specRule({ policy, guards, namespaces, authorize, listSpecs }: S
 
   return onSpecChange(policy, async (change) => {
     const { request, intent, previous } = change;
-    const rights = guards.authorizeAuthors ? neededRights(intent, previous, namespaces) : [];
+    // The syncer has done what stands in for the author check: it asks for consent unless the source's namespace is trusted.
+    const isGenerating = intent.isGenerated && request.userInfo.username === syncerUser(policy.productNamespace);
+    if (previous?.isGenerated && change.changesSpec && !isGenerating)
+      return forbid(
+        `spec: is generated from the annotations of ${sourceLabel(previous).replace('/', ' ')}; edit those instead`,
+      );
+    const rights = guards.authorizeAuthors && !isGenerating ? neededRights(intent, previous, namespaces) : [];
     const unauthorized = await authorProblems(authorize, request.userInfo, rights);
     const ofApproval = approvalProblems(request, intent);
     if (!change.changesSpec) {

@@ -36,7 +36,7 @@ function* findWarnings(
     yield `spec.copyMetadata.inheritAnnotations: never inherited, since it is a tool's own: ${key}`;
 
   const { selector, named, excluded } = intent.reach;
-  if (excluded.length > 0 && !picksNamespaces(intent))
+  if (excluded.length > 0 && !picksNamespaces(intent) && !intent.reach.pulls)
     yield 'spec.excludeNamespaces: has no effect; it applies only to a selector and to globs';
   if (selector && !selectorMatches) yield 'spec.namespaceSelector: matches no namespace now';
   for (const { path } of idleGlobs) yield `${path}.namespace: matches no namespace now`;

@@ -320,6 +320,140 @@ spec:
                             description: Required for In and NotIn, and only for them.
                             items:
                               type: string
+                matchNamespaces:
+                  type: array
+                  minItems: 1
+                  maxItems: 8
+                  description: "Namespaces that get a copy too: those for which every entry holds."
+                  items:
+                    type: object
+                    description: The namespaces that match any of the patterns, or the selector.
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      patterns:
+                        type: array
+                        maxItems: 1000
+                        description: Regular expressions in RE2's syntax, each for a whole name.
+                        items:
+                          type: string
+                          maxLength: 1024
+                      firstMatch:
+                        type: boolean
+                        description: As in Reflector, a pattern's first match must be the whole name, so a|ab misses ab.
+                      selector:
+                        type: object
+                        description: Picks namespaces by their labels, as any Kubernetes label selector does.
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          matchLabels:
+                            type: object
+                            description: Labels that it must have.
+                            maxProperties: 1000
+                            additionalProperties:
+                              type: string
+                              default: ""
+                          matchExpressions:
+                            type: array
+                            maxItems: 64
+                            description: Requirements that must all hold.
+                            items:
+                              type: object
+                              required:
+                                - key
+                                - operator
+                              description: A requirement on one label.
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                key:
+                                  type: string
+                                  description: The label.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How the label relates to the values.
+                                values:
+                                  type: array
+                                  maxItems: 1000
+                                  description: Required for In and NotIn, and only for them.
+                                  items:
+                                    type: string
+                pulls:
+                  type: object
+                  description: "Fills each object, of any name, that asks with the annotation propagator.platform.dev/pull-from: NAMESPACE/NAME of this one. Such a stub stays its maker's."
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    matchNamespaces:
+                      type: array
+                      minItems: 1
+                      maxItems: 8
+                      description: "Where a stub may ask: every entry must hold. The default is everywhere."
+                      items:
+                        type: object
+                        description: The namespaces that match any of the patterns, or the selector.
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          patterns:
+                            type: array
+                            maxItems: 1000
+                            description: Regular expressions in RE2's syntax, each for a whole name.
+                            items:
+                              type: string
+                              maxLength: 1024
+                          firstMatch:
+                            type: boolean
+                            description: As in Reflector, a pattern's first match must be the whole name, so a|ab misses ab.
+                          selector:
+                            type: object
+                            description: Picks namespaces by their labels, as any Kubernetes label selector does.
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              matchLabels:
+                                type: object
+                                description: Labels that it must have.
+                                maxProperties: 1000
+                                additionalProperties:
+                                  type: string
+                                  default: ""
+                              matchExpressions:
+                                type: array
+                                maxItems: 64
+                                description: Requirements that must all hold.
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  description: A requirement on one label.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    key:
+                                      type: string
+                                      description: The label.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to the values.
+                                    values:
+                                      type: array
+                                      maxItems: 1000
+                                      description: Required for In and NotIn, and only for them.
+                                      items:
+                                        type: string
+                takesOverFrom:
+                  type: string
+                  enum:
+                    - reflector
+                    - replicator
+                    - kubed
+                  description: Adopts the copies that this tool made of the source. With pulls, stubs can also ask with its annotation.
                 syncPolicy:
                   type: object
                   description: Which keys are copied, and how.
@@ -364,6 +498,12 @@ spec:
                     - orphan
                     - delete
                   description: What happens to a copy when its target is dropped or this object is deleted. The default, orphan, leaves it unmanaged.
+                onUnselected:
+                  type: string
+                  enum:
+                    - orphan
+                    - delete
+                  description: What happens to a copy when its namespace's labels stop matching. The default is deletionPolicy.
                 excludeNamespaces:
                   type: array
                   maxItems: 1000

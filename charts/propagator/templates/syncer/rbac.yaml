@@ -4,7 +4,7 @@
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create]
+  verbs: [get, create]
 {{- range include "propagator.kinds" . | fromYamlArray }}
 - apiGroups: [{{ .group }}]
   resources: [{{ .resource }}]
@@ -13,6 +13,10 @@
   resources: [{{ .resource }}/status]
   verbs: [update]
 {{- end }}
+# For compat.annotations. Those that it has written are deleted once that is switched off.
+- apiGroups: [platform.platform.dev]
+  resources: [sharedresources]
+  verbs: [{{ if (.Values.compat).annotations }}create, update, {{ end }}delete]
 # For blockOwnerDeletion on a SecretMirror's copy.
 - apiGroups: [secret.bebit.com]
   resources: [secretmirrors/finalizers]

@@ -1,9 +1,11 @@
 import Type, { type Static } from 'typebox';
 import type { Policy } from '../../settings.ts';
+import { generatedName, TOOLS } from '../generated.ts';
 import { isGlob } from '../glob.ts';
 import type { Intent, Owner, TargetEntry } from '../intent.ts';
 import type { Kind } from '../kind.ts';
 import { SHARED_RESOURCE_PREFIX as PREFIX } from '../markers.ts';
+import { NamespaceMatch, termList, termProblems } from '../namespace-match.ts';
 import { closed, oneOf, type Problem, text } from '../schema.ts';
 import { Selector, selectorProblems } from '../selector.ts';
 import { namedSources } from '../sources.ts';
@@ -47,6 +49,23 @@ const Spec = closed('What to share, and with whom.', {
     }),
   ),
   namespaceSelector: Type.Optional(Selector),
+  matchNamespaces: Type.Optional(termList('Namespaces that get a copy too: those for which every entry holds.')),
+  pulls: Type.Optional(
+    closed(
+      "Fills each object, of any name, that asks with the annotation propagator.platform.dev/pull-from: NAMESPACE/NAME of this one. Such a stub stays its maker's.",
+      {
+        matchNamespaces: Type.Optional(
+          termList('Where a stub may ask: every entry must hold. The default is everywhere.'),
+        ),
+      },
+    ),
+  ),
+  takesOverFrom: Type.Optional(
+    oneOf(
+      TOOLS,
+      'Adopts the copies that this tool made of the source. With pulls, stubs can also ask with its annotation.',
+    ),
+  ),
   syncPolicy: Type.Optional(SyncPolicy),
   conflictPolicy: Type.Optional(
     oneOf(['skip', 'overwrite'], 'What to do when an unmanaged object is in the way. The default is skip.'),
@@ -55,6 +74,12 @@ const Spec = closed('What to share, and with whom.', {
     oneOf(
       ['orphan', 'delete'],
       'What happens to a copy when its target is dropped or this object is deleted. The default, orphan, leaves it unmanaged.',
+    ),
+  ),
+  onUnselected: Type.Optional(
+    oneOf(
+      ['orphan', 'delete'],
+      "What happens to a copy when its namespace's labels stop matching. The default is deletionPolicy.",
     ),
   ),
   ...shapingFields,
@@ -76,7 +101,7 @@ function* targetProblems(spec: Partial<Spec>, owner: Owner, policy: Policy): Ite
   const built = outputIntent(spec, owner);
   const entries = entriesOf(spec, built.output.name);
   const sources = namedSources(built).filter(({ kind }) => kind === built.output.kind);
-  if (entries.length === 0 && !spec.namespaceSelector) {
+  if (entries.length === 0 && !spec.namespaceSelector && !spec.matchNamespaces && !spec.pulls) {
     yield { path: 'spec.targets', message: 'there is no target; list a namespace here, or set spec.namespaceSelector' };
   }
   const seenAt = new Map<string, string>();
@@ -123,6 +148,7 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
   const built = outputIntent(spec, owner);
   const entries = entriesOf(spec, built.output.name);
   const { mode, keys, create = true } = spec.syncPolicy ?? {};
+  const { source, takesOverFrom } = spec;
   return {
     owner,
     ...built,
@@ -130,6 +156,8 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
       named: entries.filter(({ namespace }) => !isGlob(namespace)),
       globs: entries.filter(({ namespace }) => isGlob(namespace)),
       selector: spec.namespaceSelector,
+      matched: spec.matchNamespaces && new NamespaceMatch(spec.matchNamespaces),
+      pulls: spec.pulls && new NamespaceMatch(spec.pulls.matchNamespaces ?? []),
       excluded: spec.excludeNamespaces ?? [],
     },
     projection: {
@@ -141,6 +169,9 @@ function toIntent(spec: StoredSpec, owner: Owner): Intent {
     creates: create,
     onConflict: spec.conflictPolicy,
     onRemoval: spec.deletionPolicy === 'delete' ? 'delete' : 'release',
+    onUnselected: spec.onUnselected === 'orphan' ? 'release' : spec.onUnselected,
+    takesOverFrom,
+    isGenerated: source && takesOverFrom && owner.name === generatedName(source, takesOverFrom),
     metadata: copyMetadataOf(spec),
     legacyMarkers: {
       labels: {},
@@ -175,6 +206,10 @@ export const sharedResource: Kind<Spec, StoredSpec> = {
     yield* outputProblems(spec, filtersKeys || spec.renameKeys !== undefined, owner, policy);
     yield* targetProblems(spec, owner, policy);
     yield* selectorProblems(spec.namespaceSelector, 'spec.namespaceSelector');
+    yield* termProblems(spec.matchNamespaces, 'spec.matchNamespaces');
+    yield* termProblems(spec.pulls?.matchNamespaces, 'spec.pulls.matchNamespaces');
+    if (spec.takesOverFrom && spec.sources)
+      yield { path: 'spec.takesOverFrom', message: 'needs spec.source, since those tools copy one object; remove it' };
     yield* syncPolicyProblems(spec.syncPolicy);
     yield* shapingProblems(spec, filtersKeys || spec.output !== undefined);
     yield* rolloutProblems(spec);

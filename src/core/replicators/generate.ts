@@ -1,0 +1,144 @@
+// From one tool's annotations on a source to the spec of an ordinary SharedResource.
+import type { Address } from '../../shared/api/address.ts';
+import { generatedName, type Tool } from '../../shared/api/generated.ts';
+import { matchesAnyGlob } from '../../shared/api/glob.ts';
+import { interpret } from '../../shared/api/interpret.ts';
+import type { CustomResource } from '../../shared/api/kind.ts';
+import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
+import { GENERATED, STRATEGY } from '../../shared/api/markers.ts';
+import { listSome, quote } from '../../shared/api/names.ts';
+import { compilePattern, type Term } from '../../shared/api/namespace-match.ts';
+import { describeProblem } from '../../shared/api/schema.ts';
+import { apiVersionOf } from '../../shared/kube/resources.ts';
+import type { Policy } from '../../shared/settings.ts';
+import type { Document } from '../content/document.ts';
+import type { Explanation } from '../plan/verdict.ts';
+import { readReplication } from './annotations.ts';
+import type { AnnotationProblem, NamePattern, NamespaceSet, Replication } from './replication.ts';
+import { isOrWasCopy, requestsOn } from './stubs.ts';
+
+/** An object, as far as one tool's annotations on it go. */
+export interface Annotated {
+  source: Address;
+  tool: Tool;
+}
+
+export type Generated = { warnings: Explanation[] } & (
+  | { asks: 'for copies'; resource: CustomResource }
+  /** What was meant cannot be told, so the copies stay as they are. */
+  | { asks: 'unclearly'; why: Explanation }
+  /** `isWithdrawal` is false where that may be a mistake, or is not the owner's doing. */
+  | { asks: 'for nothing'; isWithdrawal: boolean }
+);
+
+/** Labels that users rely on in copies, and that `inheritLabels` carries over only by their exact names. */
+export const EXACT_LABELS = ['argocd.argoproj.io/secret-type', 'reconcile.fluxcd.io/watch'];
+
+const EVERYWHERE: Term[] = [{ selector: {} }];
+
+/** kubernetes-replicator adds `^` and `$` as text, which differs from a whole name only in some patterns. */
+function patternOf({ expression, anchoring }: NamePattern): string {
+  const isWholeName = anchoring === 'first-match' || (!expression.includes('|') && compilePattern(expression));
+  return isWholeName ? expression : `.*(?:^${expression}$).*`;
+}
+
+function termsOf({ allOf }: NamespaceSet): Term[] | undefined {
+  const terms = allOf.map(({ patterns, selector }) => ({
+    patterns: selector && patterns.length === 0 ? undefined : patterns.map(patternOf),
+    firstMatch: patterns.some(({ anchoring }) => anchoring === 'first-match') || undefined,
+    selector,
+  }));
+  return terms.length > 0 ? terms : undefined;
+}
+
+function specOf(
+  { kind, name, namespace }: Address,
+  { tool, push, pullableFrom, problems }: Replication,
+  policy: Policy,
+): object {
+  // A misspelt annotation looks like one that was taken away.
+  const deletes = !problems.some(({ cause }) => cause === 'unknown');
+  return {
+    source: { kind, name },
+    takesOverFrom: tool.id,
+    matchNamespaces: push && (termsOf(push.to) ?? EVERYWHERE),
+    pulls: pullableFrom && { matchNamespaces: termsOf(pullableFrom) },
+    authorization: matchesAnyGlob(policy.compatSourceNamespaces, namespace) ? 'author' : 'consent',
+    syncPolicy: { mode: tool.mergesKeys ? 'merge' : 'copy' },
+    copyMetadata: push?.copiesLabels
+      ? { inheritLabels: ['*', ...EXACT_LABELS], inheritAnnotations: push.copiesAnnotations ? ['*'] : undefined }
+      : undefined,
+    onSourceMissing: 'delete',
+    // kubernetes-replicator leaves its copies when its annotations are narrowed, and not when a namespace's labels change.
+    deletionPolicy: deletes && tool.id !== 'replicator' ? 'delete' : 'orphan',
+    onUnselected: deletes && tool.id === 'replicator' ? 'delete' : undefined,
+  };
+}
+
+function describeAnnotation({ annotation, message }: Pick<AnnotationProblem, 'annotation' | 'message'>): string {
+  return `the annotation ${quote(annotation)} ${message}`;
+}
+
+function unclear(causes: readonly string[], warnings: Explanation[]): Generated {
+  const why = {
+    reason: 'InvalidAnnotation',
+    message: `${listSome(causes)}; no copy is written or deleted until that is mended`,
+  };
+  return { asks: 'unclearly', why, warnings: [why, ...warnings] };
+}
+
+function ignored(message: string): Explanation {
+  return { reason: 'AnnotationIgnored', message };
+}
+
+function parseStrategy(text: string | undefined): { strategy?: unknown } | undefined {
+  try {
+    return text === undefined ? {} : { strategy: JSON.parse(text) };
+  } catch {
+    return undefined;
+  }
+}
+
+export function generate({ source, tool }: Annotated, { metadata, content }: Document, policy: Policy): Generated {
+  const replication = readReplication({ kind: source.kind, type: content.type, metadata }).find(
+    (each) => each.tool.id === tool,
+  );
+  if (!policy.compatTools.includes(tool) || isOrWasCopy(metadata))
+    return { asks: 'for nothing', isWithdrawal: false, warnings: [] };
+  if (!replication) return { asks: 'for nothing', isWithdrawal: true, warnings: [] };
+
+  const { problems, push, pullableFrom } = replication;
+  const faults = problems.filter(({ cause }) => cause === 'malformed' || cause === 'unsupported');
+  const warnings = problems
+    .filter((each) => !faults.includes(each))
+    .slice(0, 5)
+    .map(describeAnnotation)
+    .map(ignored);
+  if (push?.copiesOwnerReferences)
+    warnings.push(ignored('keep-owner-references is left out: the garbage collector would delete the copies'));
+  if (faults.length > 0) return unclear(faults.map(describeAnnotation), warnings);
+  if (!push && !pullableFrom)
+    return { asks: 'for nothing', isWithdrawal: !problems.some(({ cause }) => cause === 'unknown'), warnings };
+  if (requestsOn(source.kind, metadata).length > 0) {
+    const chain = ignored('it asks to be filled, so nothing is copied from it; put those annotations on the original');
+    return { asks: 'for nothing', isWithdrawal: false, warnings: [chain, ...warnings] };
+  }
+
+  const strategy = parseStrategy(metadata.annotations?.[STRATEGY]);
+  if (!strategy) return unclear([describeAnnotation({ annotation: STRATEGY, message: 'is not JSON' })], warnings);
+  const owner = { kind: sharedResource.kind, namespace: source.namespace, name: generatedName(source, tool), uid: '' };
+  const written: unknown = JSON.parse(JSON.stringify(specOf(source, replication, policy)));
+  const meaning = interpret(sharedResource, Object.assign({}, written, strategy), owner, policy);
+  if (!meaning.valid)
+    return unclear(
+      meaning.problems.map((each) => `the annotations give ${describeProblem(each)}`),
+      warnings,
+    );
+  const resource = {
+    apiVersion: apiVersionOf(sharedResource),
+    kind: owner.kind,
+    metadata: { namespace: owner.namespace, name: owner.name, labels: { [GENERATED]: 'true' } },
+    spec: meaning.spec,
+  };
+  return { asks: 'for copies', resource, warnings };
+}

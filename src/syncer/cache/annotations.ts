@@ -1,0 +1,132 @@
+import { type Annotated, glanceAt, isOrWasCopy, type Place, placeOf, requestsOn } from '../../core/index.ts';
+import { DATA_KINDS, type DataKind, keyOf } from '../../shared/api/address.ts';
+import { generatedName } from '../../shared/api/generated.ts';
+import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
+import { messageOf } from '../../shared/errors.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import type { Metadata } from '../../shared/kube/objects.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
+import type { Logger } from '../../shared/logging.ts';
+import type { Policy } from '../../shared/settings.ts';
+import { backoffMs, sleep } from '../../shared/time.ts';
+import { Multimap } from './multimap.ts';
+
+const RETRY = { baseMs: 250, maxMs: 10_000 };
+
+/** What one object's annotations ask for. */
+interface Entry {
+  place: Place;
+  requests: readonly string[];
+  /** The keys of the CRs that would be generated for it. */
+  generated: readonly string[];
+}
+
+export interface AnnotationListener {
+  sourceChanged(generatedKey: string): void;
+  stubChanged(request: string, namespace: string): void;
+}
+
+/**
+ * The stubs, and the sources with another replicator's annotations. Any other object leaves nothing in memory. Annotations
+ * cannot be selected by, so this lists the metadata of all objects, and does so only once somebody needs it.
+ */
+export class AnnotationIndex {
+  private readonly entries = new Map<string, Entry>();
+  private readonly byRequest = new Multimap<Place>();
+  private readonly sources = new Map<string, Annotated>();
+  private listed: Promise<void> | undefined;
+  /** While a list is under way, the objects of which an event has brought news. That may be newer than the list. */
+  private heardOf: Set<string> | undefined;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly policy: Policy,
+    private readonly listener: AnnotationListener,
+    private readonly log: Logger,
+  ) {}
+
+  /** Resolves once it is complete. The watches must have listed by then. Never rejects. */
+  fill(): Promise<void> {
+    const scopes = DATA_KINDS.flatMap((kind) =>
+      (this.policy.allowedNamespaces ?? [undefined]).map((namespace) => ({ kind, namespace })),
+    );
+    this.listed ??= scopes.reduce(
+      (before, { kind, namespace }) => before.then(() => this.list(kind, namespace)),
+      Promise.resolve(),
+    );
+    return this.listed;
+  }
+
+  missedEvents(kind: DataKind, namespace: string | undefined): void {
+    this.listed &&= this.listed.then(() => this.list(kind, namespace));
+  }
+
+  stubsAsking(request: string): Iterable<Place> {
+    return this.byRequest.get(request);
+  }
+
+  sourceFor(generatedKey: string): Annotated | undefined {
+    return this.sources.get(generatedKey);
+  }
+
+  generatedKeys(): Iterable<string> {
+    return this.sources.keys();
+  }
+
+  event(kind: DataKind, metadata: Metadata, exists: boolean): void {
+    if (!this.listed) return;
+    const place = placeOf(kind, metadata);
+    this.heardOf?.add(place.key);
+    this.set(place, exists ? metadata : undefined);
+  }
+
+  private async list(kind: DataKind, namespace: string | undefined): Promise<void> {
+    for (let attempts = 1; ; attempts++) {
+      const heardOf = (this.heardOf = new Set());
+      const isInScope = ({ place }: Entry): boolean =>
+        place.kind === kind && (namespace ?? place.namespace) === place.namespace;
+      const unseen = new Map([...this.entries].filter(([, entry]) => isInScope(entry)));
+      try {
+        for await (const { metadata } of this.client.list(RESOURCES[kind], { namespace, metadataOnly: true })) {
+          const place = placeOf(kind, metadata);
+          unseen.delete(place.key);
+          if (!heardOf.has(place.key)) this.set(place, metadata);
+        }
+        for (const [key, { place }] of unseen) if (!heardOf.has(key)) this.set(place, undefined);
+        return;
+      } catch (error) {
+        this.log.warn({ kind, namespace, error: messageOf(error) }, 'cannot list the annotated objects');
+      } finally {
+        this.heardOf = undefined;
+      }
+      await sleep(backoffMs(RETRY, attempts));
+    }
+  }
+
+  private set(place: Place, metadata: Metadata | undefined): void {
+    const { policy, listener } = this;
+    const { key, kind, namespace } = place;
+    const counts = metadata?.annotations !== undefined && namespace !== policy.productNamespace;
+    const requests = counts ? requestsOn(kind, metadata) : [];
+    const glances = counts && !isOrWasCopy(metadata) ? glanceAt(kind, metadata) : [];
+    const tools = glances.flatMap(({ tool, hasSettings }) =>
+      hasSettings && policy.compatTools.includes(tool.id) ? tool.id : [],
+    );
+    const { requests: asked = [], generated: before = [] } = this.entries.get(key) ?? {};
+    for (const request of asked) this.byRequest.remove(request, key);
+    for (const each of before) this.sources.delete(each);
+
+    for (const request of requests) this.byRequest.add(request, key, place);
+    const generated = tools.map((tool) => {
+      const generatedKey = keyOf({ kind: sharedResource.kind, namespace, name: generatedName(place, tool) });
+      this.sources.set(generatedKey, { source: place, tool });
+      return generatedKey;
+    });
+    if (requests.length + generated.length > 0) this.entries.set(key, { place, requests, generated });
+    else this.entries.delete(key);
+
+    for (const each of new Set([...before, ...generated])) listener.sourceChanged(each);
+    for (const each of [...asked, ...requests])
+      if (asked.includes(each) !== requests.includes(each)) listener.stubChanged(each, namespace);
+  }
+}

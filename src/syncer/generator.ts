@@ -1,0 +1,213 @@
+// Keeps the SharedResource of an annotated source in step with the annotations. It runs before each pass of that CR, so a
+// spec that lags behind them, or that somebody else has written, is never acted on.
+import { isDeepStrictEqual } from 'node:util';
+import { type Annotated, type Declaration, Document, type Explanation, generate } from '../core/index.ts';
+import { keyOf } from '../shared/api/address.ts';
+import { mayWriteIn, needsConsent } from '../shared/api/consent.ts';
+import type { Intent } from '../shared/api/intent.ts';
+import type { CustomResource } from '../shared/api/kind.ts';
+import { sharedResource } from '../shared/api/kinds/shared-resource.ts';
+import { ACCEPT_FROM, GENERATED } from '../shared/api/markers.ts';
+import { loneSource } from '../shared/api/sources.ts';
+import type { Steps } from '../shared/api/steps.ts';
+import { pickedNames } from '../shared/api/targets.ts';
+import { denialOf, hasCode } from '../shared/kube/api-error.ts';
+import { RESOURCES } from '../shared/kube/resources.ts';
+import type { SourceReader } from './observe/sources.ts';
+import type { Pass } from './pass.ts';
+import { Refusal, type Requests } from './requests.ts';
+import { Superseded } from './resource.ts';
+import type { Services } from './services.ts';
+
+/** A guard's answer changes with its setting or the number of namespaces, and no watch tells of either. */
+const ASK_AGAIN_MS = 600_000;
+
+/** What becomes of the copies when the CR goes. */
+export type Ending = 'follow the policy' | 'release' | 'source missing' | 'touch nothing';
+
+export interface Generation {
+  /** Set while the copies must stay as they are. */
+  frozenBy?: Explanation;
+  ending: Ending;
+  retryAt?: number;
+}
+
+const NAME_TAKEN: Explanation = {
+  reason: 'AnnotationRefused',
+  message: 'a SharedResource that was written by hand has the name of the one for these annotations; rename that',
+};
+
+export class Generator {
+  /** What the last write of the CR began from, and asked for. */
+  private written: string | undefined;
+  private told = new Set<string>();
+  /** Whether the spec matches a namespace that does not consent, as of the namespaces up to that serial. */
+  private refusal = { generation: 0 as number | undefined, upTo: 0, exists: false };
+
+  constructor(
+    private readonly services: Pick<Services, 'client' | 'caches' | 'events' | 'clock'>,
+    private readonly requests: Requests,
+    private readonly sources: Pick<SourceReader, 'read'>,
+  ) {}
+
+  /** Undefined for an ordinary CR. If it has written the CR, the pass ends and another begins. */
+  async run(pass: Pass, declaration: Declaration | undefined): Promise<Generation | undefined> {
+    const { caches } = this.services;
+    const own = declaration?.intent && annotatedBy(declaration.intent);
+    const annotated = own ?? caches.annotations.sourceFor(this.requests.tenant.key);
+    if (!annotated) return undefined;
+    const document = await this.read(pass, annotated);
+    const wanted = document && (await this.requests.compute(() => generate(annotated, document, caches.view.policy)));
+    const tell = (...more: Explanation[]): void =>
+      this.tell(annotated, document, [...(wanted?.warnings ?? []), ...more]);
+    if (declaration && !own) {
+      tell(NAME_TAKEN);
+      return undefined;
+    }
+
+    if (!wanted || wanted.asks === 'for nothing') {
+      tell();
+      await this.end(annotated, document, declaration);
+      // A CR that is restored from a backup has no status, and its source may be yet to come.
+      const isOn = caches.view.policy.compatTools.includes(annotated.tool) && declaration?.object.status?.rollout;
+      return {
+        ending: !isOn ? 'release' : !wanted ? 'source missing' : wanted.isWithdrawal ? 'follow the policy' : 'release',
+      };
+    }
+    const ending = 'touch nothing';
+    if (declaration?.object.metadata.deletionTimestamp) return { ending };
+    if (wanted.asks === 'unclearly') {
+      tell();
+      return { frozenBy: wanted.why, ending };
+    }
+    const refusal = await this.write(wanted.resource, declaration);
+    if (refusal) {
+      tell(refusal);
+      return { frozenBy: refusal, ending, retryAt: this.services.clock() + ASK_AGAIN_MS };
+    }
+    tell(...(declaration?.intent ? await this.requests.finish(this.pushRefusals(declaration.intent)) : []));
+    pass.assumed.set(keyOf(annotated.source), document.metadata.resourceVersion);
+    return { ending };
+  }
+
+  /** Undefined if it is missing, or about to go with its namespace. */
+  private async read(pass: Pass, { source }: Annotated): Promise<Document | undefined> {
+    if (this.services.caches.namespaces.all.get(source.namespace)?.terminating) return undefined;
+    const reading = await this.sources.read(pass, source, keyOf(source));
+    if (reading === 'unread')
+      throw new Refusal(
+        'SourceUnreadable',
+        `cannot read the source: ${this.requests.backoffs.all.get(keyOf(source))?.message}`,
+      );
+    return reading instanceof Document ? reading : undefined;
+  }
+
+  /** Deletes the CR. Its copies may go with it, so the source is read from the API server first. */
+  private async end(
+    { source }: Annotated,
+    seen: Document | undefined,
+    declaration: Declaration | undefined,
+  ): Promise<void> {
+    const { client, caches } = this.services;
+    if (!declaration) return;
+    if (!(await caches.namespaces.readLive(source.namespace))?.terminating) {
+      const live = await caches.objects.readLive(source, this.requests.handleReply);
+      if (live?.metadata.resourceVersion !== seen?.metadata.resourceVersion) throw new Superseded();
+    }
+    const { metadata } = declaration.object;
+    if (!metadata.deletionTimestamp) await this.change(declaration, () => client.delete(sharedResource, metadata));
+  }
+
+  /** Returns only if there is nothing to write, or the webhook refuses it. */
+  private async write(wanted: CustomResource, declaration: Declaration | undefined): Promise<Explanation | undefined> {
+    const { client } = this.services;
+    const live = declaration?.object;
+    if (
+      live?.metadata.labels?.[GENERATED] === 'true' &&
+      isDeepStrictEqual(live.spec, JSON.parse(JSON.stringify(wanted.spec)))
+    )
+      return undefined;
+    const { namespace = '', name, labels } = wanted.metadata;
+    const request = (): Promise<unknown> =>
+      live
+        ? client.replace(sharedResource, live.metadata, {
+            ...live,
+            metadata: { ...live.metadata, labels: { ...live.metadata.labels, ...labels } },
+            spec: wanted.spec,
+          })
+        : client.create(sharedResource, namespace, {
+            ...wanted,
+            metadata: { ...wanted.metadata, finalizers: [sharedResource.finalizer] },
+          });
+    // Another webhook may change the spec on its way in. An error makes the queue back off from writing it again and again.
+    const text = JSON.stringify([live?.metadata.generation, live?.metadata.labels, wanted.spec]);
+    if (live && this.written === text) {
+      this.written = undefined;
+      throw new Refusal('Contested', 'the generated spec is changed on its way in; look for a mutating webhook');
+    }
+    const send = async (): Promise<void> => {
+      await request();
+      this.written = text;
+    };
+    try {
+      return await this.change(
+        { key: this.requests.tenant.key, kind: sharedResource, owner: { kind: sharedResource.kind, namespace, name } },
+        send,
+      );
+    } catch (error) {
+      const denial = denialOf(error);
+      if (denial === undefined) throw error;
+      return {
+        reason: 'AnnotationRefused',
+        message: `the SharedResource for these annotations was refused, so no copy is written or deleted: ${denial}`,
+      };
+    }
+  }
+
+  private async change(
+    resource: Parameters<Services['caches']['resources']['readLive']>[0],
+    send: () => Promise<unknown>,
+  ): Promise<never> {
+    await this.requests.inTurn(0, send).catch((error: unknown) => {
+      if (!hasCode(error, 404, 409)) throw error;
+    });
+    await this.services.caches.resources.readLive(resource);
+    throw new Superseded();
+  }
+
+  /** Names no namespace, since the source's owner may have no right to know of them. */
+  private *pushRefusals(intent: Intent): Steps<Explanation[]> {
+    const { namespaces, policy } = this.services.caches.view;
+    if (!intent.reach.matched || !needsConsent(intent, '', policy)) return [];
+    if (this.refusal.generation !== intent.generation)
+      this.refusal = { generation: intent.generation, upTo: 0, exists: false };
+    const { refusal } = this;
+    const news = refusal.exists ? [] : [...namespaces.values()].filter(({ serial = 0 }) => serial > refusal.upTo);
+    for (const namespace of news) {
+      refusal.exists ||= !mayWriteIn(intent, namespace, policy) && pickedNames(intent, namespace, policy).length > 0;
+      refusal.upTo = Math.max(refusal.upTo, namespace.serial ?? 0);
+      yield;
+    }
+    const home = intent.owner.namespace;
+    const byPlatform = policy.requireConsent
+      ? ''
+      : `, or have the platform team add ${home} to COMPAT_SOURCE_NAMESPACES`;
+    const message = `some namespaces that its annotations match get no copy, since they have not agreed; have each list ${home} in its annotation ${ACCEPT_FROM}${byPlatform}`;
+    return refusal.exists ? [{ reason: 'PushRefused', message }] : [];
+  }
+
+  private tell({ source }: Annotated, document: Document | undefined, warnings: readonly Explanation[]): void {
+    const object = { ...source, uid: document?.metadata.uid ?? '' };
+    for (const warning of warnings.filter(({ message }) => !this.told.has(message)))
+      this.services.events.postOnce(this.requests.tenant, RESOURCES[source.kind], object, {
+        type: 'Warning',
+        ...warning,
+      });
+    this.told = new Set(warnings.map(({ message }) => message));
+  }
+}
+
+function annotatedBy(intent: Intent): Annotated | undefined {
+  const [source, tool] = [loneSource(intent), intent.takesOverFrom];
+  return intent.isGenerated && source && tool ? { source, tool } : undefined;
+}
