@@ -32,7 +32,7 @@ import { owedRestarts } from './rollout/restarts.ts';
 import { retentionOf } from './rollout/retained.ts';
 import { sortChanges } from './rollout/revision-for.ts';
 import { stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
-import { hasStableContent, type Rollout, settlingOf } from './rollout/state.ts';
+import { type Rollout, settlingOf, wasStable } from './rollout/state.ts';
 import type { Vanished } from './rollout/watched.ts';
 import type { Report } from './status/report.ts';
 import { pullSecretWarning, restartNeededWarning, stuckPodWarning, warningOf } from './status/warnings.ts';
@@ -146,13 +146,15 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
     observed.steering.highestNamed + 1,
   );
   if (!begun) return withoutRollout(intent, observed, content, plan, now);
-  const known = payload ? withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan, payload) : begun;
+  const known = payload
+    ? withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan, { intent, view: observed.view, payload })
+    : begun;
   const validity = judgeContent(intent, observed, payload, now);
 
   const inputs = inputsFor(known, intent, observed, content, plan, validity.invalid, now);
   const step = advance(known, inputs);
   // What may yet change, or can never go out, would only push good revisions out of the history.
-  const isWorthStoring = !settlingOf(step.rollout) && (!validity.invalid || hasStableContent(known));
+  const isWorthStoring = !settlingOf(step.rollout) && (!validity.invalid || wasStable(known, intent));
   const toStore =
     isWorthStoring && content.payload ? { payload: content.payload, provenance: content.provenance } : undefined;
   const listed = toStore ? withRevisionInHistory(step.rollout, intent, observed, now) : step.rollout;

@@ -54,6 +54,8 @@ export class Simulation {
   annotations = {};
   /** As `value other`: the content with which a rollout last completed. */
   stableContent: string | undefined;
+  /** All with which one has. */
+  readonly completedContents = new Set<string>();
   /** `status.rollout`, as it is stored. */
   rollout;
   report;
@@ -130,7 +132,14 @@ export class Simulation {
   }
 
   servesStableContent() {
-    return Object.values(dataOf(this.report.content.payload)).join(' ') === this.stableContent;
+    return this.isReturnTo(Object.values(dataOf(this.report.content.payload)).join(' '));
+  }
+
+  isReturnTo(content: string) {
+    return (
+      content === this.stableContent ||
+      (this.intent.pinnedRevision !== undefined && this.completedContents.has(content))
+    );
   }
 
   /** One pass. Returns when the next is due. */
@@ -259,6 +268,7 @@ export class Simulation {
 
     if (status?.phase === 'Complete' && report.content.payload)
       this.stableContent = Object.values(dataOf(report.content.payload)).join(' ');
+    if (this.stableContent) this.completedContents.add(this.stableContent);
 
     for (const { kind, changes } of actions.deliveries)
       if (kind === 'batch') this.onBatch(changes.filter(({ payload }) => payload).map(({ place }) => place.namespace));

@@ -86,7 +86,7 @@ export class Steering {
       (cluster.copies.get(namespace)?.data.v === v && cluster.copies.get(namespace).data.other === other);
     this.given.set(namespace, content);
     if (uses.contentChecks && other === '') throw new Error(`content that fails its check reached ${namespace}`);
-    if (isRepair || content === simulation.stableContent) return;
+    if (isRepair || simulation.isReturnTo(content)) return;
 
     const ring = cluster.namespaces.get(namespace).labels.ring;
     const wave = intent.strategy.waves.find(({ name }) => name === ring);

@@ -71,7 +71,10 @@ export async function promote(
     return exit;
   };
   const { revision, outcome, phase, waiting } = progress;
-  const wave = options.wave ?? waiting?.awaitedWave;
+  // A pipeline's step that is run again finds its own approval.
+  const { approval } = steeringOf(object.metadata.annotations);
+  const given = approval?.revision === revision && phase !== 'Complete' ? approval?.wave : undefined;
+  const wave = options.wave ?? waiting?.awaitedWave ?? given;
   if (revision !== undefined && revision !== (tested ?? revision))
     return answer(EXIT.no, `is at revision ${revision}, not ${tested}; nothing is approved`);
   if (revision === undefined || wave === undefined || outcome === 'failed')

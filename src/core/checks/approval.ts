@@ -1,6 +1,6 @@
 import { waveOf } from '../rollout/batches.ts';
 import { hasContent, type Inputs } from '../rollout/inputs.ts';
-import { hasStableContent, isUnderWay, type Rollout, settlingOf } from '../rollout/state.ts';
+import { isUnderWay, type Rollout, settlingOf, wasStable } from '../rollout/state.ts';
 import { type Check, PASS, paused } from './check.ts';
 
 /** The annotation holds one approval at a time, so those of a revision add up. Removing it withdraws them all. */
@@ -19,7 +19,7 @@ export const wavesApproved: Check<number> = (rollout, inputs, next) => {
   const unapproved = [...intent.strategy.waves.entries()].filter(
     ([index, { name, requireApproval }]) => index <= next && requireApproval && !rollout.approvedWaves.includes(name),
   );
-  if (unapproved.length === 0 || !isUnderWay(rollout) || hasStableContent(rollout)) return PASS;
+  if (unapproved.length === 0 || !isUnderWay(rollout) || wasStable(rollout, intent)) return PASS;
   const behind = plan.targets.filter((verdict) => !verdict.place.unreachable && !hasContent(verdict, inputs));
   const unfinished = new Set([next, ...behind.map(({ place }) => waveOf(place.namespace, inputs))]);
   const awaitedWave = unapproved.find(([index]) => unfinished.has(index))?.[1].name;

@@ -4,11 +4,11 @@ import { listSome } from '../../shared/api/names.ts';
 import { type Judged, judgeMetrics } from '../metrics.ts';
 import { type Inputs, namespaceOfWatched } from '../rollout/inputs.ts';
 import {
-  hasStableContent,
   isOnTrial,
   type RolledOut,
   type Rollout,
   type WatchedWorkload,
+  wasStable,
   workloadsOnTrial,
 } from '../rollout/state.ts';
 import { type Check, PASS, paused, pending } from './check.ts';
@@ -23,13 +23,13 @@ export function bakeMsOf({ reloads }: Pick<WatchedWorkload, 'reloads'>, gate: He
   return (gate?.bakeSeconds ?? (reloads ? RELOAD_SECONDS : gate?.metrics?.length ? METRICS_SECONDS : 0)) * 1000;
 }
 
-/** For a workload that is healthy now. The stable content has had its time. */
+/** For a workload that is healthy now. Content that has been stable has had its time. */
 export function beginBake(
   watched: Pick<WatchedWorkload, 'reloads'>,
   rollout: Rollout,
   { intent, now }: Inputs,
 ): Bake | undefined {
-  return !hasStableContent(rollout) && bakeMsOf(watched, intent.strategy.gate) > 0 ? { from: now } : undefined;
+  return !wasStable(rollout, intent) && bakeMsOf(watched, intent.strategy.gate) > 0 ? { from: now } : undefined;
 }
 
 function metricsOf(watched: WatchedWorkload & RolledOut, { from }: Bake, inputs: Inputs): Judged {

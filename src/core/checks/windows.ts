@@ -1,5 +1,5 @@
 import { hasContent } from '../rollout/inputs.ts';
-import { hasStableContent } from '../rollout/state.ts';
+import { wasStable } from '../rollout/state.ts';
 import { type Check, PASS, paused } from './check.ts';
 
 export const insideWindow: Check = (_rollout, { intent, view, now }) => {
@@ -11,7 +11,7 @@ export const insideWindow: Check = (_rollout, { intent, view, now }) => {
 export const startedInsideWindow: Check = (rollout, inputs) => {
   const { targets } = inputs.plan;
   const isUnstarted =
-    !hasStableContent(rollout) &&
+    !wasStable(rollout, inputs.intent) &&
     targets.some(({ action }) => action === 'hold') &&
     !targets.some((each) => hasContent(each, inputs));
   return isUnstarted ? insideWindow(rollout, inputs) : PASS;

@@ -7,7 +7,7 @@ import type { Observed } from '../observed.ts';
 import type { SourceContent } from '../plan/source.ts';
 import type { Explanation } from '../plan/verdict.ts';
 import type { Stable } from './stable.ts';
-import { hasStableContent, isUnproven, type Rollout } from './state.ts';
+import { isUnproven, type Rollout, wasStable } from './state.ts';
 
 function lackOfRights({ strategy }: Intent): Explanation {
   const field = strategy.restartWorkloads ? 'restartWorkloads' : 'healthGate';
@@ -54,5 +54,5 @@ export function blockerOf(
   if (notStored) return notStored;
   if (!content.found && intent.pinnedRevision === undefined) return content.lookup;
   if (concernsWorkloads(intent.strategy) && !observed.view.policy.workloadRestarts) return lackOfRights(intent);
-  return hasStableContent(rollout) ? undefined : (unknownMetric(intent, observed) ?? stable.problem);
+  return (wasStable(rollout, intent) ? undefined : unknownMetric(intent, observed)) ?? stable.problem;
 }

@@ -126,7 +126,7 @@ function storedContent(
   const { found, lookup, version, read, inherited } = own;
   if (typeof stored === 'object') return { found, lookup, version, read, inherited, ...stored };
   const why = stored === 'missing' ? 'is not stored' : 'came from another source';
-  const message = `revision ${intent.pinnedRevision} ${why}; pin one from status.rollout.history, or remove spec.pinnedRevision`;
+  const message = `revision ${intent.pinnedRevision} ${why}; pin one from status.rollout.history, or check the source and remove spec.pinnedRevision`;
   return { found, lookup, version, read, inherited, obstacle: { reason: 'RevisionMissing', message } };
 }
 

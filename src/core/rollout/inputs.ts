@@ -12,7 +12,7 @@ import type { ObservedObject } from '../plan/observed.ts';
 import { changesData, type Explanation, isWrite, type Plan, type Verdict, type Write } from '../plan/verdict.ts';
 import type { ClusterView } from '../plan/view.ts';
 import type { WorkloadLookup } from '../workloads/lookup.ts';
-import { hasStableContent, type Rollout, type WatchedWorkload } from './state.ts';
+import { type Rollout, type WatchedWorkload, wasStable } from './state.ts';
 
 export interface Inputs {
   intent: Intent;
@@ -70,14 +70,14 @@ export function isAltered(verdict: Verdict | undefined, { payload }: Pick<Inputs
   return verdict.action === 'hold' ? copy.keys.isEdited : !copy.keys.holds(payload.in(verdict.place.namespace));
 }
 
-/** Whether the rollout takes copies back to the stable content, as after `rollout undo`. That waits for nothing optional. */
+/** Whether the rollout takes copies back to content that has been stable. That waits for nothing optional. */
 export function isRollback(rollout: Rollout, inputs: Inputs): boolean {
   const hasOtherContent = (verdict: Verdict): boolean =>
     isWrite(verdict) &&
     verdict.observed !== undefined &&
     isCopy(verdict.observed.metadata) &&
     !hasContent(verdict, inputs);
-  return hasStableContent(rollout) && inputs.plan.targets.some(hasOtherContent);
+  return wasStable(rollout, inputs.intent) && inputs.plan.targets.some(hasOtherContent);
 }
 
 /** Whether the CR restarts or judges workloads, and may do so in this namespace. */

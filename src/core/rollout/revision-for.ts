@@ -1,5 +1,6 @@
 // Which revision each target should have now, and so which changes go at once and which wait for a batch.
 
+import { isCopy } from '../../shared/api/markers.ts';
 import { revisionOn } from '../plan/observed.ts';
 import {
   type Change,
@@ -41,6 +42,11 @@ function cannotWait(write: Write, rollout: Rollout, inputs: Inputs): boolean {
   return !inputs.failures.has(place.key) && positionOf(place.namespace, inputs) <= rollout.lastDelivered;
 }
 
+/** A released copy that has the content already. Left to wait for its batch, it would be unguarded for as long. */
+function onlyAdopts(write: Write, inputs: Inputs): boolean {
+  return write.observed !== undefined && !isCopy(write.observed.metadata) && hasContent(write, inputs);
+}
+
 /** Such a target needs a revision even when the rollout has failed and leaves the others as they are. */
 function holdsNoRevision(write: Write, { intent }: Inputs): boolean {
   const { damaged, observed } = write;
@@ -75,7 +81,7 @@ function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, { onTri
       if (!write) return undefined;
       // Until it has settled, its number may come to stand for other content.
       const isFinal = settlingOf(rollout) === undefined;
-      if (isFinal && onTrial.has(verdict)) return 'current';
+      if (isFinal && (onTrial.has(verdict) || onlyAdopts(write, inputs))) return 'current';
       if (!overdue.has(verdict) && !cannotWait(write, rollout, inputs)) return 'batch';
       const isSafe = !isUnproven(rollout, inputs.intent) || hasStableContent(rollout) || isReached();
       if (isFinal && isSafe && !overdue.has(verdict)) return 'current';

@@ -1,11 +1,13 @@
 // The stable revision, while another is on trial or has failed.
+
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Payload } from '../content/payload.ts';
 import type { Observed } from '../observed.ts';
 import { revisionOn } from '../plan/observed.ts';
-import type { Explanation, Plan } from '../plan/verdict.ts';
+import type { Explanation, Plan, Verdict } from '../plan/verdict.ts';
+import { waveOf } from './batches.ts';
 import { revisionUnreadable, storedRevision } from './content.ts';
-import { copyIn, hasContent } from './inputs.ts';
+import { copyIn, hasContent, type Inputs } from './inputs.ts';
 import { FormerSource } from './renamed-source.ts';
 import { hasStableContent, isUnproven, type Rollout } from './state.ts';
 
@@ -18,17 +20,33 @@ export interface Stable {
   problem?: Explanation;
 }
 
-/**
- * The stable fingerprint is unknown if the revision's Secret was lost together with the key or the CR's uid, or before an
- * upgrade. The copies that were written last while it was stable then tell whether the source has its content again.
- */
-export function withStableRecognised(rollout: Rollout, { targets }: Plan, payload: Payload): Rollout {
-  const { stableRevision, stableFingerprint, fingerprint } = rollout;
-  if (stableRevision === undefined || stableFingerprint !== undefined) return rollout;
+/** The copies that were written last while that revision was stable. Released ones bear no number, and then the wave tells. */
+function copiesOnStable(stableRevision: number, { targets }: Plan, inputs: Pick<Inputs, 'intent' | 'view'>): Verdict[] {
   const written = targets.map((verdict) => revisionOn(copyIn(verdict)));
   const latest = written.reduce((most, each) => (each <= stableRevision ? Math.max(most, each) : most), 0);
-  const isBack =
-    latest > 0 && targets.some((verdict, index) => written[index] === latest && hasContent(verdict, { payload }));
+  if (latest > 0) return targets.filter((_, index) => written[index] === latest);
+  const waves = targets.map(({ place }) => waveOf(place.namespace, inputs));
+  const lastWave = waves.reduce((a, b) => Math.max(a, b), 0);
+  const last = targets.filter((verdict, index) => waves[index] === lastWave && copyIn(verdict));
+  const checksums = new Set(last.map((verdict) => copyIn(verdict)?.keys.checksum));
+  const isUnreached = checksums.size === 1 && last.every((verdict) => revisionOn(copyIn(verdict)) === 0);
+  return isUnreached && targets.some((verdict) => copyIn(verdict) && !checksums.has(copyIn(verdict)?.keys.checksum))
+    ? last
+    : [];
+}
+
+/**
+ * The stable fingerprint is unknown if the revision's Secret was lost together with the key or the CR's uid, or before an
+ * upgrade. The copies then tell whether the source has its content again.
+ */
+export function withStableRecognised(
+  rollout: Rollout,
+  plan: Plan,
+  inputs: Pick<Inputs, 'intent' | 'view' | 'payload'>,
+): Rollout {
+  const { stableRevision, stableFingerprint, fingerprint } = rollout;
+  if (stableRevision === undefined || stableFingerprint !== undefined) return rollout;
+  const isBack = copiesOnStable(stableRevision, plan, inputs).some((verdict) => hasContent(verdict, inputs));
   return isBack ? { ...rollout, stableFingerprint: fingerprint } : rollout;
 }
 

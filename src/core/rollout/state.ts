@@ -150,6 +150,14 @@ export function hasStableContent({ fingerprint, stableFingerprint }: Rollout): b
   return fingerprint === stableFingerprint;
 }
 
+/** Whether the content has been stable before: it is the stable one, or a completed revision that `rollout undo` has pinned. */
+export function wasStable(rollout: Rollout, { pinnedRevision }: Intent): boolean {
+  return (
+    hasStableContent(rollout) ||
+    rollout.history.some(({ revision, completed }) => completed && revision === pinnedRevision)
+  );
+}
+
 /** Whether a gate is judging the revision now. */
 export function isOnTrial(rollout: Rollout, intent: Intent): boolean {
   return intent.strategy.gate !== undefined && isUnderWay(rollout) && isUnproven(rollout, intent);

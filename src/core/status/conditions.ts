@@ -89,14 +89,18 @@ function activity(report: Report, targets: readonly Finding[]): Explanation | un
   return isRestarting ? { reason: 'PendingRollout', message: `${revision} is restarting workloads` } : undefined;
 }
 
-function allIsWell({ plan }: Report, targets: readonly Finding[]): Explanation {
+function allIsWell({ plan, intent }: Report, targets: readonly Finding[]): Explanation {
   const total = plan.targets.length;
   if (total === 0) return { reason: 'NoTargets', message: 'no namespace is a target now' };
   const how = targets.some(({ severity }) => severity === 'tolerated') ? 'held, skipped or failing' : 'held or skipped';
   const excused = targets.length > 0 ? `; ${targets.length} ${how}, see status.outOfSync` : '';
+  const pin =
+    intent?.pinnedRevision === undefined
+      ? ''
+      : `; revision ${intent.pinnedRevision} is pinned, so the source is ignored`;
   return {
     reason: 'Synced',
-    message: `${total - targets.length} of ${counted(total, 'copy', 'copies')} in sync${excused}`,
+    message: `${total - targets.length} of ${counted(total, 'copy', 'copies')} in sync${excused}${pin}`,
   };
 }
 

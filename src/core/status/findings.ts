@@ -20,14 +20,17 @@ export interface Finding extends Explanation {
 type Reading = Omit<Finding, 'place'>;
 
 /** Why a copy that needs writing has not been written. */
-function whyPending({ intent, rollout, blocker }: Omit<Report, 'content'>): Explanation {
+function whyPending({ intent, rollout, blocker, wait }: Omit<Report, 'content'>): Explanation {
   const failure = rollout && gateFailureOf(rollout);
   if (failure?.name === 'Halted')
     return { reason: 'Halted', message: `revision ${rollout?.revision} was halted before it came here` };
   if (failure) return { reason: 'RolledBack', message: `it is kept on revision ${rollout?.stableRevision}` };
   if (intent?.suspended) return { reason: 'Suspended', message: 'spec.suspend is set' };
   if (blocker) return { reason: blocker.reason, message: blocker.message };
-  return { reason: 'PendingRollout', message: 'it waits for its batch' };
+  return {
+    reason: 'PendingRollout',
+    message: wait?.pauses ? `revision ${rollout?.revision} ${wait.message}` : 'it waits for its batch',
+  };
 }
 
 /** A copy that waits, or is kept on the stable revision, does not have that revision if a webhook altered it. */

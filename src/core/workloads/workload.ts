@@ -26,11 +26,15 @@ export interface Workload extends Reference<WorkloadKind> {
 /** The objects that a workload is asked about. */
 export interface CopyNames {
   kind: DataKind;
-  names: ReadonlySet<string>;
+  /** Unset means any, as a stub may have. */
+  names: ReadonlySet<string> | undefined;
 }
 
 export function copyNamesOf({ output, reach }: Intent): CopyNames {
-  return { kind: output.kind, names: new Set([output, ...reach.named, ...reach.globs].map(({ name }) => name)) };
+  return {
+    kind: output.kind,
+    names: reach.pulls ? undefined : new Set([output, ...reach.named, ...reach.globs].map(({ name }) => name)),
+  };
 }
 
 /** Only its uses of those copies are kept, so that what else its pods use costs no memory. */
@@ -49,7 +53,7 @@ export function workloadOf(kind: WorkloadKind, object: WorkloadObject, copies: C
     ),
     template: templateHash(object.spec?.template),
     health: healthOf(kind, object),
-    uses: usesOf(spec, copies.kind).filter((use) => copies.names.has(use.name ?? '')),
+    uses: usesOf(spec, copies.kind).filter((use) => copies.names?.has(use.name ?? '') ?? true),
     isPaused: object.spec !== undefined && 'paused' in object.spec && object.spec.paused === true,
     hasController: ownerReferences.some(({ controller }) => controller),
   };

@@ -60,6 +60,34 @@ describe('a return to the stable content', () => {
   });
 });
 
+describe('an undo to a revision that has completed', () => {
+  it('waits for no window', () => {
+    const simulation = new Simulation(namesOf(2), gated({ bakeSeconds: 5 }, { windows })).run(30).change('v2').run(30);
+    simulation.cluster.now = CLOSES_AT;
+    expect(simulation.values()).to.deep.equal(['v2', 'v2']);
+    expect(simulation.setSpec({ pinnedRevision: 1 }).run(3).values()).to.deep.equal(['v1', 'v1']);
+  });
+});
+
+describe('a CR that is restored from a backup', () => {
+  it('adopts the copies that have its content, though no window is open', () => {
+    const simulation = new Simulation(namesOf(2), { batchSize: 1, windows }).run(30);
+    simulation.cluster.now = CLOSES_AT;
+    simulation.loseStatus(true).run(10);
+    expect([simulation.rollout.phase, simulation.cluster.view.copiesOf().length]).to.deep.equal(['Complete', 2]);
+  });
+
+  it('goes on when the source is put back, though it came with a status and without its revisions', () => {
+    const waves = [{ name: 'canary', namespaceSelector: { matchLabels: { ring: 'canary' } }, pauseSeconds: 100 }];
+    const simulation = new Simulation(namesOf(3), gated({}, { waves }));
+    simulation.cluster.setNamespace('n00', { labels: { ring: 'canary' } });
+    const { rollout } = simulation.run().change('v2').run(10);
+    Object.assign(simulation.loseStatus(true), { rollout, key: 'another' }).run(10);
+    expect(simulation.report.blocker.reason).to.equal('RevisionMissing');
+    expect(simulation.change('v1').run(300).values()).to.deep.equal(['v1', 'v1', 'v1']);
+  });
+});
+
 describe('steering', () => {
   for (const [what, rescue] of Object.entries({
     'whose restart is undone': (cluster) => cluster.apps.get('n00').undo(),
