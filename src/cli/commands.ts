@@ -1,15 +1,18 @@
 // The commands for people and pipelines. Only their flags are here: each imports its code when it runs.
+
 import { type Command, Option } from 'commander';
 import type { Environment } from '../shared/environment.ts';
 import { command, filenames, onCluster, output, passClusterFlagsDown, recursive } from './flags.ts';
 import type { HoldOptions } from './hold.ts';
 import type { ClusterOptions } from './options.ts';
 import type { PlanOptions } from './plan/main.ts';
+import type { RevokeOptions } from './revoke/main.ts';
 import type { FollowOptions } from './rollout/follow.ts';
 import type { PromoteOptions } from './rollout/promote.ts';
 import type { UndoOptions } from './rollout/undo.ts';
 import type { Action } from './shell.ts';
 import type { StatusOptions } from './status/main.ts';
+import type { TraceOptions } from './trace/main.ts';
 import type { ValidateOptions } from './validate.ts';
 
 type Run = (action: Action) => Promise<void>;
@@ -65,6 +68,7 @@ export function addCommands(program: Command, env: Environment): void {
   onCluster(program, 'status', 'show CRs at a glance, or one CR with every target')
     .argument('[kind/name...]', CR[1])
     .option('-A, --all-namespaces', 'list the CRs of every namespace')
+    .option('--problems', 'show only what needs a person, and exit with 1 if there is any')
     .addOption(output())
     .action((words: string[], options: StatusOptions) =>
       run(async (shell) => (await import('./status/main.ts')).status(shell, words, options)),
@@ -78,9 +82,18 @@ export function addCommands(program: Command, env: Environment): void {
     .action((options: PlanOptions) => run(async (shell) => (await import('./plan/main.ts')).plan(shell, options)));
   onCluster(program, 'trace', 'show where a copy came from, or everywhere that a source went')
     .argument(...DATA)
+    .option('--consumers', "add each copy's workloads and pods, and mark those that run an older value")
     .addOption(output())
-    .action((words: string[], options: ClusterOptions) =>
+    .action((words: string[], options: TraceOptions) =>
       run(async (shell) => (await import('./trace/main.ts')).trace(shell, words, options)),
+    );
+  onCluster(program, 'revoke', 'after a leak, replace a revision everywhere at once, and list what may still have it')
+    .argument(...CR)
+    .option('--revision <number>', 'the last revision with the leaked value; without it, the revisions are listed')
+    .option('--timeout <duration>', 'how long to wait for copies and restarts; 0 is for ever', '1m')
+    .addOption(output())
+    .action((words: string[], options: RevokeOptions) =>
+      run(async (shell) => (await import('./revoke/main.ts')).revoke(shell, words, options)),
     );
   addRollout(program, run);
   onCluster(program, 'hold', 'let a copy be edited, and keep updates away from it')

@@ -55,9 +55,9 @@ export function hasActions(actions: Actions): boolean {
 
 type Permits = Pick<Inputs, 'intent' | 'failures' | 'now'>;
 
-/** Only a withdrawn consent overrides `suspend`. */
+/** Only a withdrawn consent and a revocation override `suspend`. */
 export function isAllowed(change: Change, { intent }: Pick<Inputs, 'intent'>): boolean {
-  return !intent.suspended || (isRemoval(change) && change.cause === 'ConsentWithdrawn');
+  return !intent.suspended || (isRemoval(change) ? change.cause === 'ConsentWithdrawn' : change.revokes === true);
 }
 
 export function dueNow(changes: readonly Change[], permits: Permits): Change[] {

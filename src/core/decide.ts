@@ -1,4 +1,5 @@
 // The one decision. The syncer, `propagator plan` and the simulation in the tests all come through here.
+
 import type { Intent } from '../shared/api/intent.ts';
 import { NEVER } from '../shared/time.ts';
 import {
@@ -31,6 +32,7 @@ import type { Inputs } from './rollout/inputs.ts';
 import { owedRestarts } from './rollout/restarts.ts';
 import { retentionOf } from './rollout/retained.ts';
 import { sortChanges } from './rollout/revision-for.ts';
+import { replacesRevoked, withRevocation } from './rollout/revocation.ts';
 import { stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
 import { type Rollout, settlingOf, wasStable } from './rollout/state.ts';
 import type { Vanished } from './rollout/watched.ts';
@@ -120,31 +122,34 @@ function withoutRollout(intent: Intent, observed: Observed, content: SourceConte
   };
 }
 
-function readKeys(intent: Intent, { sources }: Observed, rollout?: Rollout): string[] {
+function readKeys(intent: Intent, { sources, steering }: Observed, rollout?: Rollout): string[] {
   return [
     ...sources.documents.keys(),
     ...intent.sources.map(({ as }) => FAILURE_KEY.listSource(as)),
     ...(sources.retained ? [FAILURE_KEY.readRetained] : []),
-    ...revisionsToRead(intent, rollout).map(FAILURE_KEY.readRevision),
+    ...revisionsToRead(intent, rollout, steering).map(FAILURE_KEY.readRevision),
   ];
 }
 
 /** Pure: it asks for nothing, awaits nothing and reads no clock. After any action, the caller observes and decides anew. */
-export function decide(intent: Intent, observed: Observed, state: Rollout | undefined, now: number): Decision {
-  const content = wantedContent(intent, observed, state, now);
+export function decide(intent: Intent, observed: Observed, stored: Rollout | undefined, now: number): Decision {
+  const asked = wantedContent(intent, observed, stored, now);
+  const rekeyed = stored && withCurrentKey(stored, observed, asked.payload);
+  const state = rekeyed && withRevocation(rekeyed, intent, observed, asked, now);
+  const content = state === rekeyed ? asked : wantedContent(intent, observed, state, now);
   const { payload } = content;
+  const fingerprint = payload && observed.fingerprint(payload.checksum);
   const hashes = observed.view.cache.hashesOf(intent);
-  const hasSameReach = state?.stage.name === 'Complete' && state.reachHash === hashes.reachHash;
-  const plan = planTargets({ intent, view: observed.view, now, hasSameReach }, content);
-  const previous = state && withCurrentKey(state, observed, payload);
-  const begun = begin(
-    previous,
+  const hasSameReach = rekeyed?.stage.name === 'Complete' && rekeyed.reachHash === hashes.reachHash;
+  const planInputs = {
     intent,
-    hashes,
-    payload && observed.fingerprint(payload.checksum),
+    view: observed.view,
     now,
-    observed.steering.highestNamed + 1,
-  );
+    hasSameReach,
+    replacesRevoked: replacesRevoked(state, fingerprint),
+  };
+  const plan = planTargets(planInputs, content);
+  const begun = begin(state, intent, hashes, fingerprint, now, observed.steering);
   if (!begun) return withoutRollout(intent, observed, content, plan, now);
   const known = payload
     ? withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan, { intent, view: observed.view, payload })
@@ -208,7 +213,9 @@ export function decide(intent: Intent, observed: Observed, state: Rollout | unde
     actions,
     nextState: rollout,
     // The state that is stored now may need, for a rollback, the revision that the next one lets go.
-    storeFirst: isPaced(intent.strategy) && (touchesTargets(actions) || actions.deleteRevisions.length > 0),
+    storeFirst:
+      state !== rekeyed ||
+      (isPaced(intent.strategy) && (touchesTargets(actions) || actions.deleteRevisions.length > 0)),
     wakeAt: isUnfinished
       ? now
       : Math.min(

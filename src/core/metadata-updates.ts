@@ -28,8 +28,8 @@ function causeOf(
     return action === 'hold' && RELEASED_FROM in annotations && !intent.suspended ? 'HeldCopyAdopted' : undefined;
   // Even under `suspend`, or a copy from the first release would be released where the policy says to delete it.
   if (hasManagedLabel(metadata) && !(WRITTEN_TO in annotations)) return 'MarkersAdded';
-  if (intent.suspended) return undefined;
   if (hasRestarted) return 'WorkloadsRestarted';
+  if (intent.suspended) return undefined;
   if (!hasManagedLabel(metadata)) return undefined;
   if (!isWhereWritten(metadata)) return 'MarkersAdded';
   return blocksApply ? 'FieldsHandedBack' : undefined;

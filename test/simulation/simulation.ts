@@ -210,7 +210,10 @@ export class Simulation {
       view: cluster.view,
       sources: sourcesWith(intent, contentWith(this.data)),
       revisions: new Map(
-        revisionsToRead(intent, state).map((each) => [each, cluster.revisions.get(each) ?? 'missing']),
+        revisionsToRead(intent, state, steeringOf(this.annotations)).map((each) => [
+          each,
+          cluster.revisions.get(each) ?? 'missing',
+        ]),
       ),
       workloads: { listed, listedEarlier: listed, read: new Map() },
       steering: steeringOf(this.annotations),

@@ -22,6 +22,7 @@ import {
   wantedContent,
 } from '../../core/index.ts';
 import { type Address, describe, keyOf } from '../../shared/api/address.ts';
+import { steeringOf } from '../../shared/api/approval.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { ACCEPT_FROM } from '../../shared/api/markers.ts';
 import { listSome } from '../../shared/api/names.ts';
@@ -94,18 +95,26 @@ export async function readContent(
   intent: Intent,
 ): Promise<Pick<PlanReading, 'observed' | 'content'>> {
   const { policy, resources } = snapshot;
-  const rollout = readRollout(resources.get(keyOf(intent.owner))?.object.status?.rollout, Date.now());
+  const { status, metadata } = resources.get(keyOf(intent.owner))?.object ?? {};
+  const [rollout, steering] = [readRollout(status?.rollout, Date.now()), steeringOf(metadata?.annotations)];
   const refused: string[] = [];
   const sources = await readSources(snapshot, intent, rollout, refused);
   const revisions = new Map<number, Document | 'missing' | 'hidden'>();
-  for (const revision of revisionsToRead(intent, rollout))
+  for (const revision of revisionsToRead(intent, rollout, steering))
     revisions.set(
       revision,
       (await readIfAllowed(snapshot, revisionAddress(policy.productNamespace, intent.owner, revision))) ?? 'hidden',
     );
 
   // Fingerprints are keyed, so a user cannot compute one. The checksum stands in, and matches none in a status.
-  const observed: ObservedContent = { view: snapshot, sources, revisions, failures: new Map(), fingerprint: String };
+  const observed: ObservedContent = {
+    view: snapshot,
+    sources,
+    revisions,
+    steering,
+    failures: new Map(),
+    fingerprint: String,
+  };
   const content = wantedContent(intent, observed, rollout, Date.now());
   if (refused.length === 0 && content.obstacle?.reason !== 'RevisionUnreadable') return { observed, content };
   const lacking = listSome(refused.sort()) || `get the stored revision, a Secret in ${policy.productNamespace}`;
@@ -168,7 +177,9 @@ export async function readPlan(snapshot: Snapshot, intent: Intent, focus: Focus 
 
   const former = previous && unlisted.has(previous.output.kind) ? resolveTargets(previous, namespaces, policy) : [];
   const formerPlaces = [...former.values()].filter(isWanted);
-  await Promise.all([...unreadIn(look()), ...formerPlaces].map((place) => snapshot.inspect(place)));
+  // Without content to compare them with, the copies that remain are still worth showing.
+  const remaining = content.payload || isHidden ? [] : snapshot.copiesOf(keyOf(intent.owner)).filter(isWanted);
+  await Promise.all([...unreadIn(look()), ...formerPlaces, ...remaining].map((place) => snapshot.inspect(place)));
   const plan = look();
   const unread = new Map(
     [...unreadIn(plan), ...formerPlaces].flatMap((place) => (snapshot.objectAt(place.key) ? [] : [[place.key, place]])),

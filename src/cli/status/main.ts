@@ -1,6 +1,7 @@
 import { describe } from '../../shared/api/address.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
+import { counted } from '../../shared/api/names.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import { Cluster } from '../cluster/cluster.ts';
@@ -10,12 +11,13 @@ import { ageOf } from '../duration.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
-import { describeKey, describeRollout, type Summary, summaryOf, tonedReason } from './summary.ts';
+import { describeKey, describeRollout, problemOf, type Summary, summaryOf, tonedReason } from './summary.ts';
 import { inNamespaceOrder, printTargetStates, readTargetStates } from './targets.ts';
 import { describeWaitBriefly } from './waiting.ts';
 
 export interface StatusOptions extends ClusterOptions, OutputOptions {
   allNamespaces?: boolean;
+  problems?: boolean;
 }
 
 async function listSummaries(cluster: Cluster, namespace: string | undefined): Promise<Summary[]> {
@@ -36,7 +38,7 @@ async function showAll({ terminal }: Shell, cluster: Cluster, options: StatusOpt
   if (items.length === 0)
     terminal.note(allNamespaces ? 'No CRs found.' : `No CRs found in namespace ${cluster.namespace}; -A shows all.`);
   terminal.table(
-    ['NAMESPACE', 'NAME', 'SOURCE', 'SYNCED', 'REVISION', 'STATE', 'WAITING'],
+    ['NAMESPACE', 'NAME', 'SOURCE', 'SYNCED', 'REVISION', 'STATE', 'DEGRADED', 'WAITING'],
     items.map((each) => [
       allNamespaces ? each.namespace : '',
       spell(each.kind, each.name),
@@ -44,10 +46,42 @@ async function showAll({ terminal }: Shell, cluster: Cluster, options: StatusOpt
       `${each.syncedCount}/${each.targetCount}`,
       describeRollout(each),
       tonedReason(each.reason),
+      each.degraded && each.degraded.reason !== each.reason ? tonedReason(each.degraded.reason) : '',
       describeWaitBriefly(each),
     ]),
   );
   for (const { waiting } of items) if (waiting?.command) terminal.note(`To approve: ${waiting.command}`);
+}
+
+async function showProblems(
+  { terminal }: Shell,
+  cluster: Cluster,
+  subject: Subject<Kind> | undefined,
+  options: StatusOptions,
+): Promise<Exit> {
+  const { allNamespaces, output } = options;
+  const all = subject
+    ? [summaryOf(subject.kind, await cluster.requireResource(subject.kind, subject.name))]
+    : await listSummaries(cluster, allNamespaces ? undefined : cluster.namespace);
+  const items = all.flatMap((summary) => {
+    const problem = problemOf(summary);
+    return problem ? { ...summary, problem: { reason: problem.reason, message: problem.message } } : [];
+  });
+  const scope = subject || allNamespaces ? '' : ` in namespace ${cluster.namespace}; -A checks all`;
+  if (output) terminal.data({ items }, output);
+  else if (items.length === 0) terminal.note(`No problem with ${counted(all.length, 'CR')}${scope}.`);
+  else {
+    terminal.table(
+      ['NAMESPACE', 'NAME', 'PROBLEM', 'DETAIL'],
+      items.map(({ namespace, kind, name, problem }) => [
+        namespace,
+        spell(kind, name),
+        tonedReason(problem.reason),
+        problem.message,
+      ]),
+    );
+  }
+  return items.length > 0 ? EXIT.no : EXIT.ok;
 }
 
 async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, options: StatusOptions): Promise<void> {
@@ -90,6 +124,7 @@ export async function status(shell: Shell, words: readonly string[], options: St
   const subject = words.length > 0 ? parseResourceSubject(words) : undefined;
   if (subject && options.allNamespaces) throw new UsageError('a CR is in one namespace; name that with -n, not -A');
   const cluster = new Cluster(options, shell.env);
+  if (options.problems) return showProblems(shell, cluster, subject, options);
   await (subject ? showOne(shell, cluster, subject, options) : showAll(shell, cluster, options));
   return EXIT.ok;
 }

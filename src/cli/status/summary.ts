@@ -109,3 +109,21 @@ const PASSING = [
 export function tonedReason(reason: string): Text {
   return toned(GOOD.includes(reason) ? 'green' : PASSING.includes(reason) ? 'yellow' : 'red', reason);
 }
+
+/** Waiting will not mend these, and nobody has asked for them. */
+function needsPerson(reason: string): boolean {
+  return (
+    !GOOD.includes(reason) &&
+    (!PASSING.includes(reason) || ['AwaitingApproval', 'NotObserved', 'Unknown'].includes(reason))
+  );
+}
+
+export function problemOf({
+  reason,
+  message,
+  degraded,
+  waiting,
+}: Summary): Pick<Condition, 'reason' | 'message'> | undefined {
+  if (waiting?.command || waiting?.reason === 'AwaitingTargets') return degraded ?? waiting;
+  return needsPerson(reason) ? { reason, message } : degraded;
+}

@@ -41,7 +41,7 @@ export function inNamespaceOrder<Item extends { namespace: string; name: string 
 export async function readTargetStates(
   snapshot: Snapshot,
   { intent, object }: Declaration,
-  terminal: Terminal,
+  terminal: Pick<Terminal, 'warn'>,
   only?: Place,
 ): Promise<TargetState[]> {
   if (!intent) return [];
@@ -68,7 +68,14 @@ export async function readTargetStates(
     const observation = snapshot.objectAt(key);
     const isOurs = isPresent(observation) && verdict.action !== 'skip' && verdict.action !== 'conflict';
     const revision = (isOurs && revisionOn(observation)) || undefined;
-    states.set(placeIn(verdict.place), { namespace, name, reason, message, revision });
+    const remains = verdict.action === 'wait' && revision !== undefined && reason === 'SourceNotFound';
+    states.set(placeIn(verdict.place), {
+      namespace,
+      name,
+      reason,
+      message: remains ? `the copy remains; ${message}` : message,
+      revision,
+    });
   }
   for (const [place, { namespace, name = '', reason, message }] of gaps.length > 0 ? reported : []) {
     if (!states.has(place)) states.set(place, { namespace, name, reason, message });

@@ -1,7 +1,7 @@
 // Where an object came from, and where it went.
 
 import type { Explanation, Place } from '../../core/index.ts';
-import { DATA_KINDS, describe, keyOf } from '../../shared/api/address.ts';
+import { DATA_KINDS, type DataKind, describe, keyOf } from '../../shared/api/address.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
 import {
@@ -22,6 +22,7 @@ import { notFound } from '../cluster/cluster.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { inNamespaceOrder, readTargetStates, type TargetState } from '../status/targets.ts';
 import type { Terminal } from '../terminal/terminal.ts';
+import type { Consumer } from './consumers.ts';
 
 export interface CopyTrace extends Explanation {
   role: 'copy';
@@ -37,7 +38,13 @@ export interface Trace {
   role: CopyTrace['role'] | 'source' | 'released' | 'unmanaged';
   source?: string | undefined;
   formerOwner?: string | undefined;
-  copies?: (TargetState & { owner: string })[];
+  copies?: TracedCopy[];
+}
+
+export interface TracedCopy extends TargetState {
+  kind: DataKind;
+  owner: string;
+  consumers?: Consumer[];
 }
 
 const RELEASED = { reason: 'Released', message: 'it keeps the data that it had, and gets no updates' };
@@ -79,18 +86,19 @@ export async function traceCopy(
   }
 }
 
-async function findCopies(
+/** The targets of every CR that reads the source, and the former copies. `terminal` is told what the user may not see. */
+export async function findCopies(
   snapshot: Snapshot,
   source: Place,
-  terminal: Terminal,
-): Promise<NonNullable<Trace['copies']>> {
+  terminal: Pick<Terminal, 'warn'>,
+): Promise<TracedCopy[]> {
   const readers = [...snapshot.resources.values()].filter(
     ({ intent, object }) => intent && sourceKeysOf(intent, object.status).includes(source.key),
   );
-  const copies: Trace['copies'] = [];
+  const copies: TracedCopy[] = [];
   for (const reader of readers) {
     for (const state of await readTargetStates(snapshot, reader, terminal))
-      copies.push({ ...state, owner: reader.key });
+      copies.push({ kind: reader.intent?.output.kind ?? source.kind, ...state, owner: reader.key });
   }
   if (snapshot.unlisted.has('CR')) terminal.warn(`you may not list CRs outside ${source.namespace}; others may use it`);
 
@@ -108,7 +116,7 @@ async function findCopies(
       const isNamed = from.includes(`${source.namespace}/${source.name}`) && (kind === source.kind || reader);
       const isFromHere = isNamed || (reader && (from.length === 0 || reader.object.status?.sources));
       if (owner && isFromHere && !listed.has(`${owner} ${namespace}/${name}`))
-        copies.push({ namespace, name, owner, ...(isCopy(metadata) ? STRAY : RELEASED) });
+        copies.push({ kind, namespace, name, owner, ...(isCopy(metadata) ? STRAY : RELEASED) });
     }
   }
   return inNamespaceOrder(copies);
@@ -125,4 +133,9 @@ export async function traceOriginal(
   if (!metadata) throw notFound(place);
   const formerOwner = metadata.annotations?.[RELEASED_FROM];
   return formerOwner ? { role: 'released', formerOwner, source: markedSource(place, metadata) } : { role: 'unmanaged' };
+}
+
+/** Whether the target has an object that its CR wrote, or may have. */
+export function holdsCopy({ reason, revision }: TargetState): boolean {
+  return revision !== undefined || [RELEASED.reason, STRAY.reason, 'Unknown', 'Synced'].includes(reason);
 }

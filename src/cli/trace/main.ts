@@ -1,17 +1,20 @@
 import { type Place, placeOf } from '../../core/index.ts';
 import { describe } from '../../shared/api/address.ts';
 import { isCopy } from '../../shared/api/markers.ts';
+import { listSome } from '../../shared/api/names.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
-import { parseDataSubject } from '../cluster/subject.ts';
+import { parseDataSubject, spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
 import { describeKey, tonedReason } from '../status/summary.ts';
 import { printTargetStates } from '../status/targets.ts';
 import type { Terminal } from '../terminal/terminal.ts';
-import { type CopyTrace, type Trace, traceCopy, traceOriginal } from './lineage.ts';
+import { toned } from '../terminal/text.ts';
+import { ConsumerFinder } from './consumers.ts';
+import { type CopyTrace, holdsCopy, type Trace, type TracedCopy, traceCopy, traceOriginal } from './lineage.ts';
 
 const ROLES = {
   copy: 'a managed copy',
@@ -39,11 +42,40 @@ function print(terminal: Terminal, place: Place, found: Trace & Partial<Omit<Cop
   );
 }
 
-export async function trace(
-  { env, terminal }: Shell,
-  words: readonly string[],
-  options: ClusterOptions & OutputOptions,
-): Promise<Exit> {
+async function addConsumers(cluster: Cluster, copies: readonly TracedCopy[], terminal: Terminal): Promise<void> {
+  const finder = new ConsumerFinder(cluster);
+  const add = async (copy: TracedCopy): Promise<void> => {
+    const metadata = await finder.metadataOf(copy.kind, copy);
+    const isBehind = ['PendingRollout', 'Halted', 'RolledBack', 'Suspended'].includes(copy.reason);
+    if (metadata) copy.consumers = await finder.of(placeOf(copy.kind, copy), metadata, isBehind);
+  };
+  await Promise.all(copies.filter(holdsCopy).map(add));
+  if (finder.unlisted.size > 0)
+    terminal.warn(`you may not see ${listSome([...finder.unlisted].sort())}, so consumers may be missing`);
+}
+
+function printConsumers(
+  terminal: Terminal,
+  copies: readonly Pick<TracedCopy, 'namespace' | 'name' | 'consumers'>[],
+): void {
+  const rows = copies.flatMap(({ namespace, name, consumers = [] }) =>
+    consumers.map((each) => [
+      namespace,
+      name,
+      spell(each.kind, each.name),
+      each.runsOlderValue ? toned('red', 'older') : 'current',
+    ]),
+  );
+  terminal.line();
+  if (rows.length === 0) terminal.line('No workload or pod that you may see uses it.');
+  terminal.table(['NAMESPACE', 'COPY', 'CONSUMER', 'VALUE'], rows);
+}
+
+export interface TraceOptions extends ClusterOptions, OutputOptions {
+  consumers?: boolean;
+}
+
+export async function trace({ env, terminal }: Shell, words: readonly string[], options: TraceOptions): Promise<Exit> {
   const { kind, name } = parseDataSubject(words);
   const cluster = new Cluster(options, env);
   const { namespace } = cluster;
@@ -54,7 +86,18 @@ export async function trace(
   const found = await (metadata && isCopy(metadata)
     ? traceCopy(snapshot, place, metadata, terminal)
     : traceOriginal(snapshot, place, metadata, terminal));
-  if (options.output) terminal.data({ kind, namespace, name, ...found }, options.output);
+  const itself =
+    found.role === 'copy' || found.role === 'released'
+      ? [{ reason: 'Released', message: '', ...found, ...place, owner: '' }]
+      : [];
+  const users: TracedCopy[] = 'copies' in found ? (found.copies ?? []) : itself;
+  if (options.consumers) await addConsumers(cluster, users, terminal);
+  if (options.output)
+    terminal.data(
+      { kind, namespace, name, ...found, consumers: itself.length > 0 ? users[0]?.consumers : undefined },
+      options.output,
+    );
   else print(terminal, place, found);
+  if (options.consumers && !options.output) printConsumers(terminal, users);
   return EXIT.ok;
 }

@@ -19,6 +19,8 @@ import type { Composition } from './compose.ts';
 export interface Known extends Bundled {
   /** When the first revision that only retains it was complete. */
   since?: number | undefined;
+  /** The revision that was revoked when it was stored, if any. A further revocation drops it. */
+  revoked?: number | undefined;
 }
 
 /** The key that lists them. Each of the others is a fingerprint, and holds that certificate in DER. */
@@ -27,7 +29,14 @@ const text = Type.String();
 const Index = Type.Object({
   format: Type.Literal(1),
   certificates: Type.Array(
-    Type.Object({ key: text, fingerprint: text, source: text, object: text, since: Type.Optional(Type.Number()) }),
+    Type.Object({
+      key: text,
+      fingerprint: text,
+      source: text,
+      object: text,
+      since: Type.Optional(Type.Number()),
+      revoked: Type.Optional(Type.Number()),
+    }),
   ),
 });
 const isIndex = new Ajv({ meta: false, validateSchema: false }).compile<Static<typeof Index>>(Index);
@@ -50,7 +59,14 @@ export function knownIn({ content: { entries } }: Document): Known[] {
 
 function indexOf(known: readonly Known[]): string {
   const certificates = known
-    .map(({ key, fingerprint, source, object, since }) => ({ key, fingerprint, source, object, since }))
+    .map(({ key, fingerprint, source, object, since, revoked }) => ({
+      key,
+      fingerprint,
+      source,
+      object,
+      since,
+      revoked,
+    }))
     .sort((a, b) => compareText(a.key, b.key) || compareText(a.fingerprint, b.fingerprint));
   return Buffer.from(JSON.stringify({ format: 1, certificates } satisfies Static<typeof Index>)).toString('base64');
 }

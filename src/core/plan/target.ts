@@ -14,7 +14,7 @@ import type { Inherited } from './copy-metadata.ts';
 import { NO_KEYS } from './keys.ts';
 import { releasedHoldUntil, withAnnotations } from './marks.ts';
 import { isPresent, type ObservedObject } from './observed.ts';
-import type { Explanation, Standstill, Verdict } from './verdict.ts';
+import { changesChecksum, type Explanation, isWrite, type Standstill, type Verdict, type Write } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
 
 type Objection = Omit<Standstill, 'place'>;
@@ -73,6 +73,13 @@ function objectToTaking(
   return undefined;
 }
 
+/** Undefined unless the verdict is a write of another content than the copy was last given. A hold stays on it. */
+function asRevoking(verdict: Verdict, hold: string | undefined): Write | undefined {
+  if (!isWrite(verdict) || !changesChecksum(verdict)) return undefined;
+  const marks = hold === undefined ? verdict.marks : withAnnotations(verdict.marks, { [HOLD]: hold });
+  return { ...verdict, marks, revokes: true };
+}
+
 function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict {
   const observed = inputs.view.objectAt(place.key);
   if (observed === undefined) return { action: 'read', place };
@@ -113,7 +120,14 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
   if (!isHeld && isStranded(inputs, place, observed)) claim = { by: 'nobody' };
   const objection = claim.by === 'us' ? undefined : objectToTaking(inputs, place, observed, claim);
   if (objection) return { place, ...objection };
-  if (!isHeld) return compare(inputs, place, observed, wanted, claim);
+  const mayRevoke = inputs.replacesRevoked && claim.by === 'us' && !(isHeld && observed.keys.isEdited);
+  const verdict =
+    !isHeld || mayRevoke
+      ? compare(inputs, place, observed, isHeld ? { ...wanted, inSync: new WeakSet() } : wanted, claim)
+      : undefined;
+  const revoking = mayRevoke && verdict && asRevoking(verdict, isHeld ? metadata.annotations?.[HOLD] : undefined);
+  if (revoking) return revoking;
+  if (verdict && !isHeld) return verdict;
   const message = `it is held ${Number.isFinite(until) ? `until ${new Date(until).toISOString()}` : 'indefinitely'} by ${HOLD}`;
   return { action: 'hold', place, reason: 'Held', message, until, observed };
 }

@@ -1,6 +1,6 @@
 import { type Address, type DataKind, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { isCopy } from '../../shared/api/markers.ts';
+import { CHECKSUM, isCopy } from '../../shared/api/markers.ts';
 import type { Namespace, Target } from '../../shared/api/targets.ts';
 import type { CopyContent } from '../content/payload.ts';
 import type { Marks } from './marks.ts';
@@ -37,6 +37,8 @@ export interface Write {
   keep: ReadonlySet<string>;
   /** Someone else changed or deleted our copy. */
   damaged: boolean;
+  /** It takes the place of a content that may have leaked. */
+  revokes?: boolean;
 }
 
 /** The target is left as it is. */
@@ -106,6 +108,11 @@ export function isNewCopy(verdict: Verdict): boolean {
 /** Whether the target gets its copy for the first time: a new object, or one that has appeared for us to fill. */
 export function isFirstDelivery({ place, observed }: Write, { creates }: Intent): boolean {
   return observed === undefined || ((!creates || place.pulled) && !isCopy(observed.metadata));
+}
+
+/** Whether the copy was last given another content. A repair gives it the same again. */
+export function changesChecksum({ observed, marks }: Write): boolean {
+  return observed?.metadata.annotations?.[CHECKSUM] !== marks.annotations[CHECKSUM];
 }
 
 type DataWrite = Pick<Write, 'observed' | 'payload' | 'keep'>;

@@ -36,4 +36,6 @@ export interface PlanInputs {
   now: number;
   /** Whether the targets are those of a complete rollout, so that only a namespace's own change can drop one. */
   hasSameReach?: boolean;
+  /** Whether the content is the one that replaces revoked revisions. */
+  replacesRevoked?: boolean;
 }

@@ -1,4 +1,5 @@
 // When a rollout begins: on new content, on new targets, and on a new strategy after a failure.
+import type { Steering } from '../../shared/api/approval.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import type { SpecHashes } from '../hashes.ts';
 import { gateFailureOf, isUnderWay, type Rollout, type Settling, settlingOf } from './state.ts';
@@ -56,7 +57,7 @@ export function begin(
   hashes: SpecHashes,
   fingerprint: string | undefined,
   now: number,
-  firstRevision: number = 1,
+  { highestNamed, revoked }: Omit<Steering, 'approval'> = { highestNamed: 0, revoked: undefined },
 ): Rollout | undefined {
   if (!previous) {
     if (fingerprint === undefined) return undefined;
@@ -65,8 +66,10 @@ export function begin(
       stage: { name: 'Starting', settling: settlingFrom(now, intent) },
       attempt: 1,
       startedAt: now,
-      revision: firstRevision,
-      latestRevision: firstRevision,
+      revision: highestNamed + 1,
+      latestRevision: highestNamed + 1,
+      // The annotation is from before this CR, as in a restore, and sets nothing off.
+      revocation: revoked === undefined ? undefined : { revision: revoked, upTo: 0 },
       fingerprint,
       history: [],
       lastDelivered: NONE_DELIVERED,

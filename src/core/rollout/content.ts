@@ -1,5 +1,7 @@
 // Which content a CR serves: its sources', or a stored revision's.
+
 import { DATA_KINDS, parseKey } from '../../shared/api/address.ts';
+import type { Steering } from '../../shared/api/approval.ts';
 import { mayRead, needsConsent } from '../../shared/api/consent.ts';
 import { holdsRevisionsBack, type Intent } from '../../shared/api/intent.ts';
 import { finish, type Steps } from '../../shared/api/steps.ts';
@@ -16,14 +18,27 @@ import { assessSources, type SourceContent, unknownContent } from '../plan/sourc
 import { type Explanation, type Place, placeOf } from '../plan/verdict.ts';
 import { isUnproven, type Rollout } from './state.ts';
 
-export type ObservedContent = Pick<Observed, 'view' | 'sources' | 'revisions' | 'failures' | 'fingerprint'>;
+export type ObservedContent = Pick<
+  Observed,
+  'view' | 'sources' | 'revisions' | 'steering' | 'failures' | 'fingerprint'
+>;
+
+/** The revision that the annotation revokes, unless the state has taken that in. The webhook admits no other number. */
+export function newlyRevoked({ revoked }: Steering, { revision, revocation }: Rollout): number | undefined {
+  return revoked !== undefined && revoked < revision && revoked > (revocation?.revision ?? -1) ? revoked : undefined;
+}
 
 /** The stored revisions that a decision may need. */
-export function revisionsToRead(intent: Intent, rollout: Rollout | undefined): number[] {
+export function revisionsToRead(intent: Intent, rollout: Rollout | undefined, steering: Steering): number[] {
   if (intent.historyLimit === 0) return [];
   const mayNeedStable = holdsRevisionsBack(intent) || intent.strategy.settleSeconds > 0;
-  const revisions = [rollout?.revision, mayNeedStable ? rollout?.stableRevision : undefined, intent.pinnedRevision];
-  return [...new Set(revisions.filter((revision) => revision !== undefined))];
+  const revisions = [
+    rollout?.revision,
+    mayNeedStable ? rollout?.stableRevision : undefined,
+    intent.pinnedRevision,
+    rollout && newlyRevoked(steering, rollout),
+  ];
+  return [...new Set(revisions.flatMap((revision) => revision || []))];
 }
 
 /** The objects that a decision needs, once the selectors have been listed and the retained certificates read. */
@@ -88,12 +103,13 @@ export function revisionUnreadable(revision: number, { failures }: ObservedConte
 /** The retained certificates, or undefined while it cannot be told which there are. */
 export function knownCertificates(
   intent: Intent,
-  { sources, view }: ObservedContent,
+  { sources, view, steering }: ObservedContent,
   now: number,
 ): Known[] | undefined {
   const { retained, documents } = sources;
   if (retained === 'unread') return undefined;
-  const known = retained instanceof Document ? stillKnown(knownIn(retained), intent, now) : [];
+  const stored = retained instanceof Document ? stillKnown(knownIn(retained), intent, now) : [];
+  const known = stored.filter(({ revoked = -1 }) => revoked >= (steering.revoked ?? -1));
   const agrees = ({ object }: Known): boolean | undefined => {
     const namespace = parseKey(object)?.namespace ?? '';
     const reading = needsConsent(intent, namespace, view.policy) ? (documents.get(object) ?? 'unread') : 'missing';
@@ -148,7 +164,36 @@ function pinnedContent(
   return storedContent(intent, own, stored, observed);
 }
 
+function whyRevoked(
+  { payload }: SourceContent,
+  { pinnedRevision }: Intent,
+  observed: ObservedContent,
+  rollout?: Rollout,
+): string | undefined {
+  const { upTo = 0, fingerprints = [] } = rollout?.revocation ?? {};
+  if (pinnedRevision !== undefined && pinnedRevision <= upTo)
+    return `revision ${pinnedRevision} has been revoked; pin a later one, or remove spec.pinnedRevision`;
+  const isRevoked = payload && fingerprints.length > 0 && fingerprints.includes(observed.fingerprint(payload.checksum));
+  return isRevoked
+    ? 'the source has the content of a revision that was revoked, so no copy is changed; give it a new value'
+    : undefined;
+}
+
 export function wantedContent(
+  intent: Intent,
+  observed: ObservedContent,
+  rollout: Rollout | undefined,
+  now: number,
+): SourceContent {
+  const content = askedContent(intent, observed, rollout, now);
+  const message = whyRevoked(content, intent, observed, rollout);
+  const { found, lookup, version, read, inherited } = content;
+  return message === undefined
+    ? content
+    : { found, lookup, version, read, inherited, obstacle: { reason: 'Revoked', message } };
+}
+
+function askedContent(
   intent: Intent,
   observed: ObservedContent,
   rollout: Rollout | undefined,

@@ -18,8 +18,10 @@ export interface RevisionDeletion {
 }
 
 /** The newest within the limit, and those in use whatever their age. Those that were held back for good go first. */
-export function worthKeeping({ history, revision, stableRevision }: Rollout, intent: Intent): StoredRevision[] {
+export function worthKeeping(rollout: Rollout, intent: Intent): StoredRevision[] {
+  const { revision, stableRevision, revocation } = rollout;
   if (intent.historyLimit === 0) return [];
+  const history = rollout.history.filter((stored) => stored.revision > (revocation?.upTo ?? 0));
   const inUse = [revision, stableRevision, intent.pinnedRevision];
   const worth = (stored: StoredRevision): number =>
     Number(!holdsRevisionsBack(intent) || stored.completed === true || stored.revision === revision);

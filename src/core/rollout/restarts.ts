@@ -2,11 +2,11 @@
 // restarted in a later pass, and then taken off the copy. One that the gate judges without a restart is named there too.
 import { uidOnCopies } from '../../shared/api/generated.ts';
 import { concernsWorkloads } from '../../shared/api/intent.ts';
-import { CHECKSUM, listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/markers.ts';
+import { listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/markers.ts';
 import { FAILURE_KEY, requestFailureAt } from '../failures.ts';
 import { markHash } from '../hashes.ts';
 import { type ObservedObject, revisionOn } from '../plan/observed.ts';
-import { changesData, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
+import { changesChecksum, changesData, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
 import { predates, restartMark, secondMark } from '../workloads/mark.ts';
 import { usesAny, usesChange } from '../workloads/usage.ts';
 import type { Workload } from '../workloads/workload.ts';
@@ -91,7 +91,10 @@ function stillOwed(copy: ObservedObject, workloads: readonly Workload[], rollout
 
 /** A restart waits if its copy is about to change, and after a failed gate only the stable revision gets any. */
 function mayRestartNow(verdict: Verdict, revision: number, rollout: Rollout, inputs: Inputs): boolean {
-  if (inputs.intent.suspended || copyIn(verdict)?.metadata.annotations?.[OWNER_UID] !== uidOnCopies(inputs.intent))
+  if (
+    (inputs.intent.suspended && revision !== rollout.revocation?.replacedBy) ||
+    copyIn(verdict)?.metadata.annotations?.[OWNER_UID] !== uidOnCopies(inputs.intent)
+  )
     return false;
   if (revision === rollout.stableRevision) return true;
   return !gateFailureOf(rollout) && (!isWrite(verdict) || hasContent(verdict, inputs));
@@ -149,11 +152,12 @@ export function isRestarting(rollout: Rollout, inputs: Inputs): boolean {
 }
 
 /** Whether pods would find a content that they have not had. A repair only gives back the one that they had. */
-function bringsNewContent({ place, observed, marks, damaged }: Write, revision: number, rollout: Rollout): boolean {
+function bringsNewContent(write: Write, revision: number, rollout: Rollout): boolean {
+  const { place, observed, damaged } = write;
   const runsAnother = (watched: WatchedWorkload): boolean =>
     watched.revision !== revision && watched.copy === place.name && namespaceOfWatched(watched) === place.namespace;
   if (!observed) return (isUnderWay(rollout) && revision === rollout.revision) || rollout.watched.some(runsAnother);
-  return !damaged || observed.metadata.annotations?.[CHECKSUM] !== marks.annotations[CHECKSUM];
+  return !damaged || changesChecksum(write);
 }
 
 /** The workloads to restart or to judge after a write, or undefined if that cannot be told, and so the write must wait. */

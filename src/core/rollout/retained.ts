@@ -32,8 +32,11 @@ export function retentionOf(
   const { retained } = observed.sources;
   const known = retained && knownCertificates(intent, observed, now);
   if (!known) return { rollout, wakeAt: NEVER };
+  const { revoked } = observed.steering;
   const completed = rollout.stage.name === 'Complete' && content.payload && content.composition;
-  const wanted = completed ? afterCompletion(completed, known, intent, now) : known;
+  const wanted = completed
+    ? afterCompletion(completed, known, intent, now).map((each) => ({ ...each, revoked }))
+    : known;
   const isStored =
     retained instanceof Document ? wanted.length > 0 && holdsKnown(retained, wanted) : wanted.length === 0;
   return {

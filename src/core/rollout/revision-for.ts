@@ -14,6 +14,7 @@ import {
 import { positionOf } from './batches.ts';
 import { copyIn, hasContent, type Inputs, verdictOnCopyOf } from './inputs.ts';
 import { rollbackTimes } from './replaced.ts';
+import { hasRevokedRevision } from './revocation.ts';
 import {
   gateFailureOf,
   hasStableContent,
@@ -70,7 +71,8 @@ function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, { onTri
   const write = isWrite(verdict) ? verdict : undefined;
   // A deleted copy has lost its checksum. Under any other content, the gate would judge the wrong thing.
   const isReached = (): boolean => onTrial.has(verdict) || hasContent(verdict, inputs);
-  const isBroken = write !== undefined && holdsNoRevision(write, inputs);
+  const mustLeave = overdue.has(verdict) || hasRevokedRevision(verdict, rollout);
+  const isBroken = write !== undefined && (mustLeave || holdsNoRevision(write, inputs));
   switch (rollout.stage.name) {
     case 'Complete':
       return 'current';
@@ -82,9 +84,9 @@ function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, { onTri
       // Until it has settled, its number may come to stand for other content.
       const isFinal = settlingOf(rollout) === undefined;
       if (isFinal && (onTrial.has(verdict) || onlyAdopts(write, inputs))) return 'current';
-      if (!overdue.has(verdict) && !cannotWait(write, rollout, inputs)) return 'batch';
+      if (!mustLeave && !cannotWait(write, rollout, inputs)) return 'batch';
       const isSafe = !isUnproven(rollout, inputs.intent) || hasStableContent(rollout) || isReached();
-      if (isFinal && isSafe && !overdue.has(verdict)) return 'current';
+      if (isFinal && isSafe && !mustLeave) return 'current';
       return inputs.againstStable?.(verdict.place) ? 'stable' : 'batch';
     }
     case 'Halted':

@@ -1,6 +1,6 @@
 // The state of a CR's latest rollout. All times are epoch milliseconds.
 import { holdsRevisionsBack, type Intent } from '../../shared/api/intent.ts';
-import type { FailedWorkload, RestartNeeded, StoredRevision } from '../../shared/api/status.ts';
+import type { FailedWorkload, RestartNeeded, Revocation, StoredRevision } from '../../shared/api/status.ts';
 
 /**
  *     Starting ─▶ Waiting ─▶ Applying ─▶ Verifying ─▶ Waiting ... ─▶ Complete
@@ -98,6 +98,7 @@ export interface Rollout {
   history: readonly StoredRevision[];
   /** Whether there may be a Secret of retained certificates. */
   storesCertificates?: boolean | undefined;
+  revocation?: Revocation | undefined;
   /** Identifies the key that the fingerprints were made with. */
   keyId?: string;
   reachHash: string;

@@ -37,6 +37,7 @@ const STALLS = [
   'InvalidContent',
   'MetricUnknown',
   'RevisionMissing',
+  'Revoked',
   ...CANNOT_GO_FIRST,
 ];
 /** In these waits the gate is watching workloads, even if there is nothing left to write. */

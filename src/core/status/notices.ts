@@ -76,6 +76,19 @@ export function noticesBetween(before: Status, after: Status): Notice[] {
   const isReady = after.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
   if (was && !is && isReady) notices.push({ type: 'Normal', reason: 'Recovered', message: `${was.reason} is over` });
 
+  const { revision, replacedBy } = after.rollout?.revocation ?? {};
+  if (before.rollout && revision !== before.rollout.revocation?.revision) {
+    const next =
+      replacedBy === undefined
+        ? 'no revision passes the waits in its place'
+        : `revision ${replacedBy} goes to every copy at once`;
+    notices.push({
+      type: 'Warning',
+      reason: 'RevisionRevoked',
+      message: `revision ${revision} and all before it are revoked; ${next}`,
+    });
+  }
+
   const pace = ({ conditions }: Status): Condition | undefined =>
     conditions?.find(({ type }) => type === 'Progressing');
   const now = pace(after);

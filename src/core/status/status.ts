@@ -80,6 +80,7 @@ export function statusOf(
     secretType: intent?.pullSecretFor.length ? (content.payload?.type ?? previous.secretType) : undefined,
     targetCount: plan.targets.length,
     syncedCount,
+    heldCount: plan.targets.filter(({ action }) => action === 'hold').length || undefined,
     outOfSyncCount: targets.length + leftovers.length,
     outOfSync: orNothing(
       listed.map(({ place: { namespace, name }, reason, message }) => ({ namespace, name, reason, message })),

@@ -19,14 +19,20 @@ export function parseApproval(text: string | undefined): Approval | undefined {
   return wave === undefined ? undefined : { revision: Number(revision), wave };
 }
 
+export function parseRevoked(text: string | undefined): number | undefined {
+  return /^(0|[1-9]\d{0,8})$/.test(text ?? '') ? Number(text) : undefined;
+}
+
 export interface Steering {
   approval: Approval | undefined;
+  /** This revision and all before it are never to be served again. */
+  revoked: number | undefined;
   /** The highest revision that the annotations name, or 0. A new CR starts above it, so that they apply to nothing. */
   highestNamed: number;
 }
 
 export function steeringOf(annotations: Labels = {}): Steering {
   const approval = parseApproval(annotations[APPROVED]);
-  const revoked = Number(/^\d{1,9}$/.exec(annotations[REVOKED] ?? '')?.[0] ?? 0);
-  return { approval, highestNamed: Math.max(approval?.revision ?? 0, revoked) };
+  const revoked = parseRevoked(annotations[REVOKED]);
+  return { approval, revoked, highestNamed: Math.max(approval?.revision ?? 0, revoked ?? 0) };
 }

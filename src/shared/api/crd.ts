@@ -40,6 +40,7 @@ const COLUMNS: V1CustomResourceColumnDefinition[] = [
   { name: 'Synced', type: 'integer', jsonPath: '.status.syncedCount' },
   { name: 'Ready', type: 'string', jsonPath: ready('status') },
   { name: 'Reason', type: 'string', jsonPath: ready('reason') },
+  { name: 'Degraded', type: 'string', jsonPath: '.status.conditions[?(@.type=="Degraded")].status' },
   { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
   { name: 'Revision', type: 'integer', jsonPath: '.status.rollout.revision', priority: 1 },
   { name: 'Rollout', type: 'string', jsonPath: '.status.rollout.phase', priority: 1 },

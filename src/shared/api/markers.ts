@@ -19,6 +19,8 @@ export const ALSO_MANAGED_BY = `${PREFIX}also-managed-by`;
 export const CHECKSUM = `${PREFIX}checksum`;
 /** The revision that was last written here. It orders a rollout, and never decides what is in sync. */
 export const REVISION = `${PREFIX}revision`;
+/** When its data last changed, and which keys are older. It tells which pods have started since. */
+export const CHANGED_AT = `${PREFIX}changed-at`;
 /** In `merge` mode, the keys that are ours. Without it, all are. */
 export const OUR_KEYS = `${PREFIX}keys`;
 /** Present on an object that we write into and did not create: "true", or PULLED on a stub that asked for that. */
@@ -62,6 +64,7 @@ export const GENERATED = `${PREFIX}generated`;
 export const APPROVED = `${PREFIX}approved`;
 /** The user who set that. Only the webhook writes it. */
 export const APPROVED_BY = `${PREFIX}approved-by`;
+/** The last revision that had a leaked value. */
 export const REVOKED = `${PREFIX}revoked`;
 
 /** With "false", a workload is never restarted. */

@@ -81,6 +81,19 @@ const RestartNeeded = Type.Object({
 });
 export type RestartNeeded = Static<typeof RestartNeeded>;
 
+const Revocation = Type.Object(
+  {
+    revision: whole('What the annotation propagator.platform.dev/revoked says.'),
+    upTo: whole('No revision up to this one is served. It is higher if later ones held retained certificates.'),
+    replacedBy: Type.Optional(
+      whole('The revision that goes to every target at once. Unset if the content was unfit, or has changed since.'),
+    ),
+    fingerprints: Type.Optional(Type.Array(words('Keyed.'), { description: 'Identify contents that are not served.' })),
+  },
+  { description: 'The latest revocation.' },
+);
+export type Revocation = Static<typeof Revocation>;
+
 const PHASES = ['Progressing', 'Paused', 'Complete', 'Halted', 'RolledBack'] as const;
 
 const STEPS = ['Starting', 'Waiting', 'Applying', 'Verifying'] as const;
@@ -99,6 +112,7 @@ const RolloutStatus = Type.Object(
     awaitedWave: Type.Optional(words('The wave that waits for an approval.')),
     failedWorkload: Type.Optional(words('Kind/namespace/name of the workload that failed the health gate.')),
     failure: Type.Optional(words('How it failed.')),
+    revocation: Type.Optional(Revocation),
     tolerated: Type.Optional(
       Type.Array(FailedWorkload, { description: 'The failures that maxFailedNamespaces has let the rollout go past.' }),
     ),
@@ -169,6 +183,7 @@ export const Status = Type.Object(
     secretType: Type.Optional(words("The copies' type, for a CR with imagePullSecret.")),
     targetCount: Type.Optional(whole('How many copies there should be.')),
     syncedCount: Type.Optional(whole('How many of them have the wanted content.')),
+    heldCount: Type.Optional(whole('How many copies have a hold.')),
     outOfSyncCount: Type.Optional(whole('How many do not, and any former copies that could not be cleaned up.')),
     outOfSync: Type.Optional(Type.Array(OutOfSync, { description: 'The first 50 of those, failures first.' })),
     syncedTargets: Type.Optional(Type.Array(SyncedTarget, { description: 'Each target that the spec names.' })),

@@ -3,6 +3,7 @@
 import {
   admissionMarkers,
   type Content,
+  changeMarker,
   contentOf,
   type MetadataUpdate,
   marked,
@@ -65,12 +66,16 @@ export class Writer {
     const { metadata: before, payload }: { metadata: Metadata; payload: Payload } = observed
       ? await this.buildOn(write, observed)
       : { metadata: { namespace: place.namespace, name: place.name }, payload: write.payload.whole() };
-    // kubectl's annotation holds an object's data, and so would keep a key that is leaving it.
+    // kubectl's annotation holds an object's data, and so would keep a key that is leaving it, or a leaked value.
     const losesKeys =
       LAST_APPLIED in (before.annotations ?? {}) &&
       [...(observed?.keys.digests.keys() ?? [])].some((key) => !payload.entries.has(key));
-    const base = losesKeys ? withoutAnnotations(before, LAST_APPLIED) : before;
-    const metadata = marked(base, marks, revision, this.clock(), admissionMarkers(write, payload.digests));
+    const base = losesKeys || write.revokes ? withoutAnnotations(before, LAST_APPLIED) : before;
+    const now = this.clock();
+    const metadata = marked(base, marks, revision, now, {
+      ...admissionMarkers(write, payload.digests),
+      ...changeMarker(write, now),
+    });
 
     const stuck = observed && action === 'replace' && (await this.makeRoom(place, observed, metadata, payload));
     if (stuck) return stuck;

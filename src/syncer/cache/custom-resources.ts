@@ -28,6 +28,8 @@ export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Ve
   sourceKeys: readonly string[];
   /** Those of stubs that it answers. */
   requests: readonly string[];
+  isSuspended: boolean;
+  isPinned: boolean;
   /** Without its lists. */
   status: Status;
   /** What the declaration takes in memory. */
@@ -55,6 +57,8 @@ function summaryOf(declaration: Declaration): Summary {
     metadata: { uid, generation, deletionTimestamp, resourceVersion },
     reader: intent && { owner, authorization: intent.authorization },
     sourceKeys: intent ? sourceKeysOf(intent, object.status) : [],
+    isSuspended: intent?.suspended ?? false,
+    isPinned: intent?.pinnedRevision !== undefined,
     requests: intent ? requestsFor(intent) : [],
     status: { ...status, rollout: rollout && { ...rollout, restarts: undefined } },
     bytes,

@@ -87,7 +87,8 @@ export class Observer {
     const whole = this.viewFor(pass);
     const view = only ? narrowedTo(only, whole) : whole;
     const { policy } = view;
-    const revisions = revisionsToRead(intent, state).map((revision) => ({
+    const steering = steeringOf(resource.declaration.object.metadata.annotations);
+    const revisions = revisionsToRead(intent, state, steering).map((revision) => ({
       revision,
       address: revisionAddress(policy.productNamespace, intent.owner, revision),
     }));
@@ -97,6 +98,7 @@ export class Observer {
     const contents = {
       view,
       sources,
+      steering,
       revisions: new Map<number, Reading>(),
       failures: requests.backoffs.all,
       done: this.done,
@@ -120,8 +122,7 @@ export class Observer {
     const places = placesToRead(intent, view, targets, content.payload !== undefined);
     const copies = await this.copies.read(pass, view, places, this.guessAtEmpty(intent, view, state, now));
 
-    const steering = steeringOf(resource.declaration.object.metadata.annotations);
-    const observed = { ...contents, ...copies, steering, samples: this.samples.latest, workloads: NO_WORKLOADS };
+    const observed = { ...contents, ...copies, samples: this.samples.latest, workloads: NO_WORKLOADS };
     if (pass.memory.bytes > QUICKLY_PLANNED_BYTES || content.payload?.slots.length)
       await requests.finish(prepareToPlan({ intent, view: copies.view, now }, content, targets.values()));
     if (concernsWorkloads(intent.strategy)) observed.workloads = await this.readWorkloads(intent, observed, state, now);

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { Status } from '../../shared/api/status.ts';
+import type { Labels } from '../../shared/kube/objects.ts';
 import type { Summary } from '../cache/custom-resources.ts';
 
 export interface Gauges {
@@ -34,12 +35,13 @@ export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
   const perResource = (
     name: string,
     help: string,
-    sample: (status: Status) => [number, { phase?: string }?] | undefined,
+    sample: (status: Status, summary: Summary) => [number, Labels?] | undefined,
     extra: string[] = [],
   ): Gauge =>
     gauge(name, help, ['kind', 'cr_namespace', 'cr_name', ...extra], (metric) => {
-      for (const { owner, status } of gauges.resources()) {
-        const [value, labels] = sample(status) ?? [];
+      for (const summary of gauges.resources()) {
+        const { owner, status } = summary;
+        const [value, labels] = sample(status, summary) ?? [];
         if (value !== undefined)
           metric.set({ kind: owner.kind, cr_namespace: owner.namespace, cr_name: owner.name, ...labels }, value);
       }
@@ -57,6 +59,30 @@ export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
     "1 for the phase of a CR's latest rollout.",
     ({ rollout }) => rollout && [1, { phase: rollout.phase }],
     ['phase'],
+  );
+  // These have a series only while they hold, since most CRs are in none of these states.
+  for (const type of ['Degraded', 'Stalled']) {
+    perResource(
+      `propagator_${type.toLowerCase()}`,
+      `1 while a CR is ${type}.`,
+      ({ conditions = [] }) => {
+        const condition = conditions.find((each) => each.type === type && each.status === 'True');
+        return condition && [1, { reason: condition.reason }];
+      },
+      ['reason'],
+    );
+  }
+  perResource('propagator_held_copies', 'Copies of a CR that have a hold.', ({ heldCount }) =>
+    heldCount ? [heldCount] : undefined,
+  );
+  perResource('propagator_suspended', '1 while a CR is suspended.', (_, { isSuspended }) =>
+    isSuspended ? [1] : undefined,
+  );
+  perResource('propagator_pinned', '1 while a CR is pinned to a revision.', (_, { isPinned }) =>
+    isPinned ? [1] : undefined,
+  );
+  perResource('propagator_awaiting_approval', '1 while a wave waits for an approval.', ({ rollout }) =>
+    rollout?.awaitedWave ? [1] : undefined,
   );
   gauge('propagator_queue_depth', 'CRs that are being reconciled, or wait for it.', [], (metric) =>
     metric.set(gauges.queueDepth()),

@@ -1,8 +1,8 @@
 // The annotations by which a person steers a rollout. On a new CR, as in a restore, they are admitted as they are: the
 // syncer numbers its revisions above any that they name.
-import { approvalText, parseApproval, STEERING_ANNOTATIONS } from '../../shared/api/approval.ts';
+import { approvalText, parseApproval, parseRevoked, STEERING_ANNOTATIONS } from '../../shared/api/approval.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { APPROVED, APPROVED_BY } from '../../shared/api/markers.ts';
+import { APPROVED, APPROVED_BY, REVOKED } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import type { Problem } from '../../shared/api/schema.ts';
 import type { Request } from '../review.ts';
@@ -63,12 +63,25 @@ function whyRefused(text: string, { oldObject }: Request, { strategy }: Intent):
   );
 }
 
+function whyNotRevocable(request: Request): string | undefined {
+  const [before, text] = valuesOf(request, REVOKED);
+  const [least = -1, revoked] = [parseRevoked(before), parseRevoked(text)];
+  const current = request.oldObject?.status?.rollout?.revision;
+  if (text !== undefined && revoked === undefined)
+    return `${quote(text)} is not a revision's number; "propagator revoke" sets it for you`;
+  if ((revoked ?? -1) < least) return `can only rise, since what has leaked stays leaked; leave it at ${least}`;
+  if (revoked === undefined || revoked < (current ?? 0)) return undefined;
+  return `must be below the current revision${current === undefined ? ', and there is none yet' : `, ${current}`}; give the source its new value first`;
+}
+
 /** For the validating webhook, which sees the object as it will be stored. */
 export function approvalProblems(request: Request, intent: Intent): Problem[] {
   if (!changesSteering(request)) return [];
   const [, text] = valuesOf(request, APPROVED);
   const why = text !== undefined && changes(request, APPROVED) ? whyRefused(text, request, intent) : undefined;
+  const whyNot = changes(request, REVOKED) ? whyNotRevocable(request) : undefined;
   return [
+    ...(whyNot ? [{ path: pathOf(REVOKED), message: whyNot }] : []),
     ...(why ? [{ path: pathOf(APPROVED), message: why }] : []),
     ...(valuesOf(request, APPROVED_BY)[1] === approverAfter(request) ? [] : [NOT_YOURS_TO_SET]),
   ];

@@ -42,6 +42,9 @@ spec:
         - name: Reason
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Degraded
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Degraded")].status
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -123,6 +126,9 @@ spec:
                 syncedCount:
                   type: integer
                   description: How many of them have the wanted content.
+                heldCount:
+                  type: integer
+                  description: How many copies have a hold.
                 outOfSyncCount:
                   type: integer
                   description: How many do not, and any former copies that could not be cleaned up.
@@ -195,6 +201,28 @@ spec:
                     failure:
                       type: string
                       description: How it failed.
+                    revocation:
+                      type: object
+                      required:
+                        - revision
+                        - upTo
+                      description: The latest revocation.
+                      properties:
+                        revision:
+                          type: integer
+                          description: What the annotation propagator.platform.dev/revoked says.
+                        upTo:
+                          type: integer
+                          description: No revision up to this one is served. It is higher if later ones held retained certificates.
+                        replacedBy:
+                          type: integer
+                          description: The revision that goes to every target at once. Unset if the content was unfit, or has changed since.
+                        fingerprints:
+                          type: array
+                          description: Identify contents that are not served.
+                          items:
+                            type: string
+                            description: Keyed.
                     tolerated:
                       type: array
                       description: The failures that maxFailedNamespaces has let the rollout go past.

@@ -1,0 +1,152 @@
+// `propagator revoke`: after a leak, ends a revision everywhere at once, and says where its value may still be.
+import { parseRevoked, steeringOf } from '../../shared/api/approval.ts';
+import type { CustomResource, Kind } from '../../shared/api/kind.ts';
+import { REVOKED } from '../../shared/api/markers.ts';
+import { quote } from '../../shared/api/names.ts';
+import { UsageError } from '../../shared/errors.ts';
+import { denialOf } from '../../shared/kube/api-error.ts';
+import { sleep } from '../../shared/time.ts';
+import { Cluster } from '../cluster/cluster.ts';
+import { Snapshot } from '../cluster/snapshot.ts';
+import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { parseDuration } from '../duration.ts';
+import { EXIT, type Exit } from '../exit.ts';
+import type { ClusterOptions, OutputOptions } from '../options.ts';
+import { observeSources } from '../rollout/source.ts';
+import type { Shell } from '../shell.ts';
+import { conditionOf, controlsOf, describeKey, isObserved } from '../status/summary.ts';
+import type { Terminal } from '../terminal/terminal.ts';
+import { toned } from '../terminal/text.ts';
+import { findRemains, type Remains } from './remains.ts';
+
+export interface RevokeOptions extends ClusterOptions, OutputOptions {
+  revision?: string;
+  timeout: string;
+}
+
+const POLL_MS = 500;
+/** With these, the status has a revision, and that is not the source's content or cannot go out. */
+const NOTHING_TO_SERVE = [
+  'InvalidContent',
+  'Revoked',
+  'KeyCollision',
+  'KeyNotFound',
+  'OutputTooLarge',
+  'SourceIsCopy',
+  'UnsupportedSource',
+];
+
+/** Without a history, the status knows the time of the current revision alone. */
+function listRevisions(terminal: Terminal, { status }: CustomResource, { output }: RevokeOptions): void {
+  const { history = [], revision: current, progress } = status?.rollout ?? {};
+  const times = new Map(history.map(({ revision, time }) => [revision, time]));
+  if (current !== undefined && !times.has(current)) times.set(current, progress?.startTime ?? '');
+  const items = [...times].map(([revision, time]) => ({ revision, time, current: revision === current }));
+  if (output) return terminal.data({ items }, output);
+  terminal.table(
+    ['REVISION', 'SINCE', 'ROLE'],
+    items.map((each) => [String(each.revision), each.time, each.current ? 'current' : 'earlier']),
+  );
+}
+
+/** Why the content that would go everywhere may not be the one that the user means. */
+async function whyNotNow(
+  cluster: Cluster,
+  kind: Kind,
+  object: CustomResource,
+  revoked: number,
+  terminal: Terminal,
+): Promise<string | undefined> {
+  const [current, ready, found] = [
+    object.status?.rollout?.revision,
+    conditionOf(object, 'Ready'),
+    conditionOf(object, 'SourceFound'),
+  ];
+  const sources = await observeSources(cluster, kind, object, terminal);
+  if (sources === 'unknown')
+    return 'it cannot be told whether the syncer has seen the source; ask for the right to read that';
+  if (!isObserved(object) || sources === 'unseen')
+    return "the syncer has not yet seen the source's current version; try again";
+  if (controlsOf(object).pinnedRevision !== undefined)
+    return 'it is pinned, and so ignores its source; run "propagator rollout unpin" first';
+  if (found?.status !== 'True') return found?.message;
+  if (ready && NOTHING_TO_SERVE.includes(ready.reason)) return ready.message;
+  return current !== undefined && current > revoked
+    ? undefined
+    : `the source's content is revision ${current}, and must be a later one; give it the new value first`;
+}
+
+async function awaitRemains(
+  cluster: Cluster,
+  kind: Kind,
+  name: string,
+  revoked: number,
+  deadline: number,
+): Promise<Remains> {
+  const { policy } = await cluster.installation();
+  for (; ; await sleep(POLL_MS)) {
+    const object = await cluster.requireResource(kind, name);
+    const isSeen = (object.status?.rollout?.revocation?.revision ?? -1) >= revoked;
+    if (!isSeen && Date.now() < deadline) continue;
+    const snapshot = await Snapshot.take(cluster, policy, [cluster.namespace]);
+    const declaration = snapshot.declare(kind, object);
+    const remains = await findRemains(snapshot, declaration);
+    if (!isSeen)
+      remains.remaining.unshift({
+        object: declaration.key,
+        why: 'the syncer has not yet seen the revocation; check that one is running',
+        isPassing: true,
+      });
+    if (Date.now() >= deadline || !remains.remaining.some(({ isPassing }) => isPassing)) return remains;
+  }
+}
+
+export async function revoke(
+  { env, terminal }: Shell,
+  words: readonly string[],
+  options: RevokeOptions,
+): Promise<Exit> {
+  const { kind, name } = parseResourceSubject(words);
+  const revoked = parseRevoked(options.revision);
+  if (options.revision !== undefined && revoked === undefined)
+    throw new UsageError(`--revision must be a revision's number, not ${quote(options.revision)}`);
+  const deadline = Date.now() + (parseDuration(options.timeout, '--timeout') || Number.POSITIVE_INFINITY);
+  const cluster = new Cluster(options, env);
+  const object = await cluster.requireResource(kind, name);
+  const subject = spell(kind.kind, name);
+  if (revoked === undefined) {
+    listRevisions(terminal, object, options);
+    throw new UsageError('nothing is revoked; name the last revision that had the leaked value, with --revision');
+  }
+
+  // Run again, it only reports.
+  if (revoked > (steeringOf(object.metadata.annotations).revoked ?? -1)) {
+    const refuse = (why: string): UsageError => new UsageError(`nothing is revoked for ${subject}: ${why}`);
+    const obstacle = await whyNotNow(cluster, kind, object, revoked, terminal);
+    if (obstacle) throw refuse(obstacle);
+    const metadata = { uid: object.metadata.uid, annotations: { [REVOKED]: String(revoked) } };
+    await cluster.client.patch(kind, object.metadata, 'merge', { metadata }).catch((error: unknown) => {
+      const denial = denialOf(error);
+      throw denial === undefined ? error : refuse(denial);
+    });
+  }
+  if (!options.output) terminal.line(`${subject}: revision ${revoked} and all before it are revoked`);
+
+  const { remaining, unseen } = await awaitRemains(cluster, kind, name, revoked, deadline);
+  for (const gap of unseen) terminal.warn(gap);
+  const isClear = remaining.length + unseen.length === 0;
+  if (options.output)
+    terminal.data(
+      { revoked, remaining: remaining.map(({ object: key, why }) => ({ object: key, why })), unseen },
+      options.output,
+    );
+  else if (isClear) terminal.line(toned('green', 'No copy, stored revision or pod has the old value.'));
+  else if (remaining.length === 0)
+    terminal.line(toned('yellow', 'Nothing that you may see has the old value, but you may not see everything.'));
+  else
+    terminal.table(
+      ['MAY STILL HAVE IT', 'WHY'],
+      remaining.map((each) => [describeKey(each.object) ?? '', each.why]),
+    );
+  return isClear ? EXIT.ok : EXIT.no;
+}

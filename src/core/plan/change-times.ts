@@ -1,0 +1,27 @@
+// When each key of a copy last changed, which tells whether a pod that read it at its start has an older value. The marker is
+// a stored format: the time of the last change, and then `key=time` for each key that this left alone.
+import { CHANGED_AT, listIn } from '../../shared/api/markers.ts';
+import type { Labels, Metadata } from '../../shared/kube/objects.ts';
+import { changesChecksum, changesData, changesKey, type Write } from './verdict.ts';
+
+/** In a copy with more keys, all count as changed together. */
+const MOST_KEYS = 16;
+
+/** As text. Without a key, for any of them. */
+export function changeTimeOf({ annotations, creationTimestamp = '' }: Metadata, key?: string): string {
+  const [last = creationTimestamp, ...older] = listIn(annotations, CHANGED_AT) ?? [];
+  return older.find((entry) => key !== undefined && entry.startsWith(`${key}=`))?.split('=')[1] ?? last;
+}
+
+/** A new object needs none, since it has the time of its creation. */
+export function changeMarker(write: Write, now: number): Labels {
+  const { action, observed, payload, keep } = write;
+  if (action !== 'update' || !observed) return {};
+  const before = observed.metadata.annotations?.[CHANGED_AT];
+  if (!changesChecksum(write) || !changesData(write)) return before === undefined ? {} : { [CHANGED_AT]: before };
+  const keys = payload.digests.size + keep.size > MOST_KEYS ? [] : [...payload.digests.keys(), ...keep];
+  const older = keys
+    .filter((key) => !changesKey(write, key))
+    .map((key) => `${key}=${changeTimeOf(observed.metadata, key)}`);
+  return { [CHANGED_AT]: [new Date(now).toISOString(), ...older].join(',') };
+}
