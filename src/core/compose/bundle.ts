@@ -21,6 +21,11 @@ export interface Bundled {
 }
 
 const [BEGIN, END] = ['-----BEGIN CERTIFICATE-----', '-----END CERTIFICATE-----'];
+/**
+ * A block begins a line, or follows another's end or a byte order mark where files were joined. One that is commented out
+ * must not be trusted, and a base64 decoder would skip the comment signs.
+ */
+const BLOCK_START = new RegExp(`(?:^|(?<=-----)|\\xEF\\xBB\\xBF)[ \\t]*${BEGIN}`, 'm');
 const DER_SEQUENCE = 0x30;
 
 function parse(der: Buffer): Buffer | undefined {
@@ -33,7 +38,7 @@ function parse(der: Buffer): Buffer | undefined {
 
 /** Undefined stands for a block that is not a certificate. Line ends, indentation and whatever lies between do not matter. */
 function* certificatesIn(value: Buffer): Iterable<Buffer | undefined> {
-  const [, ...blocks] = value.toString('latin1').split(BEGIN);
+  const [, ...blocks] = value.toString('latin1').split(BLOCK_START);
   // A file from Windows is often one certificate in DER.
   const whole = blocks.length === 0 ? parse(value) : undefined;
   if (whole) yield whole;
