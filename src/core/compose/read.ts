@@ -23,6 +23,8 @@ export function keyNotFound(where: string, key: string, path: string): CannotCom
 }
 
 export function collision(first: ReadObject, second: ReadObject, what: string): CannotCompose {
+  if (first.place.key === second.place.key)
+    return new CannotCompose('KeyCollision', `${describe(first.place)} has different ${what}; keep one`);
   const both = `${describe(first.place)} and ${describe(second.place)}`;
   return new CannotCompose('KeyCollision', `${both} have different ${what}; make them agree, or leave one out`);
 }
