@@ -103,13 +103,16 @@ function* typeProblems({ output: { kind, type, from, data } }: Built): Generator
   if (missing) yield { path, message: `requires the key ${missing}; add it to spec.output.data` };
 }
 
-function* pullSecretProblems({ imagePullSecret }: OutputSpec, { output }: Built): Iterable<Problem> {
+function* pullSecretProblems({ imagePullSecret }: OutputSpec, { sources, output }: Built): Iterable<Problem> {
   if (!imagePullSecret) return;
   const path = 'spec.imagePullSecret';
   if (imagePullSecret.serviceAccounts.length === 0)
     yield { path: `${path}.serviceAccounts`, message: 'is empty; list names or globs, or "*" for all' };
-  // Without a type of its own, the copy may yet get one from its source.
-  const mayBeRegistry = output.type === undefined ? output.from.length === 1 : REGISTRY_TYPES.includes(output.type);
+  // Without a type of its own, the copy may yet get one from the one named Secret whose keys it takes.
+  const inherits =
+    output.from.length === 1 &&
+    sources.some(({ as, kind, name }) => as === output.from[0] && kind === 'Secret' && name !== undefined);
+  const mayBeRegistry = output.type === undefined ? inherits : REGISTRY_TYPES.includes(output.type);
   if (output.kind !== 'Secret' || !mayBeRegistry)
     yield { path, message: `needs a copy that is a registry Secret; set spec.output.type to ${REGISTRY_TYPES[0]}` };
 }
