@@ -141,7 +141,8 @@ function storedContent(
   if (own.found === undefined || (own.missing && needsConsent(intent, own.missing.namespace, view.policy))) return own;
   const { found, lookup, version, read, inherited } = own;
   if (typeof stored === 'object') return { found, lookup, version, read, inherited, ...stored };
-  const why = stored === 'missing' ? 'is not stored' : 'came from another source';
+  const why =
+    stored === 'missing' ? 'is not stored' : 'came from another source, or from one that is not known to consent';
   const message = `revision ${intent.pinnedRevision} ${why}; pin one from status.rollout.history, or check the source and remove spec.pinnedRevision`;
   return { found, lookup, version, read, inherited, obstacle: { reason: 'RevisionMissing', message } };
 }
