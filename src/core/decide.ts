@@ -68,10 +68,10 @@ function inputsFor(
   now: number,
 ): Inputs {
   const { view, failures, done } = observed;
-  const { payload, inherited } = content;
+  const { payload } = content;
   const stable = payload ? stableRevisionOf(rollout, intent, observed, payload, plan) : { canRollBack: false };
   const { former } = stable;
-  const againstStable = stable.payload && judgeAgainst({ intent, view, now }, stable.payload, inherited);
+  const againstStable = stable.payload && judgeAgainst({ intent, view, now }, stable.payload, content);
   const isStored = !content.payload || !revisionsToStore(rollout, intent, observed, content).includes(rollout.revision);
   let verdicts: Map<string, Verdict> | undefined;
   return {

@@ -61,7 +61,7 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   const targets = finish(findTargets(intent, view));
 
   const judgeReachable = content.payload
-    ? judgeAgainst(inputs, content.payload, content.inherited)
+    ? judgeAgainst(inputs, content.payload, content)
     : (place: Target): Verdict => ({ action: 'wait', place, ...content.obstacle });
   const judge = (place: Target): Verdict =>
     place.unreachable
@@ -110,7 +110,7 @@ export function placesToRead(
 export function* prepareToPlan(inputs: PlanInputs, content: SourceContent, targets: Iterable<Target>): Steps {
   const { intent, view } = inputs;
   const finder = view.cache.targetsOf(intent, view.policy);
-  const judge = content.payload && judgeAgainst(inputs, content.payload, content.inherited);
+  const judge = content.payload && judgeAgainst(inputs, content.payload, content);
   for (const target of targets) {
     finder.waveOf(view.namespaces.get(target.namespace));
     if (!target.unreachable) judge?.(target);

@@ -147,12 +147,10 @@ export function* assessSources(intent: Intent, observed: Sources, known: readonl
     const message = `the sources are over ${MOST_MATCHED} selected objects, or ${MOST_SOURCE_MIB} MiB in memory; narrow their selectors`;
     return unknownContent({ reason: 'SourcesTooLarge', message });
   }
-  const read: ReadObject[] = [];
-  for (const source of intent.sources) {
-    const objects = objectsOf(intent, source, observed);
-    if (!Array.isArray(objects)) return objects;
-    read.push(...objects);
-  }
+  const results = intent.sources.map((source) => objectsOf(intent, source, observed));
+  const read = results.filter((each) => Array.isArray(each)).flat();
+  // The status must go on listing what the other sources' selectors pick, since that keeps other CRs from overwriting it.
+  for (const result of results) if (!Array.isArray(result)) return { ...result, read };
 
   const { cache } = observed.view;
   const named = read.filter(({ source }) => source.name !== undefined);

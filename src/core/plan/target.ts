@@ -10,10 +10,10 @@ import { asksFor } from '../replicators/stubs.ts';
 import type { Wanted } from './cache.ts';
 import { type Claim, claimOn, foreignController, isMaintainedByKubernetes } from './claim.ts';
 import { compare } from './compare.ts';
-import type { Inherited } from './copy-metadata.ts';
 import { NO_KEYS } from './keys.ts';
 import { releasedHoldUntil, withAnnotations } from './marks.ts';
 import { isPresent, type ObservedObject } from './observed.ts';
+import type { SourceContent } from './source.ts';
 import { changesChecksum, type Explanation, isWrite, type Standstill, type Verdict, type Write } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
 
@@ -49,6 +49,7 @@ function objectToTaking(
   place: Target,
   observed: ObservedObject,
   { by }: Claim,
+  read: SourceContent['read'],
 ): Objection | undefined {
   const { intent, view } = inputs;
   if (by === 'nobody' && !place.pulled) {
@@ -63,8 +64,10 @@ function objectToTaking(
   const controller = foreignController(intent, observed.metadata);
   if (controller)
     return conflict('OwnedByOther', `it is controlled by ${quote(`${controller.kind} ${controller.name}`)}`);
+  // The view learns from the status what a selector has picked, which is too late for the pass that first picks it.
+  const own = read.some((each) => each.place.key === place.key) ? [intent] : [];
   // What the old operator wrote was a copy all along, whoever has named it as a source.
-  const readers = by === 'old-operator' && !intent.takesOverFrom ? [] : view.readersOf(place.key);
+  const readers = by === 'old-operator' && !intent.takesOverFrom ? [] : [...view.readersOf(place.key), ...own];
   const sharesWith = sharingOf(observed.metadata);
   for (const reader of readers) {
     if (mayRead(reader, place.namespace, sharesWith, view.policy))
@@ -80,7 +83,7 @@ function asRevoking(verdict: Verdict, hold: string | undefined): Write | undefin
   return { ...verdict, marks, revokes: true };
 }
 
-function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict {
+function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted, read: SourceContent['read']): Verdict {
   const observed = inputs.view.objectAt(place.key);
   if (observed === undefined) return { action: 'read', place };
   if (!isPresent(observed)) {
@@ -118,22 +121,29 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted): Verdict
         : 0;
   const isHeld = until > inputs.now;
   if (!isHeld && isStranded(inputs, place, observed)) claim = { by: 'nobody' };
-  const objection = claim.by === 'us' ? undefined : objectToTaking(inputs, place, observed, claim);
+  const objection = claim.by === 'us' ? undefined : objectToTaking(inputs, place, observed, claim, read);
   if (objection) return { place, ...objection };
-  const mayRevoke = inputs.replacesRevoked && claim.by === 'us' && !(isHeld && observed.keys.isEdited);
-  const verdict =
-    !isHeld || mayRevoke
-      ? compare(inputs, place, observed, isHeld ? { ...wanted, inSync: new WeakSet() } : wanted, claim)
-      : undefined;
-  const revoking = mayRevoke && verdict && asRevoking(verdict, isHeld ? metadata.annotations?.[HOLD] : undefined);
-  if (revoking) return revoking;
-  if (verdict && !isHeld) return verdict;
+  const mayRevoke = inputs.replacesRevoked && claim.by === 'us';
+  if (!isHeld) {
+    const verdict = compare(inputs, place, observed, wanted, claim);
+    return (mayRevoke && asRevoking(verdict, undefined)) || verdict;
+  }
+  if (mayRevoke && !observed.keys.isEdited) {
+    // With a set of its own, so that a held copy is never remembered as in sync.
+    const verdict = compare(inputs, place, observed, { ...wanted, inSync: new WeakSet() }, claim);
+    const revoking = asRevoking(verdict, metadata.annotations?.[HOLD]);
+    if (revoking) return revoking;
+  }
   const message = `it is held ${Number.isFinite(until) ? `until ${new Date(until).toISOString()}` : 'indefinitely'} by ${HOLD}`;
   return { action: 'hold', place, reason: 'Held', message, until, observed };
 }
 
-export function judgeAgainst(inputs: PlanInputs, payload: Payload, inherited: Inherited): (target: Target) => Verdict {
+export function judgeAgainst(
+  inputs: PlanInputs,
+  payload: Payload,
+  { inherited, read }: SourceContent,
+): (target: Target) => Verdict {
   const { intent, view } = inputs;
   return (target) =>
-    judgeTarget(inputs, target, view.cache.wantedFrom(intent, payload.in(target.namespace), inherited));
+    judgeTarget(inputs, target, view.cache.wantedFrom(intent, payload.in(target.namespace), inherited), read);
 }
