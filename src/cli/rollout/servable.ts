@@ -1,4 +1,5 @@
 // Whether a stored revision can be served, from the CR's status alone: users have no rights on the revisions' Secrets.
+import { keyOf } from '../../shared/api/address.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { SHARE_WITH } from '../../shared/api/markers.ts';
 import { conditionOf, controlsOf, describeKey, isObserved } from '../status/summary.ts';
@@ -6,10 +7,12 @@ import { conditionOf, controlsOf, describeKey, isObserved } from '../status/summ
 /** With these, the syncer serves nothing, whatever is pinned. */
 const NOTHING_SERVED = ['InvalidSpec', 'NamespaceNotAllowed', 'SourceUnreadable'];
 
-/** The source that a revision came from, if the status records one and it is not the CR's source now. */
+/** The source that a revision came from, if the status records one and it is not among the CR's sources now. */
 export function foreignSourceOf({ status }: CustomResource, revision: number): string | undefined {
   const origin = status?.rollout?.history?.find((each) => each.revision === revision)?.source;
-  return status?.source && origin !== status.source ? origin : undefined;
+  // For several sources, `status.source` has only their aliases.
+  const present = status?.sources?.map(keyOf) ?? (status?.source?.includes('/') ? [status.source] : undefined);
+  return origin && present && !present.includes(origin) ? origin : undefined;
 }
 
 /** Unset if the status shows no obstacle, or describes an earlier spec. */
