@@ -1,0 +1,98 @@
+import { expect } from 'chai';
+import { pino } from 'pino';
+import { namespaceOf } from '../../../src/shared/api/targets.ts';
+import { createRegistry } from '../../../src/shared/probes.ts';
+import { admissionHandlers } from '../../../src/webhook/admission.ts';
+import { PullSecrets } from '../../../src/webhook/pull-secrets.ts';
+import { podRule } from '../../../src/webhook/rules/pods.ts';
+import { policyOf } from '../core/fixtures.ts';
+import { request } from './requests.ts';
+
+const P = 'propagator.platform.dev/';
+
+const resource = (spec = {}, { metadata = {}, secretType = 'kubernetes.io/dockerconfigjson' } = {}): any => ({
+  metadata: { namespace: 'home', name: 'login', uid: 'uid', generation: 1, ...metadata },
+  spec: {
+    source: { kind: 'Secret', name: 'login' },
+    targets: [{ namespace: '*' }],
+    imagePullSecret: { serviceAccounts: ['default', 'ci-*'] },
+    ...spec,
+  },
+  status: { secretType },
+});
+
+const accepting = (...names: string[]) => ({
+  annotations: Object.fromEntries(names.map((name) => [P + name, 'home'])),
+});
+
+/** The pull secrets that the rule gives a pod, or undefined if it leaves the pod alone. */
+async function patched({ resources = [resource()], namespace = {}, pod = {}, metadata = {}, variables = {} }) {
+  const pullSecrets = new PullSecrets(policyOf(variables));
+  pullSecrets.listed(resources.map((each) => pullSecrets.keep(each)));
+  const found = namespaceOf({ name: 'shop', ...namespace });
+  const rule = podRule({ pullSecrets, findNamespace: async () => found });
+  const decision: any = await rule({ ...request('Pod', { metadata, spec: pod }), namespace: found.name });
+  expect(decision.allowed).to.equal(true);
+  return decision.patch?.[0].value.map(({ name }) => name);
+}
+
+const consenting = [resource({ authorization: 'consent' })];
+const ROWS: Record<string, [given: object, names?: string[]]> = {
+  'no account': [{}, ['login']],
+  'an account that a glob matches': [{ pod: { serviceAccountName: 'ci-1' } }, ['login']],
+  'another account': [{ pod: { serviceAccountName: 'web' } }],
+  'an entry of its own': [{ pod: { imagePullSecrets: [{ name: 'own' }] } }, ['own', 'login']],
+  'the entry already': [{ pod: { imagePullSecrets: [{ name: 'login' }] } }],
+  'the mirror annotation of a static pod': [{ metadata: { annotations: { 'kubernetes.io/config.mirror': 'x' } } }],
+  'a renamed copy': [{ resources: [resource({ targets: [{ namespace: 'shop', name: 'other' }] })] }, ['other']],
+  'two CRs': [
+    { resources: [resource(), resource({ output: { name: 'a' } }, { metadata: { name: 'second' } })] },
+    ['a', 'login'],
+  ],
+  'a namespace that is no target': [{ resources: [resource({ targets: [{ namespace: 'elsewhere' }] })] }],
+  'a namespace that the CR excludes': [{ resources: [resource({ excludeNamespaces: ['sh*'] })] }],
+  'a namespace that excludes itself': [{ namespace: { labels: { [`${P}exclude`]: 'true' } } }],
+  'kube-system for its namespace': [{ namespace: { name: 'kube-system' } }],
+  "Propagator's namespace": [{ namespace: { name: 'propagator-system' } }],
+  'a namespace outside ALLOWED_NAMESPACES': [{ variables: { ALLOWED_NAMESPACES: 'home' } }],
+  'a copy that is no registry Secret': [{ resources: [resource({}, { secretType: 'Opaque' })] }],
+  'an invalid CR': [{ resources: [resource({ typo: true })] }],
+  'a CR that is being deleted': [{ resources: [resource({}, { metadata: { deletionTimestamp: 'now' } })] }],
+  'consent only to the copy': [{ resources: consenting, namespace: accepting('accept-from') }],
+  'consent only to pull secrets': [{ resources: consenting, namespace: accepting('accept-pull-secrets-from') }],
+  'consent to both': [
+    { resources: consenting, namespace: accepting('accept-from', 'accept-pull-secrets-from') },
+    ['login'],
+  ],
+  'no consent, and REQUIRE_CONSENT': [{ variables: { REQUIRE_CONSENT: 'on' }, namespace: accepting('accept-from') }],
+};
+
+describe('a new pod', () => {
+  for (const [name, [given, names]] of Object.entries(ROWS))
+    it(`with ${name} ${names ? `has ${names.join(', ')}` : 'is left alone'}`, async () =>
+      expect(await patched(given)).to.deep.equal(names));
+
+  it('is given what the CRs say now', () => {
+    const [pullSecrets, shop] = [new PullSecrets(policyOf()), namespaceOf({ name: 'shop' })];
+    const after = (event: 'changed' | 'deleted', object) => {
+      pullSecrets[event](object);
+      return pullSecrets.in(shop).map(({ name }) => name);
+    };
+    expect(after('changed', resource({}, { secretType: 'Opaque' }))).to.deep.equal([]);
+    expect(after('changed', resource())).to.deep.equal(['login']);
+    const renamed = resource({ output: { name: 'other' } }, { metadata: { generation: 2 } });
+    expect(after('changed', renamed)).to.deep.equal(['other']);
+    expect(after('changed', resource({}, { metadata: { generation: 3, deletionTimestamp: 'now' } }))).to.deep.equal([]);
+    expect(after('changed', resource())).to.deep.equal(['login']);
+    expect(after('deleted', resource())).to.deep.equal([]);
+  });
+
+  it('is allowed when its namespace cannot be read', async () => {
+    const rule = podRule({ pullSecrets: { in: () => [] }, findNamespace: () => Promise.reject(new Error('down')) });
+    const [log, registry] = [pino({ level: 'silent' }), createRegistry(() => [])];
+    const handle = admissionHandlers({ '/pods': rule }, log, registry, ['/pods']).get('/pods');
+    const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' };
+    const body = JSON.stringify({ ...review, request: request('Pod', { metadata: {}, spec: {} }) });
+    expect(await handle(Buffer.from(body))).to.have.nested.property('response.allowed', true);
+  });
+});
