@@ -35,7 +35,7 @@ describe('the manifests of the manual', () => {
     });
   }
 
-  for (const path of ['README.md', ...filesIn('docs')]) {
+  for (const path of ['README.md', ...filesIn('docs'), ...filesIn('docs/recipes')]) {
     const blocks = [...readFileSync(path, 'utf8').matchAll(/^```yaml\n(.*?)^```/gms)].map(([, yaml]) => yaml);
     for (const [index, manifest] of blocks.filter((yaml) => /^apiVersion:/m.test(yaml)).entries()) {
       it(`manifest ${index + 1} of ${path} applies, and the syncer accepts it`, async () => {

@@ -35,9 +35,12 @@ describe('the manual', () => {
     expect(filesUnder('docs', '.md').filter((page) => !read('README.md').includes(`(${page})`))).to.deep.equal([]);
   });
 
-  it('shows the manifest of the steering example as it is', () => {
-    expect(read('docs/steering-recipe.md')).to.include(read('examples/steered-rollout/rollout.yaml'));
-  });
+  for (const recipe of filesUnder('docs/recipes', '.md')) {
+    it(`shows the example of ${recipe} as it is`, () => {
+      const [example] = matchesIn([recipe], /^This is \[`(examples\/.+?)`\]/gm);
+      expect(read(recipe)).to.include(read(example));
+    });
+  }
 
   it('explains every reason that the syncer gives', () => {
     const reasons = matchesIn(
