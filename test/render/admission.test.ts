@@ -4,6 +4,8 @@ import { narrowingsOf } from '../../src/webhook/narrowing/narrowings.ts';
 import { EVERYTHING, NAMESPACE, OWN_SECRET, render } from './helm.ts';
 
 const configurationsOf = (values) => render(values).objects.filter(({ kind }) => kind.endsWith('WebhookConfiguration'));
+/** The one for pods guards nothing, and has tests of its own. */
+const guardsOf = (values) => configurationsOf(values).filter(({ metadata }) => metadata.name !== 'propagator-pods');
 
 const EXPECTED = expectedWebhooks(NAMESPACE);
 
@@ -21,14 +23,12 @@ describe('the webhook configurations', () => {
   })) {
     describe(`with ${name}`, () => {
       it('opt out of the namespaceSelector that AKS adds', () => {
-        const optOuts = configurationsOf(values).map(
-          ({ metadata }) => metadata.annotations?.['admissions.enforcer/disabled'],
-        );
+        const optOuts = guardsOf(values).map(({ metadata }) => metadata.annotations?.['admissions.enforcer/disabled']);
         expect(optOuts).to.deep.equal(['true', 'true', 'true']);
       });
 
       it('are not taken for narrowed', () => {
-        const found = configurationsOf(values).map((each) => narrowingsOf(each, EXPECTED[each.metadata.name]));
+        const found = guardsOf(values).map((each) => narrowingsOf(each, EXPECTED[each.metadata.name]));
         expect(found).to.deep.equal([[], [], []]);
       });
     });

@@ -7,6 +7,7 @@ export const NAMESPACE = 'platform-tools';
 /** Values that switch on every optional object. */
 export const EVERYTHING = {
   workloadRestarts: true,
+  injectPullSecrets: true,
   certificates: { mode: 'certManager' },
   prometheus: {
     url: 'https://prometheus.monitoring:9091',

@@ -32,19 +32,31 @@ describe('RBAC', () => {
   it('lets the webhook patch its configurations only when it is the one to publish the CA', () => {
     const patchable = (certificates) =>
       reach(render({ certificates }), 'webhook', 'patch', 'mutatingwebhookconfigurations');
-    expect(patchable({ mode: 'selfManaged' })).to.deep.equal(['cluster propagator-defaults']);
-    expect(patchable({ mode: 'secret', secret: { name: 'mine' } })).to.deep.equal(['cluster propagator-defaults']);
+    expect(patchable({ mode: 'selfManaged' })).to.deep.equal(['cluster propagator-defaults propagator-pods']);
+    expect(patchable({ mode: 'secret', secret: { name: 'mine' } })).to.deep.equal([
+      'cluster propagator-defaults propagator-pods',
+    ]);
     expect(patchable({ mode: 'secret', secret: { name: 'mine', caKey: '' } })).to.be.empty;
     expect(patchable({ mode: 'certManager' })).to.be.empty;
   });
 
-  it('lets the webhook list the three kinds, and do nothing else with them', () => {
+  it('lets the webhook list the three kinds, and write none', () => {
     const chart = render();
     for (const kind of ['sharedresources', 'configpropagations', 'secretmirrors']) {
       expect(reach(chart, 'webhook', 'list', kind)).to.deep.equal(['cluster']);
       for (const verb of ['create', 'update', 'patch', 'delete'])
         expect(reach(chart, 'webhook', verb, kind)).to.be.empty;
     }
+  });
+
+  it('lets the webhook follow SharedResources for pull secrets, with no right on pods, accounts or more Secrets', () => {
+    const chart = render({ injectPullSecrets: true });
+    expect(reach(chart, 'webhook', 'watch', 'sharedresources')).to.deep.equal(['cluster']);
+    expect(reach(chart, 'webhook', 'get', 'secrets')).to.deep.equal([`${NAMESPACE} propagator-webhook-tls`]);
+    const resources = [...chart.all('Role'), ...chart.all('ClusterRole')].flatMap(({ rules }) =>
+      rules.flatMap((rule) => rule.resources),
+    );
+    expect(resources).not.to.include('pods').and.not.to.include('serviceaccounts');
   });
 
   it('gives rights on workloads only on request', () => {
