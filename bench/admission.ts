@@ -12,16 +12,13 @@ import { HOME, inParallel, KIB, type Rig } from './rig.ts';
 const REQUESTS = 300;
 const BASELINE = { baseline: 'yes' };
 
-/** Sends CRs with the label BASELINE, and only those, to webhooks that always allow. */
-async function installBaseline({ kube }: Rig): Promise<ChildProcess> {
+/** Sends objects with the label BASELINE, and only those, to twins of these configurations that always allow. */
+async function installBaseline({ kube }: Rig, configurations: [kind: string, name: string][]): Promise<ChildProcess> {
   const { data } = await kube.get(secret(PRODUCT_NAMESPACE, 'propagator-webhook-tls'));
   const env = { CERTIFICATE: atob(data['tls.crt']), KEY: atob(data['tls.key']) };
   const server = fork(new URL('always-allow.ts', import.meta.url), { env });
   const [port] = await once(server, 'message');
-  for (const [kind, name] of [
-    ['MutatingWebhookConfiguration', 'propagator-defaults'],
-    ['ValidatingWebhookConfiguration', 'propagator-specs'],
-  ]) {
+  for (const [kind, name] of configurations) {
     const live = await kube.get({ apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata: { name } });
     const [ours] = live.webhooks;
     const clientConfig = { ...ours.clientConfig, service: { ...ours.clientConfig.service, port } };
@@ -52,7 +49,10 @@ async function grantAdmin({ kube }: Rig, user: string, namespace: string): Promi
 
 export async function admissionLatency(rig: Rig): Promise<Result[]> {
   const { cluster, kube, fleet } = rig;
-  const server = await installBaseline(rig);
+  const server = await installBaseline(rig, [
+    ['MutatingWebhookConfiguration', 'propagator-defaults'],
+    ['ValidatingWebhookConfiguration', 'propagator-specs'],
+  ]);
   const targets = fleet.slice(0, 2);
   for (const namespace of [HOME, ...targets]) await grantAdmin(rig, 'tenant', namespace);
   const tenant = kube.as('tenant');
@@ -85,6 +85,57 @@ export async function admissionLatency(rig: Rig): Promise<Result[]> {
       median(product.slice(REQUESTS)),
       median(baseline.slice(REQUESTS)),
       1.8,
+    ),
+  ];
+}
+
+/** Our side also pays for the API server's applying a patch, which the baseline never sends. */
+export async function podAdmission(rig: Rig): Promise<Result[]> {
+  const { kube, fleet } = rig;
+  const server = await installBaseline(rig, [['MutatingWebhookConfiguration', 'propagator-pods']]);
+  const [namespace] = fleet;
+  const logins = JSON.stringify({ auths: { 'registry.example.com': { auth: btoa('puller:made-up') } } });
+  const data = { '.dockerconfigjson': btoa(logins) };
+  const source = secret(HOME, 'registry', {}, { type: 'kubernetes.io/dockerconfigjson', data });
+  const resource = share(source, [namespace], {
+    imagePullSecret: { serviceAccounts: ['*'] },
+    deletionPolicy: 'delete',
+  });
+  await kube.createAll(source, resource);
+  const created: Ref[] = [];
+  const create = async (labels: Record<string, string>): Promise<void> => {
+    const pod = await kube.create({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { namespace, name: `pod-${created.length}`, labels },
+      spec: { containers: [{ name: 'app', image: 'registry.example.com/app' }] },
+    });
+    created.push(pod);
+    // The webhook fails open, so a call that failed would pass for a fast one.
+    if ((pod.spec.imagePullSecrets === undefined) !== (labels === BASELINE))
+      throw new Error(`${pod.metadata.name} was not admitted by the webhook that it was meant for`);
+  };
+  await eventually(async () => {
+    await create({});
+    await create(BASELINE);
+  });
+  await rig.untilCalm();
+
+  rig.progress(`creating ${2 * REQUESTS} pods each way`);
+  const [baseline, product]: number[][] = [[], []];
+  for (let request = 0; request < 2 * REQUESTS; request++) {
+    baseline.push(await timed(() => create(BASELINE)));
+    product.push(await timed(() => create({})));
+  }
+  await inParallel([...created, resource], (object) => kube.delete(object));
+  server.disconnect();
+  // The first half warms up.
+  return [
+    ratio(
+      'Creation of a pod that gets a pull secret, against a webhook that always allows',
+      median(product.slice(REQUESTS)),
+      median(baseline.slice(REQUESTS)),
+      1.2,
     ),
   ];
 }

@@ -9,7 +9,8 @@ import { UsageError } from '../src/shared/errors.ts';
 import { aborted, terminationSignal } from '../src/shared/termination.ts';
 import { Kube } from '../test/support/kube.ts';
 import { namespace } from '../test/support/objects.ts';
-import { admissionLatency, authorCheck, largeReviews } from './admission.ts';
+import { admissionLatency, authorCheck, largeReviews, podAdmission } from './admission.ts';
+import { composition } from './composition.ts';
 import { FanOut } from './fan-out.ts';
 import { Floor } from './floor.ts';
 import { memory, quietness } from './footprint.ts';
@@ -28,10 +29,12 @@ import { firstDelivery, largeUpdates, scaling, updates, updatesAgainst } from '.
 const SCENARIOS: Record<string, (rig: Rig, main: FanOut) => Promise<Result[]>> = {
   memory,
   updates,
+  composition,
   'single-writes': singleWrites,
   fairness,
   'first-delivery': firstDelivery,
   admission: admissionLatency,
+  'pod-admission': podAdmission,
   'author-check': authorCheck,
   mirrors,
   quietness,
