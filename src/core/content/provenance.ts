@@ -13,6 +13,8 @@ export const Provenance = Type.Object({
       objects: Type.Array(Type.String()),
       /** Whether it was in `output.from`. */
       whole: Type.Boolean(),
+      /** Set if nothing but certificates was taken from it. */
+      certificatesOnly: Type.Optional(Type.Literal(true)),
     }),
   ),
   /** The keys that `output.data` built. */
@@ -40,7 +42,8 @@ export function provenanceOf(
   const ofSource = (source: Source): Provenance['sources'] => {
     const id = sourceId(source);
     const objects = [...new Set(used.filter((each) => each.source === id).map(({ object }) => objectHash(object)))];
-    return objects.length > 0 ? [{ id, objects: objects.sort(), whole: output.from.includes(source.as) }] : [];
+    const entry = { id, objects: objects.sort(), whole: output.from.includes(source.as) };
+    return objects.length > 0 ? [shown.has(source.as) ? entry : { ...entry, certificatesOnly: true }] : [];
   };
   return {
     sources: sources.flatMap(ofSource),

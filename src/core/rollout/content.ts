@@ -61,7 +61,10 @@ export function sourcesToRead(
   );
 }
 
-/** Whether each object that it came from still agrees, where the CR needs that. One that is gone cannot. */
+/**
+ * Whether each object that it came from still agrees, where the CR needs that. One that is gone cannot, unless it gave only
+ * certificates and those are retained: deleting the old CA is how a rotation begins, and that must leave a way back.
+ */
 function hasConsent({ provenance }: Revision, intent: Intent, { sources, view: { policy } }: ObservedContent): boolean {
   const inQuestion = provenance.sources.filter(({ id }) => needsConsent(intent, id.split('/')[1] ?? '', policy));
   if (inQuestion.length === 0) return true;
@@ -70,7 +73,13 @@ function hasConsent({ provenance }: Revision, intent: Intent, { sources, view: {
       reading instanceof Document && mayRead(intent, reading.metadata.namespace ?? '', reading.sharing, policy),
   );
   const hashes = new Set(agreeing.map(([key]) => objectHash(key)));
-  return inQuestion.every(({ objects }) => objects.every((object) => hashes.has(object)));
+  const retained = sources.retained instanceof Document ? knownIn(sources.retained) : [];
+  const gone = new Set(
+    retained.flatMap(({ object }) => (sources.documents.get(object) === 'missing' ? objectHash(object) : [])),
+  );
+  return inQuestion.every(({ objects, certificatesOnly }) =>
+    objects.every((object) => hashes.has(object) || (certificatesOnly && gone.has(object))),
+  );
 }
 
 /** Whether the revision may be given to some copy. Whether the spec still has its sources is a further question. */

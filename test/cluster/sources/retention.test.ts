@@ -102,6 +102,15 @@ describe('a certificate that has left the sources', () => {
     await untilTrusted(home, ['old', 'next', 'other']);
   });
 
+  it('leaves a way back under consent, though its object is deleted', async () => {
+    const { home, pki, root, live } = await bundle({ spec: { authorization: 'consent', revisionHistoryLimit: 5 } });
+    await kube.create(configMap(pki, 'second', { ca: CA.next }, picked(home)));
+    await untilTrusted(home, ['old', 'next', 'other']);
+    await kube.delete(root);
+    await setSpec(live, { pinnedRevision: 1 });
+    await untilTrusted(home, ['old', 'other']);
+  });
+
   it('goes at once when its object withdraws consent, and comes back neither by a pin nor with consent', async () => {
     const { home, root, live, rotate } = await bundle({ spec: { authorization: 'consent', revisionHistoryLimit: 5 } });
     await rotate();
