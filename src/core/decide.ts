@@ -165,7 +165,7 @@ export function decide(intent: Intent, observed: Observed, stored: Rollout | und
   const listed = toStore ? withRevisionInHistory(step.rollout, intent, observed, now) : step.rollout;
   const retention = retentionOf(listed, intent, observed, content, now);
   const [rollout, deletions] = prune(retention.rollout, intent, observed);
-  const changes = sortChanges(rollout, inputs);
+  const changes = sortChanges(rollout, inputs, step.wait?.pauses === true || inputs.blocker !== undefined);
   const deliveries = deliveriesOf(step, changes, inputs);
   const owed = owedRestarts(rollout, inputs);
   const updates = metadataUpdates(inputs, new Set(owed.finished.map(({ key }) => key)));

@@ -106,12 +106,15 @@ export interface Changes {
   batched: Change[];
 }
 
-export function sortChanges(rollout: Rollout, inputs: Inputs): Changes {
+/** `standsStill` says that no batch is about to come. One that is brings the newer revision sooner than a rollback would end. */
+export function sortChanges(rollout: Rollout, inputs: Inputs, standsStill: boolean = false): Changes {
   const { plan, againstStable } = inputs;
   const watched = [...workloadsOnTrial(rollout), ...workloadsAwaitingCopy(rollout)];
   const trials = {
     onTrial: new Set(watched.map((each) => verdictOnCopyOf(each, inputs))),
-    overdue: new Set(rollbackTimes(rollout, inputs).flatMap(([verdict, time]) => (time <= inputs.now ? verdict : []))),
+    overdue: new Set(
+      rollbackTimes(rollout, inputs).flatMap(([verdict, time]) => (standsStill && time <= inputs.now ? verdict : [])),
+    ),
   };
 
   const changes: Changes = { current: [], stable: [], batched: [] };

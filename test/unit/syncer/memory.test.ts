@@ -86,6 +86,6 @@ describe('finding targets', () => {
   it('ends early when there are too many', () => {
     for (let index = 0; index < 100; index++) put(`n${index}`, 10 + index);
     const targets = Array.from({ length: 10 }, (_, index) => ({ namespace: 'n*', name: `copy-${index}` }));
-    expect(finish(new TargetFinder(intentOf({ targets }), policyOf()).find(namespaces, 25)).size).to.equal(30);
+    expect(finish(new TargetFinder(intentOf({ targets }), policyOf()).find(namespaces, [], 25)).size).to.equal(30);
   });
 });
