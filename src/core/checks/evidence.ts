@@ -30,5 +30,7 @@ export const revisionTried: Check<readonly Place[]> = (rollout, inputs, failing)
   const isTried =
     targets.some((verdict) => hasContent(verdict, inputs)) &&
     [...held.map(({ place }) => place), ...failing].map(isUnused).every(Boolean);
-  return isTried ? PASS : pending('AwaitingTargets', 'waits for a copy that can take it and put it to the test');
+  return isTried
+    ? PASS
+    : pending('AwaitingTargets', 'waits for a copy to try it on (lift a hold, fix a failing target, or add one)');
 };

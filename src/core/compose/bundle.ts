@@ -92,7 +92,7 @@ export function* collect(
   if (found.size === 0)
     throw new CannotCompose(
       'InvalidContent',
-      `none of the sources of ${path} exists, and an empty bundle trusts nobody`,
+      `none of the sources of ${path} exists, and an empty bundle trusts nobody; create one of them`,
     );
   return [...found.values()];
 }

@@ -133,7 +133,7 @@ function* build(intent: Intent, objects: readonly ReadObject[], known: readonly 
   if (!satisfiesType(type, has))
     throw new CannotCompose(
       'KeyNotFound',
-      `spec.output.type requires the key ${missingForType(type, has)}; no copy is changed`,
+      `spec.output.type requires the key ${missingForType(type, has)}; no copy is changed until you add it`,
     );
   const missingKeys = (taken[0]?.payload.missingKeys ?? projection.include ?? []).filter((key) =>
     taken.every(({ object }) => !object.document.content.entries.has(key)),

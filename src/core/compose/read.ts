@@ -19,7 +19,10 @@ export function valueIn({ document: { content } }: ReadObject, key: string): Buf
 }
 
 export function keyNotFound(where: string, key: string, path: string): CannotCompose {
-  return new CannotCompose('KeyNotFound', `${where} has no key ${quote(key)}, which ${path} needs; no copy is changed`);
+  return new CannotCompose(
+    'KeyNotFound',
+    `${where} has no key ${quote(key)}, which ${path} needs; no copy is changed until you add it`,
+  );
 }
 
 export function collision(first: ReadObject, second: ReadObject, what: string): CannotCompose {

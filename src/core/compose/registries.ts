@@ -43,7 +43,7 @@ function loginsIn(object: ReadObject): [address: string, login: Login][] {
   const key = KEYS.find((each) => object.document.content.entries.has(each));
   const refuse = (why: string): CannotCompose =>
     new CannotCompose('InvalidContent', `${describe(object.place)} ${why}`);
-  if (!key) throw refuse(`has no key ${KEYS[0]}, so it is not a registry Secret`);
+  if (!key) throw refuse(`has no key ${KEYS[0]}, so it is not a registry Secret; leave it out of dockerConfig.from`);
   let file: unknown;
   try {
     file = JSON.parse(new TextDecoder().decode(valueIn(object, key)));
@@ -56,7 +56,9 @@ function loginsIn(object: ReadObject): [address: string, login: Login][] {
     return login ? [[address, login]] : [];
   });
   if (logins.length === 0)
-    throw refuse(`has no login in ${key}; with a credential helper, docker login keeps it elsewhere`);
+    throw refuse(
+      `has no login in ${key}; with a credential helper, docker login keeps it elsewhere, so use kubectl create secret docker-registry`,
+    );
   return logins;
 }
 
@@ -88,7 +90,10 @@ export function* mergeLogins(key: string, objects: readonly ReadObject[], size: 
     }
   }
   if (objects.length === 0)
-    throw new CannotCompose('InvalidContent', `none of the sources of ${key} exists, so there is no login`);
+    throw new CannotCompose(
+      'InvalidContent',
+      `none of the sources of ${key} exists, so there is no login; create one of them`,
+    );
   const auths = Object.fromEntries([...byAddress].sort(([a], [b]) => compareText(a, b)));
   return Buffer.from(JSON.stringify(key === OLD_KEY ? auths : { auths }));
 }

@@ -96,7 +96,7 @@ export function compare(
   const others = withoutListed(othersKeysIn(keys, wanted, intent.merge, claim), intent, observed);
   const { clashes, keep } = others;
   if (clashes.length > 0 && !place.pulled && intent.onConflict === 'skip') {
-    const message = `it has another value for ${listSome(clashes, 3, quote)}`;
+    const message = `it has another value for ${listSome(clashes, 3, quote)}; remove that there, or set spec.conflictPolicy to overwrite`;
     return { action: 'skip', place, reason: 'ConflictPolicySkip', message };
   }
 
@@ -126,7 +126,7 @@ export function compare(
   // A deployment tool could not change the type back, so its next apply would fail.
   const isTypeTheirs = !hasRightType && alsoManagedBy(metadata, keyOf(intent.owner)) !== undefined;
   if ((frozen && isShared) || isTypeTheirs) {
-    const message = `${hasRightType ? 'it is immutable' : 'its type must change'}, and it is not ours alone to replace`;
+    const message = `${hasRightType ? 'it is immutable' : 'its type must change'}, and Propagator may not replace an object that it shares; have its owner make it again`;
     return { action: 'conflict', place, reason: 'TargetImmutable', message };
   }
   const damaged = claim.by === 'us' && (lacksMarkers(metadata, marks) || keys.isEdited);

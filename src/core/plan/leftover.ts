@@ -24,7 +24,7 @@ import type { ClusterView, PlanInputs } from './view.ts';
 export function consentMissing({ intent }: PlanInputs, namespace: string): Explanation {
   return {
     reason: 'ConsentMissing',
-    message: `there is no Namespace ${namespace} that lists ${intent.owner.namespace} in its annotation ${ACCEPT_FROM}`,
+    message: `there is no Namespace ${namespace} that lists ${intent.owner.namespace} in its annotation ${ACCEPT_FROM}; ask its owner for that, or drop the target`,
   };
 }
 

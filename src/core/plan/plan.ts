@@ -25,11 +25,14 @@ function explainUnreachable(inputs: PlanInputs, namespace: string, reason: Unrea
     case 'ConsentMissing':
       return consentMissing(inputs, namespace);
     case 'NamespaceNotAllowed':
-      return { reason, message: `namespace ${namespace} is outside ALLOWED_NAMESPACES` };
+      return {
+        reason,
+        message: `namespace ${namespace} is outside ALLOWED_NAMESPACES; have it added, or drop the target`,
+      };
     case 'NamespaceNotFound':
       return { reason, message: `namespace ${namespace} does not exist; it gets its copy when it appears` };
     case 'NamespaceTerminating':
-      return { reason, message: `namespace ${namespace} is being deleted` };
+      return { reason, message: `namespace ${namespace} is being deleted; drop the target if it is not coming back` };
   }
 }
 

@@ -104,7 +104,7 @@ function objectsOf(
   if (!isAllowed(namespace, policy))
     return unknownContent({
       reason: 'NamespaceNotAllowed',
-      message: `the source's namespace, ${namespace}, is outside ALLOWED_NAMESPACES`,
+      message: `the source's namespace, ${namespace}, is outside ALLOWED_NAMESPACES; have it added, or use another source`,
     });
   const names = source.name === undefined ? sources.matches.get(as) : [source.name];
   if (!names) return unreadable(describeSource(source), FAILURE_KEY.listSource(as));
@@ -137,7 +137,8 @@ function whyUnfit({ place, document: { metadata, content } }: ReadObject): Expla
       message: `${describe(place)} is itself a managed copy; use ${originalOf(metadata)} as the source`,
     };
   if (content.type !== SERVICE_ACCOUNT_TOKEN) return undefined;
-  const why = 'is a service-account token, which is valid only beside its service account';
+  const why =
+    'is a service-account token, which is valid only beside its service account; give each target an account of its own';
   return { reason: 'UnsupportedSource', message: `${describe(place)} ${why}` };
 }
 

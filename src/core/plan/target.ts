@@ -32,7 +32,7 @@ const MAINTAINED = conflict('OwnedByOther', 'Kubernetes itself maintains an obje
 export function stuckTerminating({ metadata }: ObservedObject): Explanation {
   return {
     reason: 'CopyTerminating',
-    message: `it is being deleted, and waits for the finalizers ${listSome(metadata.finalizers ?? [])}`,
+    message: `it is being deleted, and waits for the finalizers ${listSome(metadata.finalizers ?? [])}; check their controllers`,
   };
 }
 
@@ -54,16 +54,21 @@ function objectToTaking(
   const { intent, view } = inputs;
   if (by === 'nobody' && !place.pulled) {
     if (!mayTouchOthers(intent, place.namespace, view.policy)) {
-      return skip(`an unmanaged ${place.kind} is in the way, and consent does not cover overwriting or merging`);
+      return skip(
+        `an unmanaged ${place.kind} is in the way, and consent does not cover overwriting or merging; its owner must remove it first`,
+      );
     }
     // Merging into whatever has the name is a habit of the other tools that a takeover does not bring along.
     if ((!intent.merge || intent.takesOverFrom) && intent.onConflict === 'skip')
-      return skip(`an unmanaged ${place.kind} of this name is in the way`);
+      return skip(`an unmanaged ${place.kind} of this name is in the way; remove it if the copy should take its place`);
   }
   if (isMaintainedByKubernetes(place, observed)) return MAINTAINED;
   const controller = foreignController(intent, observed.metadata);
   if (controller)
-    return conflict('OwnedByOther', `it is controlled by ${quote(`${controller.kind} ${controller.name}`)}`);
+    return conflict(
+      'OwnedByOther',
+      `it is controlled by ${quote(`${controller.kind} ${controller.name}`)}; give the copy another name, or leave this namespace out`,
+    );
   // The view learns from the status what a selector has picked, which is too late for the pass that first picks it.
   const own = read.some((each) => each.place.key === place.key) ? [intent] : [];
   // What the old operator wrote was a copy all along, whoever has named it as a source.
@@ -71,7 +76,7 @@ function objectToTaking(
   const sharesWith = sharingOf(observed.metadata);
   for (const reader of readers) {
     if (mayRead(reader, place.namespace, sharesWith, view.policy))
-      return conflict('TargetIsSource', `it is the source of ${describe(reader.owner)}`);
+      return conflict('TargetIsSource', `it is the source of ${describe(reader.owner)}; drop this target, or that CR`);
   }
   return undefined;
 }
@@ -110,7 +115,11 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted, read: So
   // The list of stubs can be older than what was read.
   if (place.pulled && !asksFor(inputs.intent, observed.metadata)) return { place, ...NO_LONGER_ASKS };
   let claim = claimOn(inputs, observed, wanted.payload);
-  if (claim.by === 'other') return { place, ...conflict('OwnedByOther', `it belongs to ${describe(claim.owner)}`) };
+  if (claim.by === 'other')
+    return {
+      place,
+      ...conflict('OwnedByOther', `it belongs to ${describe(claim.owner)}; drop this target from one of the two CRs`),
+    };
   if (observed.metadata.deletionTimestamp) return { action: 'wait', place, ...stuckTerminating(observed) };
   const { metadata } = observed;
   const until =

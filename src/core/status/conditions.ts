@@ -68,7 +68,10 @@ function missingKeys({ payload }: SourceContent): Explanation | undefined {
   const keys = payload?.missingKeys ?? [];
   return keys.length === 0
     ? undefined
-    : { reason: 'KeyNotFound', message: `the source has no key ${listSome(keys.map(quote), 10)}; the rest is copied` };
+    : {
+        reason: 'KeyNotFound',
+        message: `the source has no key ${listSome(keys.map(quote), 10)}; the rest is copied, so add the key or take it out of the spec`,
+      };
 }
 
 /** What is under way, if anything. */
@@ -119,7 +122,7 @@ export function judgeConditions(
 ): Judgement[] {
   const { intent, content, rollout, wait } = report;
   const suspension = intent?.suspended
-    ? { reason: 'Suspended', message: 'spec.suspend is set, so no copy is written' }
+    ? { reason: 'Suspended', message: 'spec.suspend is set, so updates and repairs wait; unset it to resume' }
     : undefined;
   // A rollback that cannot be carried out needs its blocker mended first.
   const rollbackBlocker = rollout?.stage.name === 'RollingBack' && report.content.found ? report.blocker : undefined;

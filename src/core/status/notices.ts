@@ -80,7 +80,7 @@ export function noticesBetween(before: Status, after: Status): Notice[] {
   if (before.rollout && revision !== before.rollout.revocation?.revision) {
     const next =
       replacedBy === undefined
-        ? 'no revision passes the waits in its place'
+        ? 'nothing is sent at once, since the source has changed again or cannot be served; check the status'
         : `revision ${replacedBy} goes to every copy at once`;
     notices.push({
       type: 'Warning',

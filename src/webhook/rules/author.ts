@@ -57,10 +57,10 @@ function explain({ username }: User, lacking: readonly NeededRight[]): Problem[]
     const list = (words: string[]): string => [...new Set(words)].join(', ');
     const { path = 'spec', namespace } = alike[0] ?? {};
     const what = `${list(alike.map(({ verb }) => verb))} ${list(alike.map(({ resource }) => resource.plural))}`;
-    const where = namespace ? `in namespace ${namespace}` : 'in every namespace, as a selector or glob requires';
+    const where = namespace ? `in namespace ${namespace}` : 'in every namespace, since any may be a target';
     return {
       path,
-      message: `${username} may not ${what} ${where} (AUTHORIZE_AUTHORS); ask for that right, or for consent`,
+      message: `${username} may not ${what} ${where} (AUTHORIZE_AUTHORS); ask for that right or, to reach another namespace by consent, set spec.authorization to consent`,
     };
   });
 }

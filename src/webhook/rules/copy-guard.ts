@@ -106,7 +106,7 @@ async function judge(request: Request, context: CopyGuardContext): Promise<Decis
   if (!hasManagedLabel(oldObject.metadata)) {
     // Otherwise someone who may only update an object could have the syncer delete it.
     return object && hasManagedLabel(object.metadata)
-      ? refuse(`${copy} is not a managed copy, and only Propagator may give it the label ${MANAGED}`)
+      ? refuse(`${copy} is not a managed copy, and only Propagator may give it the label ${MANAGED}; leave that out`)
       : ALLOW;
   }
   // No CR would ever release a copy that names none.

@@ -28,5 +28,5 @@ export async function whyHoldIsRefused(
   const { kind, owner } = named;
   const right = { verb: 'update', resource: kind, namespace: owner.namespace, name: owner.name };
   if (await authorize(userInfo, right)) return undefined;
-  return `only someone who may update ${describe(owner)} can set or change ${HOLD}, and ${userInfo.username} may not`;
+  return `only someone who may update ${describe(owner)} can set, change or lift ${HOLD}, and ${userInfo.username} may not; ask someone who may`;
 }

@@ -27,21 +27,22 @@ function* findWarnings(
   if (intent.pullSecretFor.length > 0 && !policy.injectPullSecrets)
     yield 'spec.imagePullSecret: no pod gets it until the chart value injectPullSecrets is turned on';
   for (const path of wideOpenFields(intent))
-    yield `${path}: is wide open; it does not narrow the namespaces, now or in future`;
+    yield `${path}: is wide open; narrow it, unless every namespace, now and in future, should get a copy`;
 
   const { inheritLabels, inheritAnnotations } = intent.metadata;
   for (const key of inheritLabels.filter((each) => !isGlob(each) && !inheritsLabel([each], each)))
-    yield `spec.copyMetadata.inheritLabels: never inherited, since it tracks ownership: ${key}`;
+    yield `spec.copyMetadata.inheritLabels: never inherited, since it tracks ownership; remove ${key}`;
   for (const key of inheritAnnotations.filter((each) => !isGlob(each) && !inheritsAnnotation([each], each)))
-    yield `spec.copyMetadata.inheritAnnotations: never inherited, since it is a tool's own: ${key}`;
+    yield `spec.copyMetadata.inheritAnnotations: never inherited, since it is a tool's own; remove ${key}`;
 
   const { selector, named, excluded } = intent.reach;
   if (excluded.length > 0 && !picksNamespaces(intent) && !intent.reach.pulls)
-    yield 'spec.excludeNamespaces: has no effect; it applies only to a selector and to globs';
-  if (selector && !selectorMatches) yield 'spec.namespaceSelector: matches no namespace now';
-  for (const { path } of idleGlobs) yield `${path}.namespace: matches no namespace now`;
+    yield 'spec.excludeNamespaces: has no effect on namespaces that spec.targets names; remove them there instead';
+  if (selector && !selectorMatches) yield 'spec.namespaceSelector: matches no namespace now; check the labels';
+  for (const { path } of idleGlobs) yield `${path}.namespace: matches no namespace now; check the glob`;
   for (const namespace of new Set([...intent.sources, ...named].map((each) => each.namespace))) {
-    if (!isAllowed(namespace, policy)) yield `namespace ${namespace} is outside ALLOWED_NAMESPACES`;
+    if (!isAllowed(namespace, policy))
+      yield `namespace ${namespace} is outside ALLOWED_NAMESPACES; ask for it to be added`;
   }
 }
 

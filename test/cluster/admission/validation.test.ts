@@ -187,7 +187,7 @@ describe('warnings', () => {
   it('say when a selector is wide open or matches nothing, and nothing when it is fine', async () => {
     expect((await warningsOf(selecting({}))).join()).to.include('spec.namespaceSelector: is wide open');
     expect(await warningsOf(selecting({ matchLabels: { team: 'nobody' } }))).to.deep.equal([
-      'spec.namespaceSelector: matches no namespace now',
+      'spec.namespaceSelector: matches no namespace now; check the labels',
     ]);
     const [name] = await namespaces(1);
     expect(await warningsOf(share(source, [name]))).to.deep.equal([]);

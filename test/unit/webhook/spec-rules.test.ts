@@ -170,20 +170,27 @@ describe('warnings', () => {
       'a move to consent, which releases',
       { ...TEAM, ...DELETE, authorization: 'consent' },
       TEAM,
-      ['spec.namespaceSelector: matches no namespace now'],
+      ['spec.namespaceSelector: matches no namespace now; check the labels'],
     ],
-    ['a glob without a match', to('away', 'x*'), undefined, ['spec.targets[1].namespace: matches no namespace now']],
+    [
+      'a glob without a match',
+      to('away', 'x*'),
+      undefined,
+      ['spec.targets[1].namespace: matches no namespace now; check the glob'],
+    ],
     [
       'a glob of wildcards',
       to('*'),
       undefined,
-      ['spec.targets[0].namespace: is wide open; it does not narrow the namespaces, now or in future'],
+      [
+        'spec.targets[0].namespace: is wide open; narrow it, unless every namespace, now and in future, should get a copy',
+      ],
     ],
     [
       'a target outside the installation',
       {},
       undefined,
-      ['namespace away is outside ALLOWED_NAMESPACES'],
+      ['namespace away is outside ALLOWED_NAMESPACES; ask for it to be added'],
       { ALLOWED_NAMESPACES: 'home' },
     ],
     [
