@@ -43,8 +43,8 @@ describe('where Reflector pushes', () => {
   pushes([
     [reflectorPush(), ALL],
     [reflectorPush({ 'reflection-allowed': ' tRue\u0085' }), ALL],
-    [reflectorPush({ 'reflection-allowed': '\uFEFFtrue' }), undefined, 'ignored ignored'],
-    [reflectorPush({ 'reflection-auto-enabled': '1' }), undefined, 'ignored'],
+    [reflectorPush({ 'reflection-allowed': '\uFEFFtrue' }), undefined, 'malformed ignored'],
+    [reflectorPush({ 'reflection-auto-enabled': '1' }), undefined, 'malformed'],
     [reflector({ 'reflection-auto-enabled': 'true' }), undefined, 'ignored'],
     [reflectorPush({ reflects: 'other/db' }), undefined, 'ignored'],
     [listed(' '), ALL],
@@ -106,7 +106,7 @@ describe('where kubernetes-replicator pushes', () => {
     [
       replicator({ 'replicate-to': 'c', 'replicate-once': 'true', 'strip-annotations': 'true' }),
       'c',
-      'ignored ignored',
+      'unknown unknown',
     ],
   ]);
 });
@@ -157,7 +157,7 @@ describe('whose stub or copy an object is', () => {
     [replicator({ 'replicate-from': 'a/db', 'replicated-at': 'then' }), { pullsFrom: source }],
     [replicator({ 'replicate-from': 'db' }), {}, 'malformed'],
     [replicator({ 'replicate-from': 'a/db ' }), {}, 'malformed'],
-    [replicator({ 'replicated-at': 'then', 'replicated-from-source': 'a/db' }), { copyOf: {} }, 'ignored'],
+    [replicator({ 'replicated-at': 'then', 'replicated-from-source': 'a/db' }), { copyOf: {} }, 'unknown'],
     [replicator({ 'replicated-at': 'then', 'replicate-to-matching': '' }), {}],
     [kubed({}, originLabels('a')), { copyOf: { source } }],
     [
