@@ -93,7 +93,11 @@ export function compare(
   const { intent } = inputs;
   const { payload } = wanted;
   const { metadata, keys } = observed;
-  const others = withoutListed(othersKeysIn(keys, wanted, intent.merge, claim), intent, observed);
+  // A stub that now asks for another source must not keep the former one's keys as if they were its own.
+  const isRedirected =
+    place.pulled && claim.by === 'nobody' && metadata.annotations?.[JOINED] === PULLED && !keys.isEdited;
+  const ofKeys: Claim = isRedirected ? { by: 'released' } : claim;
+  const others = withoutListed(othersKeysIn(keys, wanted, intent.merge, ofKeys), intent, observed);
   const { clashes, keep } = others;
   if (clashes.length > 0 && !place.pulled && intent.onConflict === 'skip') {
     const message = `it has another value for ${listSome(clashes, 3, quote)}; remove that there, or set spec.conflictPolicy to overwrite`;

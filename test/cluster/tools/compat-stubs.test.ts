@@ -83,6 +83,20 @@ describe("another replicator's stubs and copies", () => {
       await untilData(stub, { next: 'two' });
     });
 
+    it(`${tool}: a stub can be pointed at another source, and can stop asking`, async () => {
+      const { home, app, stub } = await pulled(tool);
+      const other = await publish(secret(home, 'other', { next: 'two' }, allow(app)));
+      await setData(stub, kept);
+      await kube.patch(stub, ask(`${home}/other`));
+      await untilData(stub, { ...kept, next: 'two' });
+      const [request] = Object.keys(ask('').metadata.annotations);
+      await kube.patch(stub, { metadata: { annotations: { [request]: null } } });
+      const released = await untilReleased(stub);
+      await setData(other, { next: 'three' });
+      await untilReady(generatedFor(other, tool));
+      await expectUntouched(released);
+    });
+
     it(`${tool}: a stub is filled again when its owner empties or replaces it, and stays deleted`, async () => {
       const { app, source, stub, manifest } = await pulled(tool);
       const owner = await tenantOf(app);
