@@ -8,7 +8,7 @@ import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
 import { GENERATED, STRATEGY } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { compilePattern, type Term } from '../../shared/api/namespace-match.ts';
-import { describeProblem } from '../../shared/api/schema.ts';
+import { describeProblem, type Problem } from '../../shared/api/schema.ts';
 import { apiVersionOf } from '../../shared/kube/resources.ts';
 import type { Policy } from '../../shared/settings.ts';
 import type { Document } from '../content/document.ts';
@@ -79,6 +79,14 @@ function describeAnnotation({ annotation, message }: Pick<AnnotationProblem, 'an
   return `the annotation ${quote(annotation)} ${message}`;
 }
 
+/** The user wrote annotations and never saw the spec, so this names the annotation where one can be told. */
+function describeInSpec(problem: Problem): string {
+  const origin = problem.path.startsWith('spec.strategy')
+    ? `the annotation ${quote(STRATEGY)} gives`
+    : 'the annotations give';
+  return `${origin} ${describeProblem(problem)}`;
+}
+
 function unclear(causes: readonly string[], warnings: Explanation[]): Generated {
   const why = {
     reason: 'InvalidAnnotation',
@@ -129,11 +137,7 @@ export function generate({ source, tool }: Annotated, { metadata, content }: Doc
   const owner = { kind: sharedResource.kind, namespace: source.namespace, name: generatedName(source, tool), uid: '' };
   const written: unknown = JSON.parse(JSON.stringify(specOf(source, replication, policy)));
   const meaning = interpret(sharedResource, Object.assign({}, written, strategy), owner, policy);
-  if (!meaning.valid)
-    return unclear(
-      meaning.problems.map((each) => `the annotations give ${describeProblem(each)}`),
-      warnings,
-    );
+  if (!meaning.valid) return unclear(meaning.problems.map(describeInSpec), warnings);
   const resource = {
     apiVersion: apiVersionOf(sharedResource),
     kind: owner.kind,

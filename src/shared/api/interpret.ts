@@ -7,8 +7,9 @@ import { checkSchema, correctCase, isTooLarge, MOST_VALUES } from './schema-chec
 export type Interpretation =
   { valid: true; spec: unknown; intent: Intent; corrections: Problem[] } | { valid: false; problems: Problem[] };
 
-/** A field that was left out for its shape is not also reported as missing. Any of the source fields can stand for another. */
-function isAbout({ path }: Problem, fields: ReadonlySet<string>, { sourceFields }: Kind): boolean {
+/** A field that was left out for its shape is not also reported as missing. Nor is one for which it can stand. */
+function isAbout({ path }: Problem, fields: ReadonlySet<string>, { sourceFields, targetFields }: Kind): boolean {
+  if (path === 'spec.targets' && targetFields) return targetFields.some((each) => fields.has(each));
   const field = path.split(/[.[]/)[1] ?? '';
   return (sourceFields.includes(field) ? sourceFields : [field]).some((each) => fields.has(each));
 }

@@ -18,6 +18,8 @@ export interface Kind<Spec = unknown, StoredSpec = Spec> extends Resource {
   finalizer: string | undefined;
   /** The fields of the spec that name what it reads. */
   sourceFields: readonly string[];
+  /** The fields that can stand in for `targets`, and that itself. */
+  targetFields?: readonly string[];
   /** Whether the status lists named targets one by one. */
   listsTargets: boolean;
   schema: SchemaNode;

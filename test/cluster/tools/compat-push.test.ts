@@ -147,6 +147,7 @@ describe("a push by another replicator's annotations", () => {
     ['replicator', replicator({ 'replicate-to': 'team-(' }), 'no regular expression'],
     ['kubed', kubed({ sync: 'team in a' }), 'no label selector'],
     ['kubed', { metadata: { annotations: { [`${P}strategy`]: 'rolling' } } }, 'not JSON'],
+    ['kubed', { metadata: { annotations: { [`${P}strategy`]: '{"batchSise":1}' } } }, 'batchSize'],
   ];
   for (const [tool, mistake, words] of mistakes) {
     const [[annotation, value]] = Object.entries<string>(mistake.metadata.annotations);

@@ -86,6 +86,36 @@ describe('the spec for an annotated source', () => {
     expect(['home', 'x,h*', 'hom', 'home-*'].map(under)).to.deep.equal(['author', 'author', 'consent', 'consent']);
   });
 
+  it('takes a strategy from the annotation, and nothing else', () => {
+    const given = (text) => generateFor('kubed', adding(EVERYWHERE, { [`${P}strategy`]: text }));
+    expect(given('{"type":"rolling","batchSize":2}').resource.spec.strategy).to.include({
+      type: 'rolling',
+      batchSize: 2,
+    });
+    for (const text of [
+      '',
+      'rolling',
+      '[]',
+      '1',
+      '{"batchSize":0}',
+      '{"authorization":"author"}',
+      '{},"authorization":"author"',
+    ]) {
+      const { asks, why } = given(text);
+      expect(asks, text).to.equal('unclearly');
+      expect(why.message, text).to.include(`${P}strategy`);
+    }
+  });
+
+  it('holds a list of 1,000 names, and says of a longer one only that it is too long', () => {
+    const listing = (length) => {
+      const names = Array.from({ length }, (_, index) => `team-${index}`);
+      return generateFor('replicator', replicator({ 'replicate-to': names.join(',') }));
+    };
+    expect(listing(1000).asks).to.equal('for copies');
+    expect(listing(1001).why.message).to.include('at most 1000').and.not.include('no target');
+  });
+
   it('has a valid name of its own, however long that of the source is', () => {
     const names = ['a', 'a.b', 'a'.repeat(220), 'a'.repeat(221), 'a'.repeat(253)].flatMap((name) =>
       TOOLS.flatMap((tool) => (['Secret', 'ConfigMap'] as const).map((kind) => generatedName({ kind, name }, tool))),

@@ -198,6 +198,7 @@ export const sharedResource: Kind<Spec, StoredSpec> = {
   description: 'Shares a Secret or ConfigMap of this namespace with other namespaces, and keeps the copies in step.',
   finalizer: `${PREFIX}finalizer`,
   sourceFields: ['source', 'sources'],
+  targetFields: ['targets', 'namespaceSelector', 'matchNamespaces', 'pulls'],
   listsTargets: true,
   schema: Spec,
   *problems(spec, owner, policy) {
