@@ -1,7 +1,14 @@
 // Keeps the SharedResource of an annotated source in step with the annotations. It runs before each pass of that CR, so a
 // spec that lags behind them, or that somebody else has written, is never acted on.
 import { isDeepStrictEqual } from 'node:util';
-import { type Annotated, type Declaration, Document, type Explanation, generate } from '../core/index.ts';
+import {
+  type Annotated,
+  type Declaration,
+  Document,
+  type Explanation,
+  type Generated,
+  generate,
+} from '../core/index.ts';
 import { keyOf } from '../shared/api/address.ts';
 import { mayWriteIn, needsConsent } from '../shared/api/consent.ts';
 import type { Intent } from '../shared/api/intent.ts';
@@ -40,6 +47,8 @@ const NAME_TAKEN: Explanation = {
 export class Generator {
   /** What the last write of the CR began from, and asked for. */
   private written: string | undefined;
+  /** Reading the annotations compiles their patterns, which is too much for every pass. */
+  private readonly generated = new WeakMap<Document, Generated>();
   private told = new Set<string>();
   /** Whether the spec matches a namespace that does not consent, as of the namespaces up to that serial. */
   private refusal = { generation: 0 as number | undefined, upTo: 0, exists: false };
@@ -57,7 +66,7 @@ export class Generator {
     const annotated = own ?? caches.annotations.sourceFor(this.requests.tenant.key);
     if (!annotated) return undefined;
     const document = await this.read(pass, annotated);
-    const wanted = document && (await this.requests.compute(() => generate(annotated, document, caches.view.policy)));
+    const wanted = document && (await this.generate(annotated, document));
     const tell = (...more: Explanation[]): void =>
       this.tell(annotated, document, [...(wanted?.warnings ?? []), ...more]);
     if (declaration && !own) {
@@ -88,6 +97,14 @@ export class Generator {
     tell(...(declaration?.intent ? await this.requests.finish(this.pushRefusals(declaration.intent)) : []));
     pass.assumed.set(keyOf(annotated.source), document.metadata.resourceVersion);
     return { ending };
+  }
+
+  private async generate(annotated: Annotated, document: Document): Promise<Generated> {
+    const { policy } = this.services.caches.view;
+    const wanted =
+      this.generated.get(document) ?? (await this.requests.compute(() => generate(annotated, document, policy)));
+    this.generated.set(document, wanted);
+    return wanted;
   }
 
   /** Undefined if it is missing, or about to go with its namespace. */
