@@ -140,7 +140,7 @@ export function decide(intent: Intent, observed: Observed, stored: Rollout | und
   const { payload } = content;
   const fingerprint = payload && observed.fingerprint(payload.checksum);
   const hashes = observed.view.cache.hashesOf(intent);
-  const hasSameReach = rekeyed?.stage.name === 'Complete' && rekeyed.reachHash === hashes.reachHash;
+  const hasSameReach = rekeyed?.reachHash === hashes.reachHash && !rekeyed.isDropping;
   const planInputs = {
     intent,
     view: observed.view,
@@ -151,9 +151,12 @@ export function decide(intent: Intent, observed: Observed, stored: Rollout | und
   const plan = planTargets(planInputs, content);
   const begun = begin(state, intent, hashes, fingerprint, now, observed.steering);
   if (!begun) return withoutRollout(intent, observed, content, plan, now);
+  // A rollout completes without the removals that keep failing, and those must not pass for unselected ones later.
+  const hasLeftovers = plan.leftovers.some(({ action }) => action !== 'linger');
+  const noted = { ...begun, isDropping: intent.onUnselected !== undefined && !hasSameReach && hasLeftovers };
   const known = payload
-    ? withStableRecognised({ ...begun, keyId: keyIdOf(observed) }, plan, { intent, view: observed.view, payload })
-    : begun;
+    ? withStableRecognised({ ...noted, keyId: keyIdOf(observed) }, plan, { intent, view: observed.view, payload })
+    : noted;
   const validity = judgeContent(intent, observed, payload, now);
 
   const inputs = inputsFor(known, intent, observed, content, plan, validity.invalid, now);

@@ -34,7 +34,7 @@ export interface PlanInputs {
   intent: Intent;
   view: ClusterView;
   now: number;
-  /** Whether the targets are those of a complete rollout, so that only a namespace's own change can drop one. */
+  /** Whether the copies that the spec has dropped are dealt with, so that any other was dropped by its namespace's labels. */
   hasSameReach?: boolean;
   /** Whether the content is the one that replaces revoked revisions. */
   replacesRevoked?: boolean;

@@ -122,6 +122,8 @@ export interface Rollout {
   hasPassed: boolean;
   /** Whether workloads may have been restarted without a gate since the stable revision. */
   ranUngated: boolean;
+  /** Under `onUnselected`: whether copies are left that a change of the spec has dropped. */
+  isDropping?: boolean;
 }
 
 export function gateFailureOf({ stage }: Rollout): FailedStage | undefined {

@@ -90,6 +90,7 @@ export function readRollout(status: RolloutStatus | undefined, now: number): Rol
     restartNeeded: status.restartNeeded ?? [],
     hasPassed: progress.hasPassed ?? false,
     ranUngated: progress.ranUngated ?? false,
+    ...(progress.isDropping && { isDropping: true }),
   };
 }
 
@@ -182,6 +183,7 @@ export function writeRollout(rollout: Rollout, isSuspended: boolean, wait?: Wait
       approvedWaves: orNothing(rollout.approvedWaves),
       hasPassed: rollout.hasPassed || undefined,
       ranUngated: rollout.ranUngated || undefined,
+      isDropping: rollout.isDropping || undefined,
     },
   };
 }

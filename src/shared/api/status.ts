@@ -148,6 +148,9 @@ const RolloutStatus = Type.Object(
           Type.Boolean({ description: 'Whether a workload that is no longer listed has passed in this attempt.' }),
         ),
         ranUngated: Type.Optional(Type.Boolean({ description: 'Whether it has restarted workloads without a gate.' })),
+        isDropping: Type.Optional(
+          Type.Boolean({ description: 'Whether copies are left that a change of the spec has dropped.' }),
+        ),
         deliveredBefore: Type.Optional(whole('While a batch of retries is written: how many copies had the content.')),
         stableFingerprint: Type.Optional(words("Identifies the stable revision's content.")),
         settleFrom: Type.Optional(time('While the content is settling: when it first changed.')),

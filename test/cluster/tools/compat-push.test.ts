@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { cluster, kube, reconfigure } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
+import { refuseWrites } from '../../support/interference.ts';
 import { conditionOf } from '../../support/invariants.ts';
 import { refusalOf } from '../../support/kube.ts';
 import { configMap, copyIn, P, secret, secretData, sharedResource } from '../../support/objects.ts';
@@ -17,6 +18,7 @@ import {
   untilGone,
   untilReady,
   untilReason,
+  untilStatus,
 } from '../../support/scenario.ts';
 import { outputOf, propagator } from '../cli/command.ts';
 import {
@@ -131,6 +133,17 @@ describe("a push by another replicator's annotations", () => {
     await kube.patch(source, { ...reflector({ 'reflection-auto-enabled': 'false' }), data: secretData(TWO) });
     await untilGone(copies[0]);
     await untilData(stub, TWO);
+  });
+
+  it('replicator: still releases a dropped copy when that fails at first', async () => {
+    const { targets, source, resource, copies } = await pushed('replicator', 2);
+    const allow = await refuseWrites(targets[1], 'UPDATE');
+    await kube.patch(source, PUSH.replicator(targets[0]));
+    await untilStatus(resource, ({ outOfSync }) => expect(outOfSync[0].message).to.include('refused for a test'));
+    await cluster.syncer.restart(COMPAT);
+    await caughtUp();
+    await allow();
+    await untilReleased(copies[1]);
   });
 
   it('releases the copies of a namespace that is no longer trusted', async () => {

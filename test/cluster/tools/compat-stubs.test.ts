@@ -18,6 +18,7 @@ import {
   untilData,
   untilGone,
   untilReady,
+  untilStatus,
 } from '../../support/scenario.ts';
 import { outputOf } from '../cli/command.ts';
 import {
@@ -298,6 +299,24 @@ describe('a hand-written SharedResource', () => {
     await setLabels(members[0], { team: null });
     await untilData(copyIn(unlabelled, source), ONE);
     await untilGone(copyIn(members[0], source));
+  });
+
+  it('follows onUnselected while a rollout is under way, and after the spec has dropped a copy', async () => {
+    const [{ labels, members }, [home, named]] = [await team(3), await namespaces(2)];
+    const source = await kube.create(configMap(home, 'app', ONE));
+    const spec = { namespaceSelector: { matchLabels: labels }, deletionPolicy: 'delete', onUnselected: 'orphan' };
+    const resource = await untilReady(await kube.create(share(source, [named], spec)));
+    await setSpec(resource, { targets: null });
+    await untilGone(copyIn(named, source));
+    await untilReady(resource);
+    await setSpec(resource, { strategy: { type: 'rolling', batchSize: 1, intervalSeconds: 3600 } });
+    await untilReady(resource);
+    await setData(source, TWO);
+    await untilStatus(resource, ({ rollout }) => expect(rollout.phase).to.equal('Progressing'));
+    await setLabels(members[2], { team: null });
+    await caughtUp();
+    await setSpec(resource, { strategy: { intervalSeconds: 0 } });
+    await untilReleased(copyIn(members[2], source));
   });
 
   it('fills the stubs that ask for it where pulls allows, and again when that is widened', async () => {

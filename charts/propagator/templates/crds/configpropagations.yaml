@@ -711,6 +711,9 @@ spec:
                         ranUngated:
                           type: boolean
                           description: Whether it has restarted workloads without a gate.
+                        isDropping:
+                          type: boolean
+                          description: Whether copies are left that a change of the spec has dropped.
                         deliveredBefore:
                           type: integer
                           description: "While a batch of retries is written: how many copies had the content."
