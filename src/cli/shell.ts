@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { Environment } from '../shared/environment.ts';
 import { messageOf } from '../shared/errors.ts';
-import { hasCode } from '../shared/kube/api-error.ts';
+import { denialOf, hasCode } from '../shared/kube/api-error.ts';
 import { EXIT, type Exit } from './exit.ts';
 import { Terminal } from './terminal/terminal.ts';
 
@@ -16,6 +16,8 @@ export type Action = (shell: Shell) => Promise<Exit>;
 
 function explain(error: unknown): string {
   if (hasCode(error, 401)) return "the API server does not accept the kubeconfig's credentials";
+  const denial = denialOf(error);
+  if (denial !== undefined) return `it was refused: ${denial}`;
   if (hasCode(error, 403)) return `your rights fall short: ${error.message}`;
   const { code, syscall } = error as NodeJS.ErrnoException;
   const isUnreachable = error instanceof AggregateError || syscall === 'connect' || syscall === 'getaddrinfo';

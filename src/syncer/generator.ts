@@ -18,7 +18,7 @@ import { ACCEPT_FROM, GENERATED } from '../shared/api/markers.ts';
 import { loneSource } from '../shared/api/sources.ts';
 import type { Steps } from '../shared/api/steps.ts';
 import { pickedNames } from '../shared/api/targets.ts';
-import { denialOf, hasCode } from '../shared/kube/api-error.ts';
+import { ApiError, denialOf, hasCode } from '../shared/kube/api-error.ts';
 import { RESOURCES } from '../shared/kube/resources.ts';
 import type { SourceReader } from './observe/sources.ts';
 import type { Pass } from './pass.ts';
@@ -44,12 +44,19 @@ const NAME_TAKEN: Explanation = {
   message: 'a SharedResource that was written by hand has the name of the one for these annotations; rename that',
 };
 
+function notWritten({ message }: ApiError): Explanation {
+  return {
+    reason: 'AnnotationRefused',
+    message: `the SharedResource for these annotations could not be made, and is tried again: ${message}`,
+  };
+}
+
 export class Generator {
   /** What the last write of the CR began from, and asked for. */
   private written: string | undefined;
   /** Reading the annotations compiles their patterns, which is too much for every pass. */
   private readonly generated = new WeakMap<Document, Generated>();
-  private told = new Set<string>();
+  private warned = new Set<string>();
   /** Whether the spec matches a namespace that does not consent, as of the namespaces up to that serial. */
   private refusal = { generation: 0 as number | undefined, upTo: 0, exists: false };
 
@@ -67,15 +74,15 @@ export class Generator {
     if (!annotated) return undefined;
     const document = await this.read(pass, annotated);
     const wanted = document && (await this.generate(annotated, document));
-    const tell = (...more: Explanation[]): void =>
-      this.tell(annotated, document, [...(wanted?.warnings ?? []), ...more]);
+    const warn = (...more: Explanation[]): void =>
+      this.warn(annotated, document, [...(wanted?.warnings ?? []), ...more]);
     if (declaration && !own) {
-      tell(NAME_TAKEN);
+      warn(NAME_TAKEN);
       return undefined;
     }
 
-    if (!wanted || wanted.asks === 'for nothing') {
-      tell();
+    if (!wanted || wanted.outcome === 'remove') {
+      warn();
       await this.end(annotated, document, declaration);
       // A CR that is restored from a backup has no status, and its source may be yet to come.
       const isOn = caches.view.policy.compatTools.includes(annotated.tool) && declaration?.object.status?.rollout;
@@ -85,16 +92,20 @@ export class Generator {
     }
     const ending = 'touch nothing';
     if (declaration?.object.metadata.deletionTimestamp) return { ending };
-    if (wanted.asks === 'unclearly') {
-      tell();
+    if (wanted.outcome === 'freeze') {
+      warn();
       return { frozenBy: wanted.why, ending };
     }
-    const refusal = await this.write(wanted.resource, declaration);
+    const refusal = await this.write(wanted.resource, declaration).catch((error: unknown) => {
+      // Without a CR there is no status to say so.
+      if (!declaration && error instanceof ApiError) warn(notWritten(error));
+      throw error;
+    });
     if (refusal) {
-      tell(refusal);
+      warn(refusal);
       return { frozenBy: refusal, ending, retryAt: this.services.clock() + ASK_AGAIN_MS };
     }
-    tell(...(declaration?.intent ? await this.requests.finish(this.pushRefusals(declaration.intent)) : []));
+    warn(...(declaration?.intent ? await this.requests.finish(this.pushRefusals(declaration.intent)) : []));
     pass.assumed.set(keyOf(annotated.source), document.metadata.resourceVersion);
     return { ending };
   }
@@ -213,14 +224,14 @@ export class Generator {
     return refusal.exists ? [{ reason: 'PushRefused', message }] : [];
   }
 
-  private tell({ source }: Annotated, document: Document | undefined, warnings: readonly Explanation[]): void {
+  private warn({ source }: Annotated, document: Document | undefined, warnings: readonly Explanation[]): void {
     const object = { ...source, uid: document?.metadata.uid ?? '' };
-    for (const warning of warnings.filter(({ message }) => !this.told.has(message)))
+    for (const warning of warnings.filter(({ message }) => !this.warned.has(message)))
       this.services.events.postOnce(this.requests.tenant, RESOURCES[source.kind], object, {
         type: 'Warning',
         ...warning,
       });
-    this.told = new Set(warnings.map(({ message }) => message));
+    this.warned = new Set(warnings.map(({ message }) => message));
   }
 }
 

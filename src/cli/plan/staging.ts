@@ -100,13 +100,15 @@ export class Staging {
     for (const { message } of wanted.warnings) this.terminal.warn(`${describe(source)}: ${message}`);
     const key = keyOf({ kind: sharedResource.kind, namespace: source.namespace, name: generatedName(source, tool) });
     const live = snapshot.resources.get(key)?.object;
-    if (wanted.asks === 'for copies') {
+    if (wanted.outcome === 'sync') {
       const { spec } = wanted.resource;
       snapshot.declare(sharedResource, { ...wanted.resource, ...live, spec });
       this.resources.set(key, !live ? 'new' : isDeepStrictEqual(live.spec, spec) ? 'unchanged' : 'changed');
-    } else if (live && wanted.asks === 'for nothing' && wanted.isWithdrawal) {
+    } else if (live && wanted.outcome === 'remove') {
+      const spec = Object.assign({}, live.spec, wanted.isWithdrawal ? {} : { deletionPolicy: 'orphan' });
       snapshot.declare(sharedResource, {
         ...live,
+        spec,
         metadata: { ...live.metadata, deletionTimestamp: timestamp(Date.now()) },
       });
       this.resources.set(key, 'changed');

@@ -1,5 +1,7 @@
 // `rollout undo`. A pin that cannot be served would stop all updates and undo nothing, so none is left in the spec.
+import { hasGeneratedName } from '../../shared/api/generated.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
+import { GENERATED } from '../../shared/api/markers.ts';
 import { quote } from '../../shared/api/names.ts';
 import type { RolloutStatus } from '../../shared/api/status.ts';
 import { UsageError } from '../../shared/errors.ts';
@@ -75,6 +77,8 @@ export async function undo({ env, terminal }: Shell, words: readonly string[], o
   const cluster = new Cluster(options, env);
   const before = await cluster.requireResource(kind, name);
   const subject = spell(kind.kind, name);
+  if (before.metadata.labels?.[GENERATED] && hasGeneratedName(name))
+    throw new UsageError(`${subject} is generated, and cannot be pinned; put the earlier value back into its source`);
   const rollout = before.status?.rollout;
   if (!rollout?.history?.length) throw new UsageError(`${subject} ${NO_HISTORY}`);
   const { suspend, pinnedRevision: served = rollout.revision } = controlsOf(before);

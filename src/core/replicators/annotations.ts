@@ -215,7 +215,7 @@ function readWith({ tool, settings, markers, read }: Reader, object: AnnotatedOb
     return { tool, problems };
   }
   for (const key of written.filter((each) => !settings.includes(each)))
-    about(key)('unknown', `is not a known annotation of ${tool.name}, and is left out`);
+    about(key)('unknown', `is not a known annotation of ${tool.name}`, ', and is left out');
   return { tool, ...read(own, about, object), problems };
 }
 

@@ -24,11 +24,11 @@ export interface Annotated {
 }
 
 export type Generated = { warnings: Explanation[] } & (
-  | { asks: 'for copies'; resource: CustomResource }
+  | { outcome: 'sync'; resource: CustomResource }
   /** What was meant cannot be told, so the copies stay as they are. */
-  | { asks: 'unclearly'; why: Explanation }
+  | { outcome: 'freeze'; why: Explanation }
   /** `isWithdrawal` is false where that may be a mistake, or is not the owner's doing. */
-  | { asks: 'for nothing'; isWithdrawal: boolean }
+  | { outcome: 'remove'; isWithdrawal: boolean }
 );
 
 /** Labels that users rely on in copies, and that `inheritLabels` carries over only by their exact names. */
@@ -75,6 +75,13 @@ function specOf(
   };
 }
 
+/** To Reflector, a list of namespaces under a misspelt name is no list, and so means all of them. */
+function leavesReachUnclear({ annotation, cause }: AnnotationProblem): boolean {
+  return (
+    cause === 'malformed' || cause === 'unsupported' || (cause === 'unknown' && /\/reflection-.*names/.test(annotation))
+  );
+}
+
 function describeAnnotation({ annotation, message }: Pick<AnnotationProblem, 'annotation' | 'message'>): string {
   return `the annotation ${quote(annotation)} ${message}`;
 }
@@ -92,7 +99,7 @@ function unclear(causes: readonly string[], warnings: Explanation[]): Generated 
     reason: 'InvalidAnnotation',
     message: `${listSome(causes)}; no copy is written or deleted until that is mended`,
   };
-  return { asks: 'unclearly', why, warnings: [why, ...warnings] };
+  return { outcome: 'freeze', why, warnings: [why, ...warnings] };
 }
 
 function ignored(message: string): Explanation {
@@ -112,11 +119,11 @@ export function generate({ source, tool }: Annotated, { metadata, content }: Doc
     (each) => each.tool.id === tool,
   );
   if (!policy.compatTools.includes(tool) || isOrWasCopy(metadata))
-    return { asks: 'for nothing', isWithdrawal: false, warnings: [] };
-  if (!replication) return { asks: 'for nothing', isWithdrawal: true, warnings: [] };
+    return { outcome: 'remove', isWithdrawal: false, warnings: [] };
+  if (!replication) return { outcome: 'remove', isWithdrawal: true, warnings: [] };
 
   const { problems, push, pullableFrom } = replication;
-  const faults = problems.filter(({ cause }) => cause === 'malformed' || cause === 'unsupported');
+  const faults = problems.filter(leavesReachUnclear);
   const warnings = problems
     .filter((each) => !faults.includes(each))
     .slice(0, 5)
@@ -126,10 +133,10 @@ export function generate({ source, tool }: Annotated, { metadata, content }: Doc
     warnings.push(ignored('keep-owner-references is left out: the garbage collector would delete the copies'));
   if (faults.length > 0) return unclear(faults.map(describeAnnotation), warnings);
   if (!push && !pullableFrom)
-    return { asks: 'for nothing', isWithdrawal: !problems.some(({ cause }) => cause === 'unknown'), warnings };
+    return { outcome: 'remove', isWithdrawal: !problems.some(({ cause }) => cause === 'unknown'), warnings };
   if (requestsOn(source.kind, metadata).length > 0) {
     const chain = ignored('it asks to be filled, so nothing is copied from it; put those annotations on the original');
-    return { asks: 'for nothing', isWithdrawal: false, warnings: [chain, ...warnings] };
+    return { outcome: 'remove', isWithdrawal: false, warnings: [chain, ...warnings] };
   }
 
   const strategy = parseStrategy(metadata.annotations?.[STRATEGY]);
@@ -144,5 +151,5 @@ export function generate({ source, tool }: Annotated, { metadata, content }: Doc
     metadata: { namespace: owner.namespace, name: owner.name, labels: { [GENERATED]: 'true' } },
     spec: meaning.spec,
   };
-  return { asks: 'for copies', resource, warnings };
+  return { outcome: 'sync', resource, warnings };
 }

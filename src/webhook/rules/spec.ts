@@ -1,6 +1,7 @@
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { describeProblems } from '../../shared/api/interpret.ts';
+import { GENERATED } from '../../shared/api/markers.ts';
 import { sourceLabel } from '../../shared/api/sources.ts';
 import type { Namespaces } from '../../shared/api/targets.ts';
 import { syncerUser } from '../../shared/installation.ts';
@@ -48,6 +49,11 @@ export function specRule({ policy, guards, namespaces, authorize, listSpecs }: S
     if (previous?.isGenerated && change.changesSpec && !isGenerating)
       return forbid(
         `spec: is generated from the annotations of ${sourceLabel(previous).replace('/', ' ')}; edit those instead`,
+      );
+    // One with the label is taken to come from a backup.
+    if (intent.isGenerated && !previous?.isGenerated && request.object?.metadata.labels?.[GENERATED] === undefined)
+      return forbid(
+        "metadata.name: is kept for the SharedResource that is generated from the source's annotations; choose another",
       );
     const rights = guards.authorizeAuthors && !isGenerating ? neededRights(intent, previous, namespaces) : [];
     const unauthorized = await authorProblems(authorize, request.userInfo, rights);

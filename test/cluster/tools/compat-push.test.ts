@@ -336,9 +336,10 @@ describe("a push by another replicator's annotations", () => {
     const { home, targets } = await pushed('kubed', 1);
     const [added] = await namespaces(1);
     const plan = async (...input: object[]) => (await propagator('plan -f -', { input, env: COMPAT })).printed;
-    const [moved, mistaken, fresh] = await Promise.all([
+    const [moved, mistaken, misspelt, fresh] = await Promise.all([
       plan(secret(home, 'db', ONE, PUSH.kubed(added))),
       plan(secret(home, 'db', TWO, kubed({ sync: '==' }))),
+      plan(secret(home, 'db', ONE, kubed({ sync: null, synk: 'true' }))),
       plan(
         secret(home, 'new', ONE, PULL.reflector.allow(added)),
         secret(added, 'stub', {}, PULL.reflector.ask(`${home}/new`)),
@@ -348,6 +349,7 @@ describe("a push by another replicator's annotations", () => {
       .to.match(new RegExp(`${added} +db +create`))
       .and.match(new RegExp(`${targets[0]} +db +delete`));
     expect(mistaken).to.include('No changes').and.include('is no label selector');
+    expect(misspelt).to.match(new RegExp(`${targets[0]} +db +release`));
     expect(fresh)
       .to.include('new.secret.reflector (new)')
       .and.match(new RegExp(`${added} +stub +update`));

@@ -135,7 +135,8 @@ describe("other replicators' annotations, between tenants", () => {
     const source = secret(home, 'db', ONE, PUSH.kubed(wanted));
     const planted = share(source, [victim], { takesOverFrom: 'kubed', authorization: 'consent' }, 'db.secret.kubed');
     await whileSyncerDown(async () => {
-      await tenant.create(planted);
+      expect(await refusalOf(tenant.create(planted))).to.include('choose another');
+      await tenant.create({ ...planted, metadata: { ...planted.metadata, labels: { [`${P}generated`]: 'true' } } });
       await publish(source);
     });
     expect((await untilReady(planted)).spec).to.not.have.property('targets');

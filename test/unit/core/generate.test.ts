@@ -101,8 +101,8 @@ describe('the spec for an annotated source', () => {
       '{"authorization":"author"}',
       '{},"authorization":"author"',
     ]) {
-      const { asks, why } = given(text);
-      expect(asks, text).to.equal('unclearly');
+      const { outcome, why } = given(text);
+      expect(outcome, text).to.equal('freeze');
       expect(why.message, text).to.include(`${P}strategy`);
     }
   });
@@ -112,7 +112,7 @@ describe('the spec for an annotated source', () => {
       const names = Array.from({ length }, (_, index) => `team-${index}`);
       return generateFor('replicator', replicator({ 'replicate-to': names.join(',') }));
     };
-    expect(listing(1000).asks).to.equal('for copies');
+    expect(listing(1000).outcome).to.equal('sync');
     expect(listing(1001).why.message).to.include('at most 1000').and.not.include('no target');
   });
 
@@ -225,6 +225,13 @@ describe('annotations that give no spec', () => {
       'frozen',
       'InvalidAnnotation',
     ],
+    [
+      'a list under a misspelt name',
+      'reflector',
+      reflectorPush({ 'reflection-auto-namespace': 'a' }),
+      'frozen',
+      'InvalidAnnotation',
+    ],
     ['one bad entry of two', 'replicator', replicator({ 'replicate-to': 'a,(' }), 'frozen', 'InvalidAnnotation'],
     [
       'a lookahead',
@@ -237,15 +244,15 @@ describe('annotations that give no spec', () => {
   ];
   for (const [what, tool, annotated, outcome, warning] of rows) {
     it(`${what}: the copies are ${outcome}`, () => {
-      const { asks, isWithdrawal, warnings } = generateFor(tool, annotated);
-      const found = { unclearly: 'frozen', 'for nothing': isWithdrawal ? 'withdrawn' : 'released' }[asks];
+      const { outcome, isWithdrawal, warnings } = generateFor(tool, annotated);
+      const found = { freeze: 'frozen', remove: isWithdrawal ? 'withdrawn' : 'released' }[outcome];
       expect([found, warnings[0]?.reason]).to.deep.equal([outcome, warning]);
     });
   }
 
   it('a tool that is off: the copies are released', () => {
     expect(generateFor('kubed', EVERYWHERE, { COMPAT_ANNOTATIONS: 'reflector' })).to.deep.equal({
-      asks: 'for nothing',
+      outcome: 'remove',
       isWithdrawal: false,
       warnings: [],
     });
