@@ -10,6 +10,7 @@ import { packagePath } from '../../src/cli/local/package-root.ts';
 import { findTools } from '../../src/cli/local/tools/find.ts';
 import type { Tools } from '../../src/cli/local/tools/toolset.ts';
 import { waitFor } from '../../src/cli/local/wait.ts';
+import { TOOLS } from '../../src/shared/api/generated.ts';
 import type { Variables } from '../../src/shared/environment.ts';
 
 const CHILDREN = ['etcd', 'apiserver', 'controller-manager', 'webhook', 'syncer'];
@@ -96,6 +97,7 @@ describe('propagator local', function () {
     expect(output).to.match(/was rejected:\n.*denied the request.*demo-config\/shop-settings/);
     expect(output).to.include(`export KUBECONFIG='${dir}/kubeconfig'`).and.include(dirname(tools.kubectl));
     expect(output).not.to.include('not-a-real');
+    expect(output).not.to.match(/reflector|replicator|kubed/);
   });
 
   it('keeps credentials from other users', async () => {
@@ -151,6 +153,31 @@ describe('propagator local', function () {
     expect(await readdir(join(home, '.kube'))).to.have.members(['config', 'kuberc']);
     expect(readFileSync(join(home, '.kube/config'), 'utf8')).to.equal('{ breaks any reader');
   });
+
+  for (const switchedOn of [TOOLS, ['kubed']]) {
+    it(`serves and shows the examples for COMPAT_ANNOTATIONS=${switchedOn.join(',')}, and no others`, async () => {
+      const command = await ready(local([], { COMPAT_ANNOTATIONS: switchedOn.join(',') }));
+      const namespaces = await kubectl('get', 'namespaces', '-o=name').finally(() => command.process.kill());
+      await command.exitCode;
+
+      const shown = {
+        reflector: [
+          /demo-reflector-push +Secret +smtp +demo-reflector\/smtp/,
+          /demo-reflector-pull +Secret +mail-login +demo-reflector\/smtp/,
+          /smtp\.secret\.reflector +\S+ +2 +2 +True/,
+        ],
+        replicator: [
+          /demo-replicator-push +ConfigMap +endpoints +demo-replicator\/endpoints/,
+          /demo-replicator-pull +ConfigMap +app-settings +demo-replicator\/endpoints/,
+          /endpoints\.configmap\.replicator +\S+ +2 +2 +True/,
+        ],
+        kubed: [/demo-kubed-push +ConfigMap +proxy +demo-kubed\/proxy/, /proxy\.configmap\.kubed +\S+ +1 +1 +True/],
+      };
+      for (const line of switchedOn.flatMap((tool) => shown[tool])) expect(command.output).to.match(line);
+      expect(TOOLS.filter((tool) => namespaces.includes(`demo-${tool}`))).to.eql(switchedOn);
+      expect(command.output).not.to.include('not-a-real');
+    });
+  }
 
   it('stops everything on SIGTERM during start-up', async () => {
     const starting = local([]);

@@ -1,5 +1,9 @@
+import { join } from 'node:path';
+import type { Tool } from '../../shared/api/generated.ts';
+import { GENERATED } from '../../shared/api/markers.ts';
 import type { LocalCluster } from './cluster.ts';
 import { packagePath } from './package-root.ts';
+import { waitFor } from './wait.ts';
 
 type Print = (line: string) => void;
 
@@ -11,8 +15,8 @@ const COPY_COLUMNS = [
   String.raw`SOURCE:.metadata.annotations.propagator\.platform\.dev/source`,
 ];
 
-/** Applies examples/ and shows, in kubectl's own words, what became of them. */
-export async function showExamples(cluster: LocalCluster, print: Print): Promise<void> {
+/** Applies examples/, with those in compat/ for `compatTools`, and shows in kubectl's own words what became of them. */
+export async function showExamples(cluster: LocalCluster, compatTools: readonly Tool[], print: Print): Promise<void> {
   const show = (heading: string, text: string): void =>
     print(`\n${heading}\n${text.trimEnd().replace(/^(?=.)/gm, '  ')}`);
   const kubectl = async (...args: string[]): Promise<string> => {
@@ -22,8 +26,18 @@ export async function showExamples(cluster: LocalCluster, print: Print): Promise
   };
 
   const examples = packagePath('examples');
-  const applied = (await kubectl('apply', `--filename=${examples}`)).split('\n');
+  const paths = [examples, ...compatTools.map((tool) => join(examples, 'compat', `${tool}.yaml`))];
+  const applied = (await kubectl('apply', ...paths.map((path) => `--filename=${path}`))).split('\n');
   show(`Applied ${examples}:`, applied.filter((line) => !line.startsWith('namespace/')).join('\n'));
+
+  // `kubectl wait` knows only the CRs that exist when it starts, and the syncer has yet to write these.
+  const generated = ['get', 'sharedresources', '--all-namespaces', `--selector=${GENERATED}=true`];
+  const allGenerated = async (): Promise<void> => {
+    const names = await kubectl(...generated, '--output=name');
+    const missing = compatTools.find((tool) => !names.includes(`.${tool}\n`));
+    if (missing) throw new Error(`there is none for ${missing}`);
+  };
+  if (compatTools.length > 0) await waitFor('the SharedResources for annotations', allGenerated, { timeoutMs: 15_000 });
 
   await kubectl('wait', 'propagator', '--all', '--all-namespaces', '--for=condition=Ready', '--timeout=15s');
   show(
@@ -36,6 +50,12 @@ export async function showExamples(cluster: LocalCluster, print: Print): Promise
       `--output=custom-columns=${COPY_COLUMNS.join(',')}`,
     ),
   );
+
+  if (compatTools.length > 0)
+    show(
+      "For the sources with another tool's annotations, it wrote these SharedResources:",
+      await kubectl(...generated),
+    );
 
   const stored = await kubectl('get', 'configpropagation/shop-settings', '--namespace=demo-config', '--output=yaml');
   show(
