@@ -10,6 +10,7 @@ import { aborted, terminationSignal } from '../src/shared/termination.ts';
 import { Kube } from '../test/support/kube.ts';
 import { namespace } from '../test/support/objects.ts';
 import { admissionLatency, authorCheck, largeReviews, podAdmission } from './admission.ts';
+import { annotations } from './annotations.ts';
 import { composition } from './composition.ts';
 import { FanOut } from './fan-out.ts';
 import { Floor } from './floor.ts';
@@ -38,6 +39,7 @@ const SCENARIOS: Record<string, (rig: Rig, main: FanOut) => Promise<Result[]>> =
   'author-check': authorCheck,
   mirrors,
   quietness,
+  annotations,
   'large-updates': largeUpdates,
   'large-reviews': largeReviews,
   'hostile-tenant': hostileTenant,
