@@ -1,5 +1,6 @@
 // Stands in for the pods of deployments.yaml, since the local cluster runs none. Each reads its ConfigMap as it starts
-// and is always ready, but with a timeoutMs under 100 it fails 30% of its requests. See docs/steering-recipe.md.
+// and is always ready, but with a timeoutMs under 100 it fails 30% of its requests.
+// See docs/recipes/steered-rollout.md.
 import { execFile } from 'node:child_process';
 import { createServer } from 'node:http';
 import { join } from 'node:path';

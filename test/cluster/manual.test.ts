@@ -35,8 +35,20 @@ describe('the manifests of the manual', () => {
     });
   }
 
+  it('examples/kustomize builds, and its CR follows the generated name', async () => {
+    const { code, stdout, stderr } = await cluster.kubectl(['kustomize', 'examples/kustomize']);
+    expect(code, stderr).to.equal(0);
+    await apply(stdout);
+    const { spec, status } = await untilReady(objectsIn(stdout).find(isOurs));
+    expect(spec.source.name).to.match(/^site-\w+$/);
+    expect(status.syncedCount).to.equal(1);
+  });
+
   for (const path of ['README.md', ...filesIn('docs'), ...filesIn('docs/recipes')]) {
-    const blocks = [...readFileSync(path, 'utf8').matchAll(/^```yaml\n(.*?)^```/gms)].map(([, yaml]) => yaml);
+    // A block in a list item is indented.
+    const blocks = [...readFileSync(path, 'utf8').matchAll(/^( *)```ya?ml\n(.*?)^\1```/gms)].map(([, indent, yaml]) =>
+      yaml.replaceAll(new RegExp(`^${indent}`, 'gm'), ''),
+    );
     for (const [index, manifest] of blocks.filter((yaml) => /^apiVersion:/m.test(yaml)).entries()) {
       it(`manifest ${index + 1} of ${path} applies, and the syncer accepts it`, async () => {
         const objects = objectsIn(manifest);

@@ -1,0 +1,4 @@
+nameReference:
+  - kind: ConfigMap
+    fieldSpecs:
+      - {kind: SharedResource, path: spec/source/name}
