@@ -37,10 +37,17 @@ describe('the manual', () => {
 
   for (const recipe of filesUnder('docs/recipes', '.md')) {
     it(`shows the example of ${recipe} as it is`, () => {
-      const [example] = matchesIn([recipe], /^This is \[`(examples\/.+?)`\]/gm);
-      expect(read(recipe)).to.include(read(example));
+      const examples = matchesIn([recipe], /^This is \[`(examples\/.+?)`\]/gm);
+      expect(examples).to.not.have.length(0);
+      for (const example of examples) expect(read(recipe)).to.include(read(example));
     });
   }
+
+  it('has a runbook for every alert', () => {
+    const alerts = matchesIn(['charts/propagator/files/alerts.yaml'], /- alert: (\w+)/g);
+    expect(alerts).to.include('PropagatorNoLeader');
+    expect(matchesIn(['docs/alerts.md'], /^## (\w+)$/gm)).to.include.members(alerts);
+  });
 
   it('explains every reason that the syncer gives', () => {
     const reasons = matchesIn(
