@@ -58,3 +58,80 @@ tests:
         eval_time: 20m
         exp_samples:
           - { labels: '{configuration="propagator-specs"}', value: 1 }
+
+  - name: a CR that is degraded or stalled raises one alert, whatever else follows from that
+    interval: 1m
+    input_series:
+      - { series: 'propagator_ready{cr_name="key-missing"}', values: 1+0x20 }
+      - { series: 'propagator_degraded{cr_name="key-missing", reason="KeyNotFound"}', values: 1+0x20 }
+      - { series: 'propagator_ready{cr_name="refused"}', values: 0+0x20 }
+      - { series: 'propagator_degraded{cr_name="refused", reason="Forbidden"}', values: 1+0x20 }
+      - { series: 'propagator_ready{cr_name="refused-in-pause"}', values: 0+0x20 }
+      - { series: 'propagator_rollout_phase{cr_name="refused-in-pause", phase="Paused"}', values: 1+0x20 }
+      - { series: 'propagator_degraded{cr_name="refused-in-pause", reason="Forbidden"}', values: 1+0x9 stale }
+      - { series: 'propagator_degraded{cr_name="refused-in-pause", reason="Contested"}', values: _x10 1+0x10 }
+      - { series: 'propagator_ready{cr_name="invalid"}', values: 0+0x20 }
+      - { series: 'propagator_degraded{cr_name="invalid", reason="InvalidSpec"}', values: 1+0x20 }
+      - { series: 'propagator_stalled{cr_name="invalid", reason="InvalidSpec"}', values: 1+0x20 }
+      - { series: 'propagator_ready{cr_name="invalid-in-pause"}', values: 0+0x20 }
+      - { series: 'propagator_rollout_phase{cr_name="invalid-in-pause", phase="Paused"}', values: 1+0x20 }
+      - { series: 'propagator_degraded{cr_name="invalid-in-pause", reason="InvalidContent"}', values: 1+0x20 }
+      - { series: 'propagator_stalled{cr_name="invalid-in-pause", reason="InvalidContent"}', values: 1+0x20 }
+      - { series: 'propagator_ready{cr_name="halted"}', values: 0+0x20 }
+      - { series: 'propagator_rollout_phase{cr_name="halted", phase="Halted"}', values: 1+0x20 }
+      - { series: 'propagator_degraded{cr_name="halted", reason="Halted"}', values: 1+0x20 }
+      - { series: 'propagator_stalled{cr_name="halted", reason="Halted"}', values: 1+0x20 }
+    promql_expr_test:
+      - expr: &ofResources count by (alertname, cr_name) (ALERTS{alertstate="firing", cr_name!=""})
+        eval_time: 4m
+        exp_samples:
+          - &halted { labels: '{alertname="PropagatorRolloutFailed", cr_name="halted"}', value: 1 }
+      - expr: *ofResources
+        eval_time: 14m
+        exp_samples:
+          - *halted
+          - &invalid { labels: '{alertname="PropagatorStalled", cr_name="invalid"}', value: 1 }
+          - &invalidInPause { labels: '{alertname="PropagatorStalled", cr_name="invalid-in-pause"}', value: 1 }
+      - expr: *ofResources
+        eval_time: 15m
+        exp_samples:
+          - *halted
+          - *invalid
+          - *invalidInPause
+          - { labels: '{alertname="PropagatorDegraded", cr_name="key-missing"}', value: 1 }
+          - { labels: '{alertname="PropagatorDegraded", cr_name="refused-in-pause"}', value: 1 }
+          - { labels: '{alertname="PropagatorNotReady", cr_name="refused"}', value: 1 }
+
+  - name: a long wait raises one alert, also across a change of leader, and one that has ended none
+    interval: 1m
+    input_series:
+      - { series: 'propagator_held_copies{cr_name="held", instance="a"}', values: 2+0x600 stale }
+      - { series: 'propagator_held_copies{cr_name="held", instance="b"}', values: _x603 1+0x900 }
+      - { series: 'propagator_held_copies{cr_name="lifted"}', values: 1+0x1400 stale }
+      - { series: 'propagator_suspended{cr_name="suspended"}', values: 1+0x1500 }
+      - { series: 'propagator_awaiting_approval{cr_name="suspended"}', values: 1+0x1500 }
+      - { series: 'propagator_pinned{cr_name="pinned"}', values: 1+0x1500 }
+      - { series: 'propagator_pinned{cr_name="pin-revoked"}', values: 1+0x1500 }
+      - { series: 'propagator_stalled{cr_name="pin-revoked", reason="Revoked"}', values: 1+0x1500 }
+      - { series: 'propagator_awaiting_approval{cr_name="waiting"}', values: 1+0x1500 }
+      - { series: 'propagator_ready{cr_name="waiting"}', values: 0+0x1500 }
+      - { series: 'propagator_rollout_phase{cr_name="waiting", phase="Paused"}', values: 1+0x1500 }
+    promql_expr_test:
+      - expr: *ofResources
+        eval_time: 3h59m
+        exp_samples:
+          - &revoked { labels: '{alertname="PropagatorStalled", cr_name="pin-revoked"}', value: 1 }
+      - expr: *ofResources
+        eval_time: 4h
+        exp_samples: &waiting
+          - *revoked
+          - &approval { labels: '{alertname="PropagatorApprovalWaiting", cr_name="waiting"}', value: 1 }
+      - { expr: *ofResources, eval_time: 23h59m, exp_samples: *waiting }
+      - expr: *ofResources
+        eval_time: 24h
+        exp_samples:
+          - *revoked
+          - *approval
+          - { labels: '{alertname="PropagatorHeldTooLong", cr_name="held"}', value: 1 }
+          - { labels: '{alertname="PropagatorSuspendedTooLong", cr_name="suspended"}', value: 1 }
+          - { labels: '{alertname="PropagatorPinnedTooLong", cr_name="pinned"}', value: 1 }

@@ -32,9 +32,10 @@ describe('monitoring', () => {
     expect(checkRules(alerts)).to.include('SUCCESS');
   });
 
+  // It evaluates every rule for each minute of a day.
   it('alerts when it should, and only then', () => {
     expect(promtool('test', 'rules', 'test/render/alerts.test.yaml')).to.include('SUCCESS');
-  });
+  }).timeout(120_000);
 
   it('has a dashboard of valid queries', () => {
     const rules = queries.map((expr, index) => ({ record: `query_${index}`, expr }));

@@ -35,16 +35,82 @@ groups:
           summary: "The rollout of {{ $labels.kind }} {{ $labels.cr_namespace }}/{{ $labels.cr_name }} is {{ $labels.phase }}."
           description: status.rollout.failedWorkload names the workload that failed. Fix the source to start afresh.
 
-      # A pause is intended, and a failed rollout has its own alert.
+      # A halt and a rollback stall a CR too, and have the alert above.
+      - alert: PropagatorStalled
+        expr: |
+          max by (kind, cr_namespace, cr_name) (propagator_stalled)
+          unless on (kind, cr_namespace, cr_name) propagator_rollout_phase{phase=~"Halted|RolledBack"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.cr_namespace }}/{{ $labels.cr_name }} cannot go on without a person."
+          description: Its Stalled condition says why, and what to do.
+
+      # A pause is intended, and a failed rollout and a stall have their own alerts.
       - alert: PropagatorNotReady
         expr: |
           max by (kind, cr_namespace, cr_name) (propagator_ready) == 0
           unless on (kind, cr_namespace, cr_name) propagator_rollout_phase{phase=~"Paused|Halted|RolledBack"} == 1
+          unless on (kind, cr_namespace, cr_name) propagator_stalled
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.cr_namespace }}/{{ $labels.cr_name }} is not ready."
           description: Its Ready condition and status.outOfSync give the reason.
+
+      # What the three alerts above leave: a failure in a CR that is Ready, or whose rollout is paused.
+      - alert: PropagatorDegraded
+        expr: |
+          max by (kind, cr_namespace, cr_name) (propagator_degraded)
+          unless on (kind, cr_namespace, cr_name) propagator_stalled
+          unless on (kind, cr_namespace, cr_name) propagator_rollout_phase{phase=~"Halted|RolledBack"} == 1
+          unless on (kind, cr_namespace, cr_name) (
+            propagator_ready == 0 unless on (kind, cr_namespace, cr_name) propagator_rollout_phase{phase="Paused"} == 1
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.cr_namespace }}/{{ $labels.cr_name }} is degraded."
+          description: Its Degraded condition says what has failed.
+
+      # The next four look back five minutes. A change of leader leaves a gap, which would start their long wait again.
+      - alert: PropagatorHeldTooLong
+        expr: max by (kind, cr_namespace, cr_name) (max_over_time(propagator_held_copies[5m]))
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.cr_namespace }}/{{ $labels.cr_name }} has had a held copy for a day."
+          description: A held copy gets no updates. status.outOfSync names it; lift the hold when it has served its purpose.
+
+      - alert: PropagatorSuspendedTooLong
+        expr: max by (kind, cr_namespace, cr_name) (max_over_time(propagator_suspended[5m]))
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.cr_namespace }}/{{ $labels.cr_name }} has been suspended for a day."
+          description: Its copies get no updates or repairs. Run "propagator rollout resume".
+
+      # A pin of a revision that is lost or revoked stalls the CR.
+      - alert: PropagatorPinnedTooLong
+        expr: |
+          max by (kind, cr_namespace, cr_name) (max_over_time(propagator_pinned[5m]))
+          unless on (kind, cr_namespace, cr_name) propagator_stalled
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.cr_namespace }}/{{ $labels.cr_name }} has been pinned for a day."
+          description: It ignores its source. Fix the source, and run "propagator rollout unpin".
+
+      # An approval would not move a suspended CR.
+      - alert: PropagatorApprovalWaiting
+        expr: |
+          max by (kind, cr_namespace, cr_name) (max_over_time(propagator_awaiting_approval[5m]))
+          unless on (kind, cr_namespace, cr_name) propagator_suspended
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.cr_namespace }}/{{ $labels.cr_name }} has waited four hours for an approval."
+          description: status.rollout.awaitedWave names the wave. Approve it with "propagator rollout promote".
 
       - alert: PropagatorWatchStale
         expr: propagator_watch_age_seconds > 120

@@ -61,9 +61,9 @@ export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
     ['phase'],
   );
   // These have a series only while they hold, since most CRs are in none of these states.
-  for (const type of ['Degraded', 'Stalled']) {
+  for (const [type, name] of Object.entries({ Degraded: 'propagator_degraded', Stalled: 'propagator_stalled' })) {
     perResource(
-      `propagator_${type.toLowerCase()}`,
+      name,
       `1 while a CR is ${type}.`,
       ({ conditions = [] }) => {
         const condition = conditions.find((each) => each.type === type && each.status === 'True');
