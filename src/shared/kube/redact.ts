@@ -22,6 +22,11 @@ function parsed(json: unknown): unknown {
   }
 }
 
+/** The object as kubectl last applied it, if its annotation can be read. */
+export function lastAppliedIn(annotations: unknown): unknown {
+  return isRecord(annotations) ? parsed(annotations[LAST_APPLIED]) : undefined;
+}
+
 /** kubectl's annotation holds the values that it last applied, which may be neither the old nor the new ones. */
 function valuesOf(secret: unknown): Buffer[] {
   if (!isRecord(secret)) return [];
@@ -29,7 +34,7 @@ function valuesOf(secret: unknown): Buffer[] {
   return [
     ...textsIn(secret.data).map((value) => Buffer.from(value, 'base64')),
     ...textsIn(secret.stringData).map((value) => Buffer.from(value)),
-    ...(isRecord(annotations) ? valuesOf(parsed(annotations[LAST_APPLIED])) : []),
+    ...valuesOf(lastAppliedIn(annotations)),
   ];
 }
 

@@ -19,9 +19,12 @@ import {
   withoutAnnotations,
 } from '../../core/index.ts';
 import type { Reference } from '../../shared/api/address.ts';
+import { isCopy } from '../../shared/api/markers.ts';
+import { isRecord } from '../../shared/api/schema.ts';
 import { ApiError, tolerate } from '../../shared/kube/api-error.ts';
 import { type KubeClient, UNCHECKED } from '../../shared/kube/client.ts';
 import { type DataObject, LAST_APPLIED, type Metadata } from '../../shared/kube/objects.ts';
+import { lastAppliedIn } from '../../shared/kube/redact.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Clock } from '../../shared/time.ts';
 import { observeReply } from '../cache/field-tracking.ts';
@@ -54,6 +57,36 @@ function only({ type, entries }: Content, isKept: (key: string) => boolean): Con
   return { type, entries: new Map([...entries].filter(([key]) => isKept(key))) };
 }
 
+function lastAppliedContent({ annotations }: Metadata): Content {
+  const applied = lastAppliedIn(annotations);
+  const field = (name: string, encoding: BufferEncoding = 'utf8'): Record<string, string> => {
+    const map = isRecord(applied) && isRecord(applied[name]) ? applied[name] : {};
+    return Object.fromEntries(
+      Object.entries(map).flatMap(([key, text]) =>
+        typeof text === 'string' ? [[key, Buffer.from(text).toString(encoding)]] : [],
+      ),
+    );
+  };
+  const data = { ...field('data'), ...field('stringData', 'base64') };
+  return contentOf({ metadata: { name: '' }, data, binaryData: field('binaryData') });
+}
+
+/**
+ * kubectl's annotation holds an object's data, and so would keep a key that leaves a copy, or a value that is replaced. That
+ * one may be revoked later, when there is nothing left to write.
+ */
+function dropsLastApplied({ observed, revokes }: Write, before: Metadata, { entries }: Payload): boolean {
+  if (!observed || !(LAST_APPLIED in (before.annotations ?? {}))) return false;
+  const { digests } = observed.keys;
+  if (revokes || [...digests.keys()].some((key) => !entries.has(key))) return true;
+  return (
+    isCopy(before) &&
+    [...lastAppliedContent(before).entries].some(
+      ([key, { digest }]) => digest === digests.get(key) && digest !== entries.get(key)?.digest,
+    )
+  );
+}
+
 /** Each method returns the object as it left it, or undefined if it is gone. */
 export class Writer {
   constructor(
@@ -66,11 +99,7 @@ export class Writer {
     const { metadata: before, payload }: { metadata: Metadata; payload: Payload } = observed
       ? await this.buildOn(write, observed)
       : { metadata: { namespace: place.namespace, name: place.name }, payload: write.payload.whole() };
-    // kubectl's annotation holds an object's data, and so would keep a key that is leaving it, or a leaked value.
-    const losesKeys =
-      LAST_APPLIED in (before.annotations ?? {}) &&
-      [...(observed?.keys.digests.keys() ?? [])].some((key) => !payload.entries.has(key));
-    const base = losesKeys || write.revokes ? withoutAnnotations(before, LAST_APPLIED) : before;
+    const base = dropsLastApplied(write, before, payload) ? withoutAnnotations(before, LAST_APPLIED) : before;
     const now = this.clock();
     const metadata = marked(base, marks, revision, now, {
       ...admissionMarkers(write, payload.digests),

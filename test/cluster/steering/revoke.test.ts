@@ -22,7 +22,7 @@ import {
   untilStatus,
 } from '../../support/scenario.ts';
 import { restartsOf, runPods, workload } from '../../support/workloads.ts';
-import { ON_OUR_KINDS, tenantOf } from '../admission/steps.ts';
+import { kubectlApply, ON_OUR_KINDS, tenantOf } from '../admission/steps.ts';
 import {
   bundleOf,
   CA,
@@ -186,6 +186,23 @@ describe('a revocation', () => {
     await untilNowhere(old);
     await unguarded().patch(backup, { data: backup.data, metadata: { annotations: backup.metadata.annotations } });
     await untilData(backup, { v: 'new', other: 'x' });
+  });
+
+  it("a copy was restored with kubectl apply, the value leaves kubectl's annotation too", async () => {
+    const { targets, old, source, resource, rotate } = await leak(1);
+    const { apiVersion, kind, data } = source;
+    const { code, stderr } = await kubectlApply({
+      apiVersion,
+      kind,
+      data,
+      metadata: copyIn(targets[0], source).metadata,
+    });
+    expect(code, stderr).to.equal(0);
+    await caughtUp();
+    await rotate();
+    await untilReady(resource);
+    await revoke(resource, 1);
+    await untilNowhere(old);
   });
 });
 
