@@ -1,7 +1,7 @@
 // What may still have a value after its revision has been revoked.
 import { type Declaration, isPresent, placeOf } from '../../core/index.ts';
 import { DATA_KINDS, keyOf, parseKey } from '../../shared/api/address.ts';
-import { CHECKSUM, PENDING_RESTARTS } from '../../shared/api/markers.ts';
+import { CHECKSUM, PENDING_RESTARTS, RELEASED_FROM } from '../../shared/api/markers.ts';
 import { listSome } from '../../shared/api/names.ts';
 import { retainsCertificates, sourceKeysOf } from '../../shared/api/sources.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
@@ -42,11 +42,12 @@ function inHistory({ key, object, intent }: Declaration, revokedKey: string): Re
 function whyBehind(copy: TracedCopy, snapshot: Snapshot): string | undefined {
   const { reason, message, owner, revision } = copy;
   if (reason === 'Synced' || reason === 'HealthGateFailed') return undefined;
-  if (reason === 'Released') return 'it was released, and gets no updates; delete it, or give it the new value';
+  if (reason === 'Released')
+    return `it was released, and gets no updates; delete it, or give it the new value and remove ${RELEASED_FROM}, and then restart its pods`;
   if (reason !== 'Held') return `${reason}: ${message}`;
   const observed = snapshot.objectAt(keyOf(copy));
   if (isPresent(observed) && observed.keys.isEdited)
-    return 'it is held and edited; lift the hold, or give it the new value';
+    return 'it is held and edited; save the edits, and run "propagator hold --lift" on it';
   return revision === snapshot.resources.get(owner)?.object.status?.rollout?.revision
     ? undefined
     : `it is held on revision ${revision}`;
@@ -69,14 +70,8 @@ export async function findRemains(snapshot: Snapshot, revoked: Declaration): Pro
   ]);
 
   const finder = new ConsumerFinder(snapshot.cluster);
-  const found = await Promise.all(
-    [...copies.values()].map(async (copy) => ({ copy, metadata: await finder.metadataOf(copy.kind, copy) })),
-  );
-  const current = new Set(
-    found.flatMap(({ copy, metadata }) => (copy.reason === 'Synced' && metadata?.annotations?.[CHECKSUM]) || []),
-  );
+  const { found, current } = await finder.read([...copies.values()]);
   const ofCopy = async ({ copy, metadata }: (typeof found)[number]): Promise<Remain[]> => {
-    if (!metadata) return [];
     const leftWithNewValue = copy.reason === 'Released' && current.has(metadata.annotations?.[CHECKSUM] ?? '');
     const why = leftWithNewValue ? undefined : whyBehind(copy, snapshot);
     const isOwn = copy.owner === revoked.key;

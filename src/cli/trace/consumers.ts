@@ -1,8 +1,8 @@
 // The workloads and pods that use a copy, and which of them run an older value than it has.
 import type { V1CronJob, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { changeTimeOf, type Place, type Use, usesOf } from '../../core/index.ts';
-import { type DataKind, keyOf } from '../../shared/api/address.ts';
-import { OWNER, RESTARTED_FOR, REVISION } from '../../shared/api/markers.ts';
+import { type Address, keyOf } from '../../shared/api/address.ts';
+import { CHECKSUM, OWNER, RESTARTED_FOR, REVISION } from '../../shared/api/markers.ts';
 import { matchesSelector, type Selector } from '../../shared/api/selector.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeObject, Metadata } from '../../shared/kube/objects.ts';
@@ -117,11 +117,20 @@ export class ConsumerFinder {
     return [...workloads, ...pods];
   }
 
-  /** Undefined if there is no such object, or the user may not get it. */
-  async metadataOf(kind: DataKind, place: { namespace: string; name: string }): Promise<Metadata | undefined> {
-    const reading = this.cluster.client.get(RESOURCES[kind], place, { metadataOnly: true });
+  /** The copies that exist and that the user may get, and the checksums of those that are in sync. */
+  async read<Copy extends Address & { reason: string }>(
+    copies: readonly Copy[],
+  ): Promise<{ found: { copy: Copy; metadata: Metadata }[]; current: Set<string> }> {
+    const readings = await Promise.all(copies.map(async (copy) => ({ copy, metadata: await this.metadataOf(copy) })));
+    const found = readings.flatMap(({ copy, metadata }) => (metadata ? { copy, metadata } : []));
+    const synced = found.filter(({ copy }) => copy.reason === 'Synced');
+    return { found, current: new Set(synced.flatMap(({ metadata }) => metadata.annotations?.[CHECKSUM] ?? [])) };
+  }
+
+  private async metadataOf(place: Address): Promise<Metadata | undefined> {
+    const reading = this.cluster.client.get(RESOURCES[place.kind], place, { metadataOnly: true });
     const found = await reading.then((object) => ({ object }), tolerate(403));
-    if (!found) this.unlisted.add(keyOf({ kind, ...place }).replace('/', ' '));
+    if (!found) this.unlisted.add(keyOf(place).replace('/', ' '));
     return found?.object?.metadata;
   }
 

@@ -1,6 +1,6 @@
 import { type Place, placeOf } from '../../core/index.ts';
 import { describe } from '../../shared/api/address.ts';
-import { isCopy } from '../../shared/api/markers.ts';
+import { CHECKSUM, isCopy, OWNER } from '../../shared/api/markers.ts';
 import { listSome } from '../../shared/api/names.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Cluster } from '../cluster/cluster.ts';
@@ -42,14 +42,24 @@ function print(terminal: Terminal, place: Place, found: Trace & Partial<Omit<Cop
   );
 }
 
-async function addConsumers(cluster: Cluster, copies: readonly TracedCopy[], terminal: Terminal): Promise<void> {
-  const finder = new ConsumerFinder(cluster);
-  const add = async (copy: TracedCopy): Promise<void> => {
-    const metadata = await finder.metadataOf(copy.kind, copy);
-    const isBehind = ['PendingRollout', 'Halted', 'RolledBack', 'Suspended'].includes(copy.reason);
-    if (metadata) copy.consumers = await finder.of(placeOf(copy.kind, copy), metadata, isBehind);
+/** A copy in sync may bear an earlier number, since a revision that leaves it as it is writes nothing. */
+function lagsBehind({ reason, revision, owner }: TracedCopy, { resources }: Snapshot): boolean {
+  if (['Synced', 'HealthGateFailed'].includes(reason)) return false;
+  const current = resources.get(owner)?.object.status?.rollout?.revision ?? 0;
+  return ['PendingRollout', 'Halted', 'RolledBack', 'Suspended'].includes(reason) || (revision ?? current) < current;
+}
+
+async function addConsumers(snapshot: Snapshot, copies: readonly TracedCopy[], terminal: Terminal): Promise<void> {
+  const finder = new ConsumerFinder(snapshot.cluster);
+  const { found, current } = await finder.read(copies.filter(holdsCopy));
+  const add = async ({ copy, metadata }: (typeof found)[number]): Promise<void> => {
+    const isBehind =
+      copy.reason === 'Released'
+        ? current.size > 0 && !current.has(metadata.annotations?.[CHECKSUM] ?? '')
+        : lagsBehind(copy, snapshot);
+    copy.consumers = await finder.of(placeOf(copy.kind, copy), metadata, isBehind);
   };
-  await Promise.all(copies.filter(holdsCopy).map(add));
+  await Promise.all(found.map(add));
   if (finder.unlisted.size > 0)
     terminal.warn(`you may not see ${listSome([...finder.unlisted].sort())}, so consumers may be missing`);
 }
@@ -88,10 +98,10 @@ export async function trace({ env, terminal }: Shell, words: readonly string[], 
     : traceOriginal(snapshot, place, metadata, terminal));
   const itself =
     found.role === 'copy' || found.role === 'released'
-      ? [{ reason: 'Released', message: '', ...found, ...place, owner: '' }]
+      ? [{ reason: 'Released', message: '', ...found, ...place, owner: metadata?.annotations?.[OWNER] ?? '' }]
       : [];
   const users: TracedCopy[] = 'copies' in found ? (found.copies ?? []) : itself;
-  if (options.consumers) await addConsumers(cluster, users, terminal);
+  if (options.consumers) await addConsumers(snapshot, users, terminal);
   if (options.output)
     terminal.data(
       { kind, namespace, name, ...found, consumers: itself.length > 0 ? users[0]?.consumers : undefined },

@@ -211,6 +211,32 @@ describe('propagator revoke', () => {
   });
 });
 
+describe('propagator trace --consumers', () => {
+  it('marks what started before the change, and all that uses a copy which has not had it', async () => {
+    const { home, targets, source, resource, rotate } = await leak(4);
+    const [synced, held, refused, released] = targets;
+    await setSpec(resource, { targets: targets.slice(0, 3).map((namespace) => ({ namespace })) });
+    await untilReady(resource);
+    await annotate(copyIn(held, source), 'hold', 'indefinitely');
+    await refuseWrites(refused, 'UPDATE');
+    await kube.create(workload('Deployment', synced, 'web', { container: ALL_KEYS, spec: { replicas: 0 } }));
+    await Promise.all([pod(synced, 'early', ALL_KEYS), ...targets.map((ns) => pod(ns, 'live', mounting()))]);
+    await rotate();
+    await untilData(copyIn(synced, source), { v: 'new', other: 'x' });
+    await untilReason(resource, 'Forbidden');
+
+    const rows = rowsOf(await outputOf(`-n ${home} trace secret/app --consumers`));
+    expect(rows.slice(rows.findIndex((row) => row.includes('CONSUMER')) + 1, -1)).to.deep.equal([
+      [synced, 'app', 'deployment/web', 'current'],
+      [synced, 'app', 'pod/early', 'older'],
+      [synced, 'app', 'pod/live', 'current'],
+      ...[held, refused, released].map((ns) => [ns, 'app', 'pod/live', 'older']),
+    ]);
+    const { consumers } = await jsonOf(`-n ${held} trace secret/app --consumers`);
+    expect(consumers.map(({ name, runsOlderValue }) => [name, runsOlderValue])).to.deep.equal([['live', true]]);
+  });
+});
+
 describe('when the source is gone', () => {
   it('trace and status show the copies that remain', async () => {
     const { home, targets, source, resource } = await leak(1);
