@@ -130,6 +130,11 @@ export async function revoke(
       throw denial === undefined ? error : refuse(denial);
     });
   }
+  // It is the one number that passes while the source still has the leaked value.
+  if (revoked === 0)
+    terminal.warn(
+      'revision 0 stands for what came before revision 1; if the source has not changed since the leak, it still has the value',
+    );
   if (!options.output) terminal.line(`${subject}: revision ${revoked} and all before it are revoked`);
 
   const { remaining, unseen } = await awaitRemains(cluster, kind, name, revoked, deadline);
@@ -140,7 +145,8 @@ export async function revoke(
       { revoked, remaining: remaining.map(({ object: key, why }) => ({ object: key, why })), unseen },
       options.output,
     );
-  else if (isClear) terminal.line(toned('green', 'No copy, stored revision or pod has the old value.'));
+  else if (isClear)
+    terminal.line(toned('green', 'The old value is in no copy, no stored revision, and no pod that uses a copy.'));
   else if (remaining.length === 0)
     terminal.line(toned('yellow', 'Nothing that you may see has the old value, but you may not see everything.'));
   else

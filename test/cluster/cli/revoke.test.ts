@@ -87,6 +87,11 @@ describe('propagator revoke', () => {
     expect((await kube.get(resource)).metadata.annotations ?? {}).to.not.have.property(REVOKED);
   });
 
+  it('with revision 0, warns that this says nothing about the source', async () => {
+    const { home } = await leak(1);
+    expect((await revoke(home, '--revision 0')).stderr).to.include('it still has the value');
+  });
+
   it('after a halt, waits for the copies and the restarts, and exits with 0', async () => {
     const strategy = { type: 'rolling', batchSize: 1, intervalSeconds: 0, restartWorkloads: true };
     const { home, targets, old, resource, rotate } = await leak(2, { strategy });
