@@ -36,12 +36,16 @@ const NOTHING_TO_SERVE = [
   'UnsupportedSource',
 ];
 
-/** Without a history, the status knows the time of the current revision alone. */
+/** Without a history, the status knows the times of the last two revisions alone. */
 function listRevisions(terminal: Terminal, { status }: CustomResource, { output }: RevokeOptions): void {
   const { history = [], revision: current, progress } = status?.rollout ?? {};
   const times = new Map(history.map(({ revision, time }) => [revision, time]));
+  if (progress?.previous && !times.has(progress.previous.revision))
+    times.set(progress.previous.revision, progress.previous.time);
   if (current !== undefined && !times.has(current)) times.set(current, progress?.startTime ?? '');
-  const items = [...times].map(([revision, time]) => ({ revision, time, current: revision === current }));
+  const items = [...times]
+    .sort(([a], [b]) => a - b)
+    .map(([revision, time]) => ({ revision, time, current: revision === current }));
   if (output) return terminal.data({ items }, output);
   terminal.table(
     ['REVISION', 'SINCE', 'ROLE'],

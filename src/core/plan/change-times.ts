@@ -18,8 +18,11 @@ export function changeMarker(write: Write, now: number): Labels {
   const { action, observed, payload, keep } = write;
   if (action !== 'update' || !observed) return {};
   const before = observed.metadata.annotations?.[CHANGED_AT];
-  if (!changesChecksum(write) || !changesData(write)) return before === undefined ? {} : { [CHANGED_AT]: before };
-  const keys = payload.digests.size + keep.size > MOST_KEYS ? [] : [...payload.digests.keys(), ...keep];
+  // Nobody knows when it was edited, and that may have been to the new value.
+  const { isEdited } = observed.keys;
+  if (!changesChecksum(write) || !(isEdited || changesData(write)))
+    return before === undefined ? {} : { [CHANGED_AT]: before };
+  const keys = isEdited || payload.digests.size + keep.size > MOST_KEYS ? [] : [...payload.digests.keys(), ...keep];
   const older = keys
     .filter((key) => !changesKey(write, key))
     .map((key) => `${key}=${changeTimeOf(observed.metadata, key)}`);

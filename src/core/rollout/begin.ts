@@ -1,6 +1,8 @@
 // When a rollout begins: on new content, on new targets, and on a new strategy after a failure.
+
 import type { Steering } from '../../shared/api/approval.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
+import { timestamp } from '../../shared/time.ts';
 import type { SpecHashes } from '../hashes.ts';
 import { gateFailureOf, isUnderWay, type Rollout, type Settling, settlingOf } from './state.ts';
 
@@ -35,6 +37,10 @@ function withContent(rollout: Rollout, { pinnedRevision }: Intent, fingerprint: 
     ...rollout,
     revision,
     fingerprint,
+    previous:
+      revision === rollout.revision
+        ? rollout.previous
+        : { revision: rollout.revision, fingerprint: rollout.fingerprint, time: timestamp(rollout.startedAt) },
     latestRevision: Math.max(revision, rollout.latestRevision),
     approvedWaves: [],
     ...(isNarrowed && { stableRevision: undefined, stableFingerprint: undefined }),

@@ -1,7 +1,9 @@
 // After a leak. The revoked revisions are never served again, and the content that is current takes their place at once,
 // as if its rollout were complete. Nothing that makes a rollout safe then keeps the leaked value in use.
+
 import type { Intent } from '../../shared/api/intent.ts';
 import { retainsCertificates } from '../../shared/api/sources.ts';
+import type { Revocation } from '../../shared/api/status.ts';
 import { finish } from '../../shared/api/steps.ts';
 import { Document } from '../content/document.ts';
 import { layoutOn } from '../content/revision.ts';
@@ -20,6 +22,7 @@ function fingerprintOf(revision: number, rollout: Rollout, observed: Observed): 
   const stored = observed.revisions.get(revision);
   const checksum = stored instanceof Document ? layoutOn(stored.metadata)?.checksum : undefined;
   if (checksum) return observed.fingerprint(checksum);
+  if (revision === rollout.previous?.revision) return rollout.previous.fingerprint;
   return revision === rollout.stableRevision ? rollout.stableFingerprint : undefined;
 }
 
@@ -53,6 +56,37 @@ function asComplete(rollout: Rollout, revision: number, fingerprint: string, now
   };
 }
 
+/** What has become of the content of the rollout's revision, which is the one that the user meant to replace the leak. */
+type Meant = 'still in the sources' | 'there but for retained certificates' | 'gone from the sources';
+
+function whereIsMeant(
+  rollout: Rollout,
+  intent: Intent,
+  observed: Observed,
+  fingerprint: string | undefined,
+  now: number,
+): Meant {
+  if (fingerprint === rollout.fingerprint) return 'still in the sources';
+  const isSame = retainsCertificates(intent) && differsOnlyByRetained(rollout, intent, observed, now);
+  return isSame ? 'there but for retained certificates' : 'gone from the sources';
+}
+
+function revocationOf(
+  revision: number,
+  rollout: Rollout,
+  intent: Intent,
+  observed: Observed,
+  meant: Meant,
+): Required<Omit<Revocation, 'replacedBy'>> {
+  const { upTo: before = 0, fingerprints: known = [] } = rollout.revocation ?? {};
+  const fingerprints = [...new Set([...known, fingerprintOf(revision, rollout, observed) ?? []].flat())].slice(
+    -MOST_FINGERPRINTS,
+  );
+  // Any revision so far may hold a certificate that was only retained.
+  const withRetained = meant === 'still in the sources' ? rollout.revision - 1 : rollout.latestRevision;
+  return { revision, upTo: Math.max(before, retainsCertificates(intent) ? withRetained : revision), fingerprints };
+}
+
 /** Gives the same object unless there is a revocation to take in. */
 export function withRevocation(
   rollout: Rollout,
@@ -64,35 +98,31 @@ export function withRevocation(
   const revoked = newlyRevoked(observed.steering, rollout);
   // While a source cannot be read, it is not known whether its content is still the one that the user meant.
   if (revoked === undefined || (!payload && found === undefined)) return rollout;
-  const known = [...(rollout.revocation?.fingerprints ?? []), fingerprintOf(revoked, rollout, observed) ?? []].flat();
-  const fingerprints = [...new Set(known)].slice(-MOST_FINGERPRINTS);
   const fingerprint = payload && observed.fingerprint(payload.checksum);
-  const isSame = fingerprint === rollout.fingerprint;
-  // Any revision so far may hold a certificate that was only retained.
-  const retains = retainsCertificates(intent);
-  const upTo = Math.max(
-    rollout.revocation?.upTo ?? 0,
-    retains ? (isSame ? rollout.revision - 1 : rollout.latestRevision) : revoked,
-  );
-  const revocation = { revision: revoked, upTo, fingerprints };
+  const meant = whereIsMeant(rollout, intent, observed, fingerprint, now);
+  const revocation = revocationOf(revoked, rollout, intent, observed, meant);
+  const { upTo, fingerprints } = revocation;
+  const { revision, latestRevision, stableRevision = 0, history } = rollout;
 
-  const isCurrent = isSame || (retains && differsOnlyByRetained(rollout, intent, observed, now));
-  if (
+  if (meant === 'gone from the sources') {
+    // The newer content goes out like any other. Meanwhile the one that was meant is the stable one, if it is stored.
+    const isStored = revision > upTo && history.some((stored) => stored.revision === revision);
+    if (isStored && !fingerprints.includes(rollout.fingerprint))
+      return { ...asComplete(rollout, revision, rollout.fingerprint, now), revocation };
+  } else if (
     fingerprint &&
-    isCurrent &&
     !fingerprints.includes(fingerprint) &&
     !judgeContent(intent, observed, payload, now).invalid
   ) {
-    const replacedBy = isSame ? rollout.revision : rollout.latestRevision + 1;
+    const replacedBy = meant === 'still in the sources' ? revision : latestRevision + 1;
     return { ...asComplete(rollout, replacedBy, fingerprint, now), revocation: { ...revocation, replacedBy } };
   }
-  // The source has moved on, and its content goes out like any other. Meanwhile the one that the user meant is the stable one.
-  const isMeantStored =
-    !isCurrent && rollout.revision > upTo && rollout.history.some(({ revision }) => revision === rollout.revision);
-  if (isMeantStored && !fingerprints.includes(rollout.fingerprint))
-    return { ...asComplete(rollout, rollout.revision, rollout.fingerprint, now), revocation };
-  const losesStable = (rollout.stableRevision ?? 0) <= upTo;
-  return { ...rollout, revocation, ...(losesStable && { stableRevision: undefined, stableFingerprint: undefined }) };
+  // Nothing is fit to take its place.
+  return {
+    ...rollout,
+    revocation,
+    ...(stableRevision <= upTo && { stableRevision: undefined, stableFingerprint: undefined }),
+  };
 }
 
 /** Whether this content is the one that passes `suspend` and holds. */

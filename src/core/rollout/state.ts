@@ -1,6 +1,12 @@
 // The state of a CR's latest rollout. All times are epoch milliseconds.
 import { holdsRevisionsBack, type Intent } from '../../shared/api/intent.ts';
-import type { FailedWorkload, RestartNeeded, Revocation, StoredRevision } from '../../shared/api/status.ts';
+import type {
+  FailedWorkload,
+  PreviousRevision,
+  RestartNeeded,
+  Revocation,
+  StoredRevision,
+} from '../../shared/api/status.ts';
 
 /**
  *     Starting ─▶ Waiting ─▶ Applying ─▶ Verifying ─▶ Waiting ... ─▶ Complete
@@ -90,6 +96,7 @@ export interface Rollout {
 
   revision: number;
   fingerprint: string;
+  previous?: PreviousRevision | undefined;
   /** The last revision that completed. */
   stableRevision?: number;
   stableFingerprint?: string;

@@ -94,6 +94,16 @@ const Revocation = Type.Object(
 );
 export type Revocation = Static<typeof Revocation>;
 
+const PreviousRevision = Type.Object(
+  {
+    revision: whole('Its number.'),
+    fingerprint: words('Identifies its content.'),
+    time: time('When its latest rollout began.'),
+  },
+  { description: 'The revision before this one, which is the one that a revocation usually names.' },
+);
+export type PreviousRevision = Static<typeof PreviousRevision>;
+
 const PHASES = ['Progressing', 'Paused', 'Complete', 'Halted', 'RolledBack'] as const;
 
 const STEPS = ['Starting', 'Waiting', 'Applying', 'Verifying'] as const;
@@ -131,6 +141,7 @@ const RolloutStatus = Type.Object(
     ),
     progress: Type.Object(
       {
+        previous: Type.Optional(PreviousRevision),
         latestRevision: whole('The highest revision number given out.'),
         fingerprint: words("Identifies the revision's content. It is keyed, so it tells nothing about the content."),
         reach: words('Identifies the targets that the spec asks for, since a change of them starts a rollout.'),

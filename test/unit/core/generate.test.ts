@@ -244,8 +244,8 @@ describe('annotations that give no spec', () => {
   ];
   for (const [what, tool, annotated, outcome, warning] of rows) {
     it(`${what}: the copies are ${outcome}`, () => {
-      const { outcome, isWithdrawal, warnings } = generateFor(tool, annotated);
-      const found = { freeze: 'frozen', remove: isWithdrawal ? 'withdrawn' : 'released' }[outcome];
+      const { outcome: given, isWithdrawal, warnings } = generateFor(tool, annotated);
+      const found = { freeze: 'frozen', remove: isWithdrawal ? 'withdrawn' : 'released' }[given];
       expect([found, warnings[0]?.reason]).to.deep.equal([outcome, warning]);
     });
   }

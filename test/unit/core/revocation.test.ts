@@ -104,6 +104,11 @@ describe('a revocation', () => {
     }
   });
 
+  it('does not serve the old content again, though there is no history', () => {
+    const simulation = revoke(new Simulation(namesOf(2), { batchSize: 2 }).run().change('v2').run());
+    expect(simulation.change('v1').run().values()).to.deep.equal(['v2', 'v2']);
+  });
+
   it('sets nothing off on a CR that is restored with the annotation', () => {
     const simulation = revoke(leaked().change('v2').run(1));
     expect(simulation.change('bad').loseStatus(false).run(5).values()).to.deep.equal(['bad', 'v2', 'v2']);

@@ -664,6 +664,24 @@ spec:
                         - startTime
                       description: What the syncer needs to resume after a restart.
                       properties:
+                        previous:
+                          type: object
+                          required:
+                            - revision
+                            - fingerprint
+                            - time
+                          description: The revision before this one, which is the one that a revocation usually names.
+                          properties:
+                            revision:
+                              type: integer
+                              description: Its number.
+                            fingerprint:
+                              type: string
+                              description: Identifies its content.
+                            time:
+                              type: string
+                              description: When its latest rollout began.
+                              format: date-time
                         latestRevision:
                           type: integer
                           description: The highest revision number given out.
