@@ -20,6 +20,8 @@ const SUITES = {
   tools: /^tools\//,
   /** These wait out bake times and windows, and run Prometheus. */
   steering: /^steering\//,
+  /** These start the command line many times, build copies from several sources, and apply the manual's manifests. */
+  usage: /^(cli|sources)\/|^manual\./,
 };
 const suiteOf = (file: string): string => Object.entries(SUITES).find(([, files]) => files.test(file))?.[0] ?? 'quick';
 const [suite, ...mochaArguments] = process.argv.slice(2);

@@ -162,7 +162,7 @@ describe('kubectl', () => {
     };
     await run('-n', 'shop', 'wait', '--for=condition=Ready', 'shres/settings');
     expect(await run('-n', 'shop', 'get', 'propagator')).to.match(
-      /SOURCE +TARGETS +SYNCED +READY +REASON +AGE\n\S+ +ConfigMap\/shop\/settings +1 +1 +True +Synced/,
+      /SOURCE +TARGETS +SYNCED +READY +REASON +DEGRADED +AGE\n\S+ +ConfigMap\/shop\/settings +1 +1 +True +Synced +False/,
     );
     await eventually(async () =>
       expect(await run('-n', 'shop', 'describe', 'shres/settings')).to.include('created 1 copy in shop-eu'),

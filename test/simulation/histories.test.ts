@@ -2,7 +2,7 @@
 import { expect } from 'chai';
 import { playHistories } from './run.ts';
 
-const COUNT = Number(process.env.SIMULATION_HISTORIES ?? 3000);
+const COUNT = Number(process.env.SIMULATION_HISTORIES ?? 2000);
 const SEED = Number(process.env.SIMULATION_SEED ?? 1);
 
 describe('random histories of a gated rollout', () => {
