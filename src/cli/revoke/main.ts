@@ -17,7 +17,7 @@ import type { Shell } from '../shell.ts';
 import { conditionOf, controlsOf, describeKey, isObserved } from '../status/summary.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { toned } from '../terminal/text.ts';
-import { findRemains, type Remains } from './remains.ts';
+import { describeWait, findRemains, type Remains } from './remains.ts';
 
 export interface RevokeOptions extends ClusterOptions, OutputOptions {
   revision?: string;
@@ -25,6 +25,8 @@ export interface RevokeOptions extends ClusterOptions, OutputOptions {
 }
 
 const POLL_MS = 500;
+/** A wait that is longer than this is explained, once. */
+const QUIET_MS = 3000;
 /** With these, the status has a revision, and that is not the source's content or cannot go out. */
 const NOTHING_TO_SERVE = [
   'InvalidContent',
@@ -86,8 +88,10 @@ async function awaitRemains(
   name: string,
   revoked: number,
   deadline: number,
+  terminal: Terminal,
 ): Promise<Remains> {
   const { policy } = await cluster.installation();
+  let quietUntil = Date.now() + QUIET_MS;
   for (; ; await sleep(POLL_MS)) {
     const object = await cluster.requireResource(kind, name);
     const isSeen = (object.status?.rollout?.revocation?.revision ?? -1) >= revoked;
@@ -101,7 +105,12 @@ async function awaitRemains(
         why: 'the syncer has not yet seen the revocation; check that one is running',
         isPassing: true,
       });
-    if (Date.now() >= deadline || !remains.remaining.some(({ isPassing }) => isPassing)) return remains;
+    const wait = describeWait(remains.remaining);
+    if (Date.now() >= deadline || wait === undefined) return remains;
+    if (Date.now() >= quietUntil) {
+      terminal.note(wait);
+      quietUntil = Number.POSITIVE_INFINITY;
+    }
   }
 }
 
@@ -141,7 +150,7 @@ export async function revoke(
     );
   if (!options.output) terminal.line(`${subject}: revision ${revoked} and all before it are revoked`);
 
-  const { remaining, unseen } = await awaitRemains(cluster, kind, name, revoked, deadline);
+  const { remaining, unseen } = await awaitRemains(cluster, kind, name, revoked, deadline, terminal);
   for (const gap of unseen) terminal.warn(gap);
   const isClear = remaining.length + unseen.length === 0;
   if (options.output)

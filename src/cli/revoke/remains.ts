@@ -5,6 +5,7 @@ import { CHECKSUM, PENDING_RESTARTS, RELEASED_FROM } from '../../shared/api/mark
 import { listSome } from '../../shared/api/names.ts';
 import { retainsCertificates, sourceKeysOf } from '../../shared/api/sources.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
+import { describeKey } from '../status/summary.ts';
 import { ConsumerFinder } from '../trace/consumers.ts';
 import { findCopies, holdsCopy, type TracedCopy } from '../trace/lineage.ts';
 
@@ -20,6 +21,12 @@ export interface Remains {
   remaining: Remain[];
   /** What the user may not see, and where the value may be too. */
   unseen: string[];
+}
+
+/** Unset if waiting would clear nothing. */
+export function describeWait(remaining: readonly Remain[]): string | undefined {
+  const passing = remaining.filter(({ isPassing }) => isPassing).map(({ object }) => describeKey(object) ?? object);
+  return passing.length > 0 ? `Waiting for the old value to leave ${listSome(passing, 3)}` : undefined;
 }
 
 function inHistory({ key, object, intent }: Declaration, revokedKey: string): Remain[] {
@@ -91,7 +98,7 @@ export async function findRemains(snapshot: Snapshot, revoked: Declaration): Pro
     );
     return pods.map(({ name, isBeingReplaced }) => ({
       object: keyOf({ kind: 'Pod', namespace: copy.namespace, name }),
-      why: `it read ${copy.name} at its start, before that changed; ${isBeingReplaced ? 'it is being replaced' : 'restart it'}`,
+      why: `it read ${copy.name} at its start, before that changed; ${isBeingReplaced ? 'it is being replaced, so check that the new pods become ready' : 'restart it'}`,
       isPassing: isBeingReplaced || awaitsRestart,
     }));
   };
