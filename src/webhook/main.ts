@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { sharedResource } from '../shared/api/kinds/shared-resource.ts';
 import type { Environment } from '../shared/environment.ts';
 import { INSTALLATION } from '../shared/installation.ts';
@@ -89,6 +90,8 @@ export async function runWebhook(env: Environment): Promise<never> {
   });
   // These keep running while the server drains.
   const forever = new AbortController().signal;
+  // Every watch listens to it.
+  setMaxListeners(0, forever);
   for (const watch of watches) void watch.run(forever, log);
   void keeper.run(forever);
   void new NarrowingMonitor({ client, productNamespace, log, registry }).run(forever);

@@ -82,7 +82,7 @@ export const annotate = (object: Ref, annotations: object, client = kube) =>
 
 export const configuration = (name: string) => ({
   apiVersion: 'admissionregistration.k8s.io/v1',
-  kind: `${name === 'propagator-defaults' ? 'Mutating' : 'Validating'}WebhookConfiguration`,
+  kind: `${['propagator-defaults', 'propagator-pods'].includes(name) ? 'Mutating' : 'Validating'}WebhookConfiguration`,
   metadata: { name },
 });
 

@@ -6,7 +6,7 @@ import { PRODUCT_NAMESPACE } from '../../support/objects.ts';
 import { configuration } from './steps.ts';
 
 export const HOST = `propagator-webhook.${PRODUCT_NAMESPACE}.svc`;
-export const CONFIGURATIONS = ['propagator-defaults', 'propagator-specs', 'propagator-copies'];
+export const CONFIGURATIONS = ['propagator-defaults', 'propagator-pods', 'propagator-specs', 'propagator-copies'];
 
 export async function caBundleOf(name: string) {
   return atob((await kube.get(configuration(name))).webhooks[0].clientConfig.caBundle ?? '');

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
-import { caughtUp, recordWrites, unguarded, untilData } from '../../support/scenario.ts';
+import { caughtUp, recordWrites, setSpec, unguarded, untilData } from '../../support/scenario.ts';
 import { fanOut } from './fan-out.ts';
 import { proxiedSyncer } from './replicas.ts';
 
@@ -59,9 +59,10 @@ describe('SIGTERM among the reads of a pass', () => {
   it('leaves the status alone', async () => {
     const { proxy, child, start } = await proxiedSyncer({ WORKERS: '1' });
     const fan = await fanOut(3);
+    // A resync reads every copy, one after the other.
+    await setSpec(fan.resource, { resyncPeriodSeconds: 10 });
     const reports = await recordReports(fan);
-    await child.stop();
-    const [release] = await Promise.all([holdNextRead(proxy, fan), start()]);
+    const release = await holdNextRead(proxy, fan);
 
     const stopped = child.stop('SIGTERM');
     await eventually(() => expect(proxy.openWatches).to.equal(0));

@@ -4,7 +4,9 @@ import { eventually } from '../../support/eventually.ts';
 import { configuration, patchHook } from '../admission/steps.ts';
 import { CONFIGURATIONS, caBundleOf } from '../admission/tls.ts';
 
-const [DEFAULTS, SPECS, COPIES] = CONFIGURATIONS;
+/** That for pods guards nothing, and is not watched. */
+const GUARDS = CONFIGURATIONS.filter((name) => name !== 'propagator-pods');
+const [DEFAULTS, SPECS, COPIES] = GUARDS;
 const NOT_PLATFORM = { matchExpressions: [{ key: 'control-plane', operator: 'DoesNotExist' }] };
 
 /** Waits until the metric is 1 for these configurations, and 0 for the others. */
@@ -12,7 +14,7 @@ const untilNarrowed = (...names: string[]) =>
   eventually(async () => {
     const samples = (await metricsOf(cluster.webhook)).match(/^propagator_webhook_narrowed.*/gm) ?? [];
     expect(samples).to.have.members(
-      CONFIGURATIONS.map((name) => `propagator_webhook_narrowed{configuration="${name}"} ${+names.includes(name)}`),
+      GUARDS.map((name) => `propagator_webhook_narrowed{configuration="${name}"} ${+names.includes(name)}`),
     );
   });
 
