@@ -52,15 +52,15 @@ describe('a wave that requires approval', () => {
     });
   }
 
-  it('two such waves, each needs its own, and approving the later one moves nothing', async () => {
-    const { resource, versionsAtRest } = await awaiting([APPROVED_CANARY, PROD]);
-    await approve(resource, '2/prod');
-    expect(await versionsAtRest()).to.deep.equal(['old', 'old', 'old']);
-    await approve(resource, '2/canary');
-    expect(await versionsAtRest()).to.deep.equal(['new', 'old', 'old']);
-    expect((await untilWaiting(resource, 'AwaitingApproval')).status.rollout.awaitedWave).to.equal('prod');
-    await approve(resource, '2/prod');
-    await untilReady(resource);
+  it('two such waves, each needs its own, in any order', async () => {
+    const [early, late] = [await awaiting([APPROVED_CANARY, PROD]), await awaiting([APPROVED_CANARY, PROD])];
+    await approve(early.resource, '2/canary');
+    await approve(late.resource, '2/prod');
+    expect(await early.versionsAtRest()).to.deep.equal(['new', 'old', 'old']);
+    expect(await late.versionsAtRest()).to.deep.equal(['old', 'old', 'old']);
+    await approve(early.resource, '2/prod');
+    await approve(late.resource, '2/canary');
+    for (const { resource } of [early, late]) await untilReady(resource);
   });
 
   it('a newer revision, the approval of the last does not count', async () => {

@@ -92,7 +92,8 @@ describe('propagator plan, for a steered rollout', () => {
     const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
       { apiVersion, kind, name, uid, controller: true },
     ];
-    const job = { suspend: true, template: once };
+    // The Job controller would disown or delete the pods that are made for its Jobs here.
+    const job = { suspend: true, managedBy: 'example.com/nobody', template: once };
     const cronJob = await object('batch/v1', 'CronJob', 'report', {
       schedule: '0 0 1 1 *',
       suspend: true,
