@@ -75,7 +75,10 @@ describe("one tenant's requests", () => {
     // A new process has not been told to wait, which saves the test the rest of that minute.
     proxy!.rule = undefined;
     await restart();
-    await expectPeace(isDelivered(resource, copyIn(away, source), 'second'));
+    await expectPeace(async () => {
+      await isDelivered(resource, copyIn(away, source), 'second')();
+      for (const each of fanOuts) await untilReady(each, ONCE);
+    });
   });
 
   it('are lists at a restart, which still finds a copy that was edited meanwhile', async () => {
