@@ -47,6 +47,7 @@ export class FairShare {
   private total = NOTHING;
   private readonly used = new Map<string, Amount>();
   private readonly waiting = new Map<string, Map<string, Waiter[]>>();
+  private readonly paused = new Set<string>();
 
   constructor(private readonly limits: ShareLimits) {}
 
@@ -67,6 +68,16 @@ export class FairShare {
     } finally {
       turn.end();
     }
+  }
+
+  /** The namespace gets no new turn until `resumeAll`, and keeps its place. */
+  pause(namespace: string): void {
+    this.paused.add(namespace);
+  }
+
+  resumeAll(): void {
+    this.paused.clear();
+    this.dispatch();
   }
 
   private counted(bytes: number): number {
@@ -91,7 +102,7 @@ export class FairShare {
     const { total, perNamespace } = this.limits;
     for (const [namespace, ofNamespace] of this.waiting) {
       if (this.total.count >= total.count) return;
-      if ((this.used.get(namespace)?.count ?? 0) >= perNamespace.count) continue;
+      if (this.paused.has(namespace) || (this.used.get(namespace)?.count ?? 0) >= perNamespace.count) continue;
       for (const [key, waiters] of ofNamespace) {
         const [next] = waiters;
         if (!next || (next.bytes > 0 && !this.hasRoom(namespace, 0))) continue;

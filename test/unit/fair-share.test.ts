@@ -70,4 +70,18 @@ describe('the processor', () => {
     setTimeout(() => void processor.run(tenantOf('b1'), () => (isOver = true)), 1);
     expect(await long).to.equal('stopped');
   });
+
+  it('leaves the thread free after long turns, for work that has yet to come', async () => {
+    const processor = new Processor();
+    const order: string[] = [];
+    const run = (key: string, work = () => {}) => processor.run(tenantOf(key), () => (work(), order.push(key)));
+    const block = () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 110);
+    const blockThenAsk = () => {
+      block();
+      // Timers fire in the order of their times, however late.
+      setTimeout(() => void run('c1'), 50);
+    };
+    await Promise.all([run('a1', block), run('b1', blockThenAsk), run('a2'), run('b2')]);
+    expect(order).to.deep.equal(['a1', 'b1', 'c1', 'a2', 'b2']);
+  });
 });
