@@ -56,11 +56,10 @@ async function deliverAnnotated(rig: Rig) {
 export async function annotations(rig: Rig, main: FanOut): Promise<Result[]> {
   await restartWith(rig, main, { COMPAT_ANNOTATIONS: 'reflector', COMPAT_SOURCE_NAMESPACES: HOME });
   const annotated = await deliverAnnotated(rig);
-  const [byResource, byAnnotations] = await rig.interleave(
-    'annotations',
-    [() => main.update(), () => annotated.update()],
-    Math.min(rig.rounds, 9),
-  );
+  const [byResource, byAnnotations] = await rig.interleave('annotations', [
+    () => main.update(),
+    () => annotated.update(),
+  ]);
   await annotated.withdraw();
   await restartWith(rig, main);
   return [ratio('Update of 1,000 copies of an annotated source, against a CR', byAnnotations, byResource, 1.1)];

@@ -66,11 +66,11 @@ async function deliverComposed(rig: Rig, name: string, ending: string) {
 export async function composition(rig: Rig, main: FanOut): Promise<Result[]> {
   const same = await deliverComposed(rig, 'composed', 'app');
   const each = await deliverComposed(rig, 'composed-for-each', '${namespace.name}');
-  const [plain, composed, forEach] = await rig.interleave(
-    'composition',
-    [() => main.update(), () => same.update(), () => each.update()],
-    Math.min(rig.rounds, 5),
-  );
+  const [plain, composed, forEach] = await rig.interleave('composition', [
+    () => main.update(),
+    () => same.update(),
+    () => each.update(),
+  ]);
   await Promise.all([same.withdraw(), each.withdraw()]);
   return [
     ratio('Update of 1,000 copies from a template, against plain ones', composed, plain, 1.1),
