@@ -112,7 +112,7 @@ webhook:
 
 syncer:
   # WORKERS: API requests in flight at once.
-  workers: 96
+  workers: 64
   # RATE_LIMIT_QPS (0 means no limit) and BURST.
   rateLimitQps: 0
   burst: 100

@@ -60,7 +60,7 @@ export function readSyncerSettings(env: Environment): SyncerSettings {
     policy: readPolicy(env),
     identity: env.text('POD_NAME') ?? `${hostname()}-${randomUUID()}`,
     limits: {
-      concurrency: env.integer('WORKERS', 1, 1024) ?? 96,
+      concurrency: env.integer('WORKERS', 1, 1024) ?? 64,
       perSecond: env.integer('RATE_LIMIT_QPS', 0) ?? 0,
       burst: env.integer('BURST', 1) ?? 100,
     },
