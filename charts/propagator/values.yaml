@@ -127,7 +127,7 @@ syncer:
   probePort: 8080
   resources:
     requests: {cpu: 50m, memory: 128Mi}
-    # Enough for 10,000 copies, with room to spare.
+    # Enough for 50,000 copies, with room to spare.
     limits: {memory: 512Mi}
   podDisruptionBudget:
     enabled: true
