@@ -1,7 +1,7 @@
 import { Agent, request } from 'node:https';
 import pLimit from 'p-limit';
 import type { LocalCluster } from '../src/cli/local/cluster.ts';
-import { type Kube, pathOf, type Ref } from '../test/support/kube.ts';
+import { KEEP_ALIVE, type Kube, pathOf, type Ref } from '../test/support/kube.ts';
 import { timed } from './results.ts';
 
 const AT_ONCE = 32;
@@ -20,7 +20,7 @@ export class Floor {
     private readonly cluster: LocalCluster,
     private readonly token: string,
   ) {
-    this.agent = new Agent({ keepAlive: true, ca: cluster.ca });
+    this.agent = new Agent({ ...KEEP_ALIVE, ca: cluster.ca });
   }
 
   static async create(cluster: LocalCluster, kube: Kube): Promise<Floor> {

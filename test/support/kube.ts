@@ -26,11 +26,14 @@ export function pathOf({ apiVersion, kind, metadata }: Ref, named = true) {
   return `${root}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ''}/${plural}${named ? `/${metadata.name}` : ''}`;
 }
 
+/** Drops an idle connection before the API server does, at 90 s. A request that met that closing would fail. */
+export const KEEP_ALIVE = { keepAlive: true, timeout: 60_000 };
+
 export class Kube {
   constructor(
     private readonly endpoint: { server: string; ca: string; adminToken: string },
     private readonly headers: Record<string, string | string[]> = {},
-    private readonly agent = new Agent({ keepAlive: true, ca: endpoint.ca, maxSockets: 32 }),
+    private readonly agent = new Agent({ ...KEEP_ALIVE, ca: endpoint.ca, maxSockets: 32 }),
   ) {}
 
   /** The same client, with the rights of another user. */

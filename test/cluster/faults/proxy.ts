@@ -7,6 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { cluster } from '../../support/cluster.ts';
+import { KEEP_ALIVE } from '../../support/kube.ts';
 
 export interface Call {
   method: string;
@@ -39,7 +40,7 @@ export class ApiProxy {
   readonly calls: Call[] = [];
   /** Sees each request first, and may change its URL. */
   rule: Rule | undefined;
-  private readonly agent = new Agent({ keepAlive: true, ca: cluster.ca });
+  private readonly agent = new Agent({ ...KEEP_ALIVE, ca: cluster.ca });
   private readonly watches = new Map<ServerResponse, { upstream: IncomingMessage; url: URL }>();
   private readonly server = createServer(
     // With the API server's own key pair, the syncer trusts it as it is.
