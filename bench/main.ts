@@ -111,7 +111,10 @@ async function resultsOf(rig: Rig, other?: LocalCluster): Promise<Result[]> {
     await rig.untilCalm();
     const run = (): Promise<Result[]> => scenario(rig, main);
     // There, a death is one of the results.
-    results.push(...(await (scenario === hostileTenant ? run() : withoutDeaths(rig, name, run))));
+    const measured = await (scenario === hostileTenant ? run() : withoutDeaths(rig, name, run));
+    // At once, so that a later scenario's failure does not take these with it.
+    progress(`${name}:\n${tabulate(measured)}`);
+    results.push(...measured);
   }
   return results;
 }
