@@ -9,7 +9,7 @@ const DataMap = Type.Record(Type.String(), Type.Unsafe({ type: ['string', 'null'
 /** All that a rule can read of an object. The rest is dropped, since a review may wait long for the API server. */
 export interface ReviewedObject extends Pick<DataObject, 'data' | 'binaryData' | 'immutable'> {
   /** A mutator sees an object before `generateName` has given it a name. */
-  metadata: Partial<Pick<Metadata, 'name' | 'namespace' | 'labels' | 'annotations' | 'ownerReferences'>>;
+  metadata: Partial<Pick<Metadata, 'name' | 'namespace' | 'generation' | 'labels' | 'annotations' | 'ownerReferences'>>;
   spec?: unknown;
   /** Of a CR. */
   status?: { rollout?: { revision?: number; progress?: { settleFrom?: string } } };
@@ -22,6 +22,7 @@ const ReviewedObject = Type.Unsafe<ReviewedObject | null>({
       Type.Object({
         name: Type.String(),
         namespace: Type.String(),
+        generation: Type.Integer(),
         labels: TextMap,
         annotations: TextMap,
         ownerReferences: Type.Array(Type.Object({ uid: Type.String() })),
@@ -138,12 +139,12 @@ export function leadingNamespace(json: Buffer): string | undefined {
 }
 
 function trimObject({ metadata, data, binaryData, immutable, spec, status }: ReviewedObject): ReviewedObject {
-  const { name, namespace, labels, annotations, ownerReferences } = metadata;
+  const { name, namespace, generation, labels, annotations, ownerReferences } = metadata;
   // A mutator is sent a status that no schema has checked.
   const [revision, settleFrom] = [status?.rollout?.revision, status?.rollout?.progress?.settleFrom];
   const rollout = { revision, progress: { settleFrom: typeof settleFrom === 'string' ? settleFrom : undefined } };
   const kept = {
-    metadata: { name, namespace, labels, annotations, ownerReferences },
+    metadata: { name, namespace, generation, labels, annotations, ownerReferences },
     data,
     binaryData,
     immutable,

@@ -64,6 +64,14 @@ export const GENERATED = `${PREFIX}generated`;
 export const APPROVED = `${PREFIX}approved`;
 /** The user who set that. Only the webhook writes it. */
 export const APPROVED_BY = `${PREFIX}approved-by`;
+/** The revision that may go on without proof. */
+export const ACCEPTED = `${PREFIX}accepted`;
+/** The generation whose held-back deletions may go ahead. */
+export const ACCEPTED_DELETIONS = `${PREFIX}accepted-deletions`;
+/** The user who last set either of those two. Only the webhook writes it. */
+export const ACCEPTED_BY = `${PREFIX}accepted-by`;
+/** Each new value tries a failed revision again, or starts content that is kept waiting. */
+export const RETRY = `${PREFIX}retry`;
 /** The last revision that had a leaked value. */
 export const REVOKED = `${PREFIX}revoked`;
 

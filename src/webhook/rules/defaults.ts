@@ -1,17 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
+import { describeProblems } from '../../shared/api/interpret.ts';
 import { describeProblem } from '../../shared/api/schema.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { forbid, type Rule } from '../review.ts';
-import { approverPatch } from './approval.ts';
 import { onSpecChange } from './spec-change.ts';
+import { annotationPatch, forgedRecords } from './steering.ts';
 
 /** The mutator. It validates too, or the API server's schema check would answer first, and less helpfully. */
 export function defaultsRule(policy: Policy): Rule {
   return onSpecChange(policy, ({ request, changesSpec, spec, corrections }) => {
-    const ofApprover = approverPatch(request);
-    if (!Array.isArray(ofApprover)) return forbid(describeProblem(ofApprover));
+    const forged = forgedRecords(request);
+    if (forged.length > 0) return forbid(describeProblems(forged));
     const lacksDefaults = changesSpec && !isDeepStrictEqual(spec, request.object?.spec);
-    const patch = [...(lacksDefaults ? [{ op: 'replace', path: '/spec', value: spec }] : []), ...ofApprover];
+    const patch = [
+      ...(lacksDefaults ? [{ op: 'replace', path: '/spec', value: spec }] : []),
+      ...annotationPatch(
+        lacksDefaults && request.object ? { ...request, object: { ...request.object, spec } } : request,
+      ),
+    ];
     return {
       allowed: true,
       warnings: changesSpec ? corrections.map(describeProblem) : [],

@@ -6,7 +6,7 @@ import { kindNamed } from '../../shared/api/kinds/index.ts';
 import type { Problem } from '../../shared/api/schema.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { ALLOW, type Decision, type Request, type Rule } from '../review.ts';
-import { changesSteering } from './approval.ts';
+import { changesSteering } from './steering.ts';
 
 /** A request that changes a CR's spec or steers its rollout. The spec has passed validation. */
 export interface SpecChange {

@@ -10,7 +10,6 @@ import type { Policy } from '../../shared/settings.ts';
 import type { Authorizer } from '../access.ts';
 import { ALLOW, forbid, type Rule } from '../review.ts';
 import type { Guards } from '../settings.ts';
-import { approvalProblems } from './approval.ts';
 import { authorProblems } from './author.ts';
 import {
   maxTargetsProblems,
@@ -22,6 +21,7 @@ import { neededRights } from './needed-rights.ts';
 import { type ListSpecs, quotaProblems } from './quota.ts';
 import { findReach, type Reach } from './reach.ts';
 import { onSpecChange } from './spec-change.ts';
+import { steeringProblems } from './steering.ts';
 import { warningsAbout } from './warnings.ts';
 
 export interface SpecRuleContext {
@@ -57,13 +57,13 @@ export function specRule({ policy, guards, namespaces, authorize, listSpecs }: S
       );
     const rights = guards.authorizeAuthors && !isGenerating ? neededRights(intent, previous, namespaces) : [];
     const unauthorized = await authorProblems(authorize, request.userInfo, rights);
-    const ofApproval = approvalProblems(request, intent);
+    const ofSteering = steeringProblems(request, intent);
     if (!change.changesSpec) {
-      const refusals = [...unauthorized, ...ofApproval];
+      const refusals = [...unauthorized, ...ofSteering];
       return refusals.length > 0 ? forbid(describeProblems(refusals)) : ALLOW;
     }
     const problems = [
-      ...ofApproval,
+      ...ofSteering,
       ...unknownMetricProblems(intent, policy),
       ...strictSelectorProblems(intent, guards),
       ...sourceImmutabilityProblems(change, guards),
