@@ -120,6 +120,9 @@ const RolloutStatus = Type.Object(
     lastBatchTime: Type.Optional(time('When the latest batch was written.')),
     nextBatchTime: Type.Optional(time('When the present wait ends, if time alone ends it.')),
     awaitedWave: Type.Optional(words('The wave that waits for an approval.')),
+    newerContentWaits: Type.Optional(
+      Type.Boolean({ description: 'Set while newer content waits for this revision to end.' }),
+    ),
     failedWorkload: Type.Optional(words('Kind/namespace/name of the workload that failed the health gate.')),
     failure: Type.Optional(words('How it failed.')),
     revocation: Type.Optional(Revocation),

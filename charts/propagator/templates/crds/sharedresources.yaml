@@ -923,6 +923,9 @@ spec:
                     awaitedWave:
                       type: string
                       description: The wave that waits for an approval.
+                    newerContentWaits:
+                      type: boolean
+                      description: Set while newer content waits for this revision to end.
                     failedWorkload:
                       type: string
                       description: Kind/namespace/name of the workload that failed the health gate.
