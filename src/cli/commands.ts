@@ -7,6 +7,7 @@ import type { HoldOptions } from './hold.ts';
 import type { ClusterOptions } from './options.ts';
 import type { PlanOptions } from './plan/main.ts';
 import type { RevokeOptions } from './revoke/main.ts';
+import type { AcceptOptions } from './rollout/accept.ts';
 import type { FollowOptions } from './rollout/follow.ts';
 import type { PromoteOptions } from './rollout/promote.ts';
 import type { UndoOptions } from './rollout/undo.ts';
@@ -51,6 +52,18 @@ function addRollout(program: Command, run: Run): void {
     .option('--revision <number>', 'approve only if the rollout is of this revision')
     .action((words: string[], options: PromoteOptions) =>
       run(async (shell) => (await import('./rollout/promote.ts')).promote(shell, words, options)),
+    );
+  onCluster(rollout, 'accept', 'let the current revision go on without proof from the health gate')
+    .argument(...CR)
+    .option('--revision <number>', 'accept only if the rollout is of this revision')
+    .option('--deletions', 'accept the deletions that are held back, and not the revision')
+    .action((words: string[], options: AcceptOptions) =>
+      run(async (shell) => (await import('./rollout/accept.ts')).accept(shell, words, options)),
+    );
+  onCluster(rollout, 'retry', 'try a failed revision again, or start newer content that waits')
+    .argument(...CR)
+    .action((words: string[], options: ClusterOptions) =>
+      run(async (shell) => (await import('./rollout/retry.ts')).retry(shell, words, options)),
     );
   onCluster(rollout, 'undo', 'serve a stored revision instead of the source')
     .argument(...CR)

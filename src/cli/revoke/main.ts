@@ -4,7 +4,6 @@ import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import { REVOKED } from '../../shared/api/markers.ts';
 import { quote } from '../../shared/api/names.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { denialOf } from '../../shared/kube/api-error.ts';
 import { sleep } from '../../shared/time.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
@@ -12,6 +11,7 @@ import { parseResourceSubject, spell } from '../cluster/subject.ts';
 import { parseDuration } from '../duration.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
+import { annotate, newRetry } from '../rollout/annotate.ts';
 import { observeSources } from '../rollout/source.ts';
 import type { Shell } from '../shell.ts';
 import { conditionOf, controlsOf, describeKey, isObserved } from '../status/summary.ts';
@@ -55,6 +55,27 @@ function listRevisions(terminal: Terminal, { status }: CustomResource, { output 
   );
 }
 
+function newerContentWaits({ status }: CustomResource): boolean {
+  return status?.rollout?.newerContentWaits === true;
+}
+
+/** The new value gets a revision only once it starts. Gives the CR then, or as it is at the deadline. */
+async function startNewerContent(
+  cluster: Cluster,
+  kind: Kind,
+  waiting: CustomResource,
+  deadline: number,
+  refusal: string,
+): Promise<CustomResource> {
+  await annotate(cluster, kind, waiting, newRetry(), refusal);
+  let object = waiting;
+  while (newerContentWaits(object) && Date.now() < deadline) {
+    await sleep(POLL_MS);
+    object = await cluster.requireResource(kind, object.metadata.name);
+  }
+  return object;
+}
+
 /** Why the content that would go everywhere may not be the one that the user means. */
 async function whyNotNow(
   cluster: Cluster,
@@ -68,6 +89,8 @@ async function whyNotNow(
     conditionOf(object, 'Ready'),
     conditionOf(object, 'SourceFound'),
   ];
+  if (newerContentWaits(object))
+    return 'the syncer has not yet started the newer content, though it was asked to; check that one is running, and try again';
   const sources = await observeSources(cluster, kind, object, terminal);
   if (sources === 'unknown')
     return 'it cannot be told whether the syncer has seen the source; ask for the right to read that';
@@ -134,14 +157,15 @@ export async function revoke(
 
   // Run again, it only reports.
   if (revoked > (steeringOf(object.metadata.annotations).revoked ?? -1)) {
-    const refuse = (why: string): UsageError => new UsageError(`nothing is revoked for ${subject}: ${why}`);
-    const obstacle = await whyNotNow(cluster, kind, object, revoked, terminal);
-    if (obstacle) throw refuse(obstacle);
-    const metadata = { uid: object.metadata.uid, annotations: { [REVOKED]: String(revoked) } };
-    await cluster.client.patch(kind, object.metadata, 'merge', { metadata }).catch((error: unknown) => {
-      const denial = denialOf(error);
-      throw denial === undefined ? error : refuse(denial);
-    });
+    const refusal = `nothing is revoked for ${subject}`;
+    let current = object;
+    if (newerContentWaits(object)) {
+      terminal.note(`newer content waits for revision ${object.status?.rollout?.revision} to end; starting it now`);
+      current = await startNewerContent(cluster, kind, object, deadline, refusal);
+    }
+    const obstacle = await whyNotNow(cluster, kind, current, revoked, terminal);
+    if (obstacle) throw new UsageError(`${refusal}: ${obstacle}`);
+    await annotate(cluster, kind, object, { [REVOKED]: String(revoked) }, refusal);
   }
   // It is the one number that passes while the source still has the leaked value.
   if (revoked === 0)

@@ -1,35 +1,21 @@
 // `rollout promote`. It sets the annotation that approves one wave of one revision.
 import { approvalText, steeringOf } from '../../shared/api/approval.ts';
-import type { Wave } from '../../shared/api/intent.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { APPROVED } from '../../shared/api/markers.ts';
-import { quote } from '../../shared/api/names.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { denialOf } from '../../shared/kube/api-error.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { parseResourceSubject, spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
+import { controlsOf } from '../status/summary.ts';
 import { isApproved } from '../status/waiting.ts';
-import { describeWait, type Progress, progressOf } from './progress.ts';
-import { observeSources } from './source.ts';
+import { annotate, currentProgress, parseRevision } from './annotate.ts';
+import { describeWait, type Progress } from './progress.ts';
 
 export interface PromoteOptions extends ClusterOptions {
   wave?: string;
   revision?: string;
-}
-
-function parseRevision(text: string | undefined): number | undefined {
-  if (text === undefined) return undefined;
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new UsageError(`--revision must be a number from 1, not ${quote(text)}`);
-  return Number(text);
-}
-
-/** The API server has checked the types of these fields, even of a CR that the webhook never saw. */
-function wavesOf({ spec }: CustomResource): readonly Wave[] {
-  const { strategy }: { strategy?: { waves?: Wave[] } } = spec ?? {};
-  return strategy?.waves ?? [];
 }
 
 function nothingToApprove(progress: Progress): string {
@@ -47,11 +33,6 @@ function unseenApproval({ metadata, status }: CustomResource): string | undefine
     : undefined;
 }
 
-function explainDenial(error: unknown): never {
-  const denial = denialOf(error);
-  throw denial === undefined ? error : new UsageError(`the approval was refused: ${denial}`);
-}
-
 export async function promote(
   { env, terminal }: Shell,
   words: readonly string[],
@@ -61,10 +42,7 @@ export async function promote(
   const tested = parseRevision(options.revision);
   const cluster = new Cluster(options, env);
   const object = await cluster.requireResource(kind, name);
-  const progress = progressOf(kind, object, await observeSources(cluster, kind, object, terminal));
-  // The revision in such a status is about to be replaced, or is not the content that the user means.
-  if (progress.reason === 'NotObserved')
-    throw new UsageError(`nothing is approved, since ${progress.message}; try again`);
+  const progress = await currentProgress(cluster, kind, object, terminal, 'approved');
 
   const answer = (exit: Exit, outcome: string): Exit => {
     terminal.line(`${spell(kind.kind, name)} ${outcome}`);
@@ -81,7 +59,7 @@ export async function promote(
     return answer(EXIT.no, nothingToApprove(progress));
   if (isApproved(object, wave)) return answer(EXIT.ok, `is already approved for wave ${wave} of revision ${revision}`);
   if (phase === 'Complete') return answer(EXIT.no, nothingToApprove(progress));
-  if (wavesOf(object).some((each) => each.name === wave && !each.requireApproval))
+  if (controlsOf(object).strategy?.waves?.some((each) => each.name === wave && !each.requireApproval))
     throw new UsageError(`wave ${wave} needs no approval, since it does not have requireApproval`);
   const unseen = unseenApproval(object);
   if (unseen !== undefined)
@@ -91,6 +69,6 @@ export async function promote(
 
   // The webhook compares the revision with the status as it is then, so a newer one cannot slip in.
   const annotations = { [APPROVED]: approvalText({ revision, wave }) };
-  await cluster.client.patch(kind, object.metadata, 'merge', { metadata: { annotations } }).catch(explainDenial);
+  await annotate(cluster, kind, object, annotations, 'the approval was refused');
   return answer(EXIT.ok, `approved for wave ${wave} of revision ${revision}`);
 }

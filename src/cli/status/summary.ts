@@ -1,5 +1,6 @@
 // A CR as its status describes it.
 import { parseKey } from '../../shared/api/address.ts';
+import type { Wave } from '../../shared/api/intent.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import type { Condition, Phase } from '../../shared/api/status.ts';
 import { type Text, toned } from '../terminal/text.ts';
@@ -39,8 +40,20 @@ export function conditionOf({ status }: CustomResource, type: string): Condition
   return status?.conditions?.find((each) => each.type === type);
 }
 
+/** Whether the latest revision is halted, rolled back, or being rolled back. */
+export function hasFailedGate({ status }: CustomResource): boolean {
+  const { phase, progress } = status?.rollout ?? {};
+  return phase === 'Halted' || phase === 'RolledBack' || progress?.rollback === true;
+}
+
+interface Controls {
+  suspend?: boolean;
+  pinnedRevision?: number;
+  strategy?: { waves?: Wave[]; healthGate?: object };
+}
+
 /** The API server has checked the types of these fields, even of a CR that the webhook never saw. */
-export function controlsOf({ spec }: CustomResource): { suspend?: boolean; pinnedRevision?: number } {
+export function controlsOf({ spec }: CustomResource): Controls {
   return spec ?? {};
 }
 
