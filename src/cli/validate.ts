@@ -1,5 +1,6 @@
 import { interpret } from '../shared/api/interpret.ts';
 import type { Kind } from '../shared/api/kind.ts';
+import { ignoredPacing } from '../shared/api/kinds/strategy.ts';
 import { counted } from '../shared/api/names.ts';
 import type { Problem } from '../shared/api/schema.ts';
 import type { Policy } from '../shared/settings.ts';
@@ -46,7 +47,11 @@ function judgeSpec(manifest: Manifest, kind: Kind, rules: Rules): { problems: Pr
       ...maxTargetsProblems(intent, named, guards),
       ...unknownMetricProblems(intent, policy),
     ],
-    warnings: [...corrections, ...wideOpen.map((path) => ({ path, message: 'does not narrow the namespaces' }))],
+    warnings: [
+      ...corrections,
+      ...ignoredPacing(meaning.spec),
+      ...wideOpen.map((path) => ({ path, message: 'does not narrow the namespaces' })),
+    ],
   };
 }
 

@@ -3,7 +3,7 @@ import type { Policy } from '../settings.ts';
 import { type Address, keyOf } from './address.ts';
 import { type Agreeing, Consent, mayWriteIn, needsConsent } from './consent.ts';
 import { matchesAnyGlob, matchesGlob } from './glob.ts';
-import type { Intent } from './intent.ts';
+import type { Intent, Wave } from './intent.ts';
 import { ACCEPT_FROM, ACCEPT_PULL_SECRETS_FROM, ACCEPT_RESTARTS_FROM, EXCLUDE } from './markers.ts';
 import { matchesSelector } from './selector.ts';
 import { finish, type Steps } from './steps.ts';
@@ -69,6 +69,12 @@ export function pickedNames({ reach, sources, output }: Intent, namespace: Names
   if (names.length === 0 || !isPickable(namespace, policy) || matchesAnyGlob(reach.excluded, namespace.name)) return [];
   const beside = sources.filter((source) => source.kind === output.kind && source.namespace === namespace.name);
   return names.filter((name) => !beside.some((source) => source.name === name));
+}
+
+/** An index into the waves; their number for a namespace that matches none. */
+export function firstWaveOf(waves: readonly Wave[], namespace: Namespace | undefined): number {
+  const index = waves.findIndex(({ namespaceSelector }) => matchesSelector(namespaceSelector, namespace?.labels ?? {}));
+  return index < 0 ? waves.length : index;
 }
 
 export function picksNamespaces({ reach }: Intent): boolean {
@@ -194,11 +200,9 @@ export class TargetFinder {
   waveOf(namespace: Namespace | undefined): number {
     const { waves } = this.intent.strategy;
     if (waves.length === 0) return 0;
-    const index =
-      (namespace && this.waves.get(namespace)) ??
-      waves.findIndex(({ namespaceSelector }) => matchesSelector(namespaceSelector, namespace?.labels ?? {}));
+    const index = (namespace && this.waves.get(namespace)) ?? firstWaveOf(waves, namespace);
     if (namespace) this.waves.set(namespace, index);
-    return index < 0 ? waves.length : index;
+    return index;
   }
 }
 

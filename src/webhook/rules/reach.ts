@@ -3,7 +3,14 @@ import { mayWriteIn } from '../../shared/api/consent.ts';
 import { matchesGlob } from '../../shared/api/glob.ts';
 import type { Intent, TargetEntry } from '../../shared/api/intent.ts';
 import type { Steps } from '../../shared/api/steps.ts';
-import { type Namespaces, namedTargets, pickedIn, picksNamespaces, type Target } from '../../shared/api/targets.ts';
+import {
+  firstWaveOf,
+  type Namespaces,
+  namedTargets,
+  pickedIn,
+  picksNamespaces,
+  type Target,
+} from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
 
 export interface Count {
@@ -16,6 +23,8 @@ export interface Reach extends Count {
   dropped: Count;
   selectorMatches: boolean;
   idleGlobs: readonly TargetEntry[];
+  /** How many of the namespaces are in each wave and, last, in none. */
+  waveSizes: number[];
 }
 
 /** Gives a spec's targets one namespace at a time. */
@@ -52,17 +61,23 @@ export function* findReach(
   ]);
   const [wanted, stored] = specs.map((each) => targetsByNamespace(each, namespaces, policy));
   const selectorOnly = { ...intent, reach: { ...intent.reach, globs: [], matched: undefined } };
+  const { waves } = intent.strategy;
   const reach: Reach = {
     copies: 0,
     namespaces: [],
     dropped: { copies: 0, namespaces: [] },
     selectorMatches: false,
     idleGlobs: intent.reach.globs,
+    waveSizes: [...waves.map(() => 0), 0],
   };
   for (const name of names) {
     const [namespace, targets] = [namespaces.get(name), wanted?.(name) ?? new Map<string, Target>()];
     add(reach, name, targets.size);
-    if (targets.size > 0) reach.idleGlobs = reach.idleGlobs.filter((glob) => !matchesGlob(glob.namespace, name));
+    if (targets.size > 0) {
+      reach.idleGlobs = reach.idleGlobs.filter((glob) => !matchesGlob(glob.namespace, name));
+      const wave = firstWaveOf(waves, namespace);
+      reach.waveSizes[wave] = (reach.waveSizes[wave] ?? 0) + 1;
+    }
     reach.selectorMatches ||=
       namespace !== undefined && targets.size > 0 && pickedIn(selectorOnly, namespace, policy).length > 0;
     // A copy where the new spec lacks consent is released instead.

@@ -1,9 +1,11 @@
 // Things that are allowed and probably not meant. kubectl shows them; each should fit 120 characters.
 
 import { isGlob } from '../../shared/api/glob.ts';
-import { concernsWorkloads } from '../../shared/api/intent.ts';
+import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
+import { ignoredPacing } from '../../shared/api/kinds/strategy.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
 import { inheritsAnnotation, inheritsLabel } from '../../shared/api/other-tools.ts';
+import { describeProblem } from '../../shared/api/schema.ts';
 import { isAllowed, picksNamespaces } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { shortWarning } from '../review.ts';
@@ -13,11 +15,19 @@ import type { SpecChange } from './spec-change.ts';
 
 const MOST_WARNINGS = 10;
 
-function* findWarnings(
-  { intent }: SpecChange,
-  { dropped, selectorMatches, idleGlobs }: Reach,
-  policy: Policy,
-): Iterable<string> {
+function* batchWarnings({ strategy, reach }: Intent, { namespaces, waveSizes }: Reach): Iterable<string> {
+  // The webhook cannot see stubs, and any wave may have some.
+  if (reach.pulls) return;
+  for (const index of strategy.waves.keys())
+    if (waveSizes[index] === 0)
+      yield `spec.strategy.waves[${index}]: matches no target now, or only those of earlier waves; check the labels`;
+  const firstBatch = Math.min(strategy.batchSize, waveSizes.find((size) => size > 0) ?? 0);
+  if (strategy.gate && namespaces.length > 1 && firstBatch === namespaces.length)
+    yield 'spec.strategy.healthGate: the first batch is every target; add a canary wave, or use rolling with a smaller batchSize';
+}
+
+function* findWarnings({ intent, spec }: SpecChange, reach: Reach, policy: Policy): Iterable<string> {
+  const { dropped, selectorMatches, idleGlobs } = reach;
   if (intent.onRemoval === 'delete' && dropped.copies > 0)
     yield `this change deletes ${counted(dropped.copies, 'copy', 'copies')}, in ${listSome(dropped.namespaces.toSorted())}`;
   if (concernsWorkloads(intent.strategy) && !policy.workloadRestarts) {
@@ -44,6 +54,8 @@ function* findWarnings(
     if (!isAllowed(namespace, policy))
       yield `namespace ${namespace} is outside ALLOWED_NAMESPACES; ask for it to be added`;
   }
+  yield* ignoredPacing(spec).map(describeProblem);
+  yield* batchWarnings(intent, reach);
 }
 
 export function warningsAbout(...facts: Parameters<typeof findWarnings>): string[] {

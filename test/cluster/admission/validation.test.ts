@@ -166,6 +166,19 @@ describe('the fields of a guarded rollout', () => {
 });
 
 describe('warnings', () => {
+  it('tell of an empty wave, of ignored pacing, and of a gate without a canary', async () => {
+    await reconfigure('webhook', { WORKLOAD_RESTARTS: 'on' });
+    const [home, ...targets] = await namespaces(3);
+    const paced = (strategy: object) => share(secret(home, 'db'), targets, { strategy });
+    const waves = [{ name: 'canary', namespaceSelector: { matchLabels: { ring: 'nobody' } } }];
+    const warnings = await warningsOf(paced({ type: 'immediate', batchSize: 1, waves, healthGate: {} }));
+    expect(warnings.map((each) => each.split(':')[0])).to.deep.equal(
+      ['batchSize', 'waves[0]', 'healthGate'].map((field) => `spec.strategy.${field}`),
+    );
+    expect(await warningsOf(paced({ batchSize: 1, healthGate: {} }))).to.deep.equal([]);
+    expect((await dryRun(paced({ batchSize: 1 }))).spec.strategy.type).to.equal('rolling');
+  });
+
   it('come through kubectl with each correction of letter case, and the stored spec is right', async () => {
     const resource = sharedResource('default', unique('cr'), {
       source: { kind: 'secret', name: 'db' },

@@ -322,6 +322,16 @@ describe("a push by another replicator's annotations", () => {
     await untilData(copies[0], TWO);
   });
 
+  it('takes an acceptance and a retry, and keeps them when its spec is generated again', async () => {
+    const { source, resource } = await pushed('reflector', 1);
+    const annotations = { [`${P}accepted`]: '1', [`${P}accepted-deletions`]: '1', [`${P}retry`]: 'now' };
+    const steered = (await kube.patch(resource, { metadata: { annotations } })).metadata.annotations;
+    expect(steered).to.include(annotations).and.have.property(`${P}accepted-by`);
+    await kube.patch(source, { metadata: { annotations: { [`${P}strategy`]: '{"batchSize":2}' } } });
+    await eventually(async () => expect((await untilReady(resource)).spec.strategy.type).to.equal('rolling'));
+    expect((await kube.get(resource)).metadata.annotations).to.deep.equal(steered);
+  });
+
   it('shows in kubectl get propagator, status and trace', async () => {
     const { home, targets } = await pushed('kubed', 1);
     const [listed, status, trace] = await Promise.all([

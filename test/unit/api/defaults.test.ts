@@ -16,6 +16,21 @@ describe('defaults', () => {
       { strategy: { type: 'rolling', intervalSeconds: 0 } },
       { strategy: { type: 'rolling', batchSize: 7, intervalSeconds: 0 } },
     ],
+    [
+      'a batch size without a type, rolling',
+      { strategy: { batchSize: 2 } },
+      { strategy: { type: 'rolling', batchSize: 2, intervalSeconds: 1 } },
+    ],
+    [
+      'an interval of 0 without a type, rolling',
+      { strategy: { intervalSeconds: 0 } },
+      { strategy: { type: 'rolling', batchSize: 7, intervalSeconds: 0 } },
+    ],
+    [
+      'a batch size under immediate, still immediate',
+      { strategy: { type: 'immediate', batchSize: 2 } },
+      { strategy: { type: 'immediate', batchSize: 2 } },
+    ],
     ['immediate, no batch size', {}, { strategy: { type: 'immediate' } }],
     [
       'keys without a mode, selective',

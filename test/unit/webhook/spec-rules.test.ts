@@ -205,6 +205,43 @@ describe('warnings', () => {
     });
   }
 
+  const wave = (name, matchLabels) => ({ name, namespaceSelector: { matchLabels } });
+  const [teamA, nobody, everyone] = [wave('a', { team: 'a' }), wave('b', { team: 'b' }), wave('all', {})];
+  const gated = (strategy = {}) => ({ strategy: { healthGate: {}, ...strategy } });
+  const [WHOLE, EMPTY] = ['healthGate: the first batch is every target', 'matches no target now'];
+  for (const [condition, change, starts] of [
+    ['a wave with a target', { strategy: { waves: [teamA] } }, []],
+    ['a wave without', { strategy: { waves: [teamA, nobody] } }, [`waves[1]: ${EMPTY}`]],
+    ['a wave whose targets an earlier one takes', { strategy: { waves: [everyone, teamA] } }, [`waves[1]: ${EMPTY}`]],
+    [
+      'a wave of namespaces that are no targets',
+      { ...to('vault'), strategy: { waves: [teamA] } },
+      [`waves[0]: ${EMPTY}`],
+    ],
+    [
+      'pacing under immediate',
+      { strategy: { type: 'immediate', batchSize: 1, intervalSeconds: 0 } },
+      ['batchSize: has no effect', 'intervalSeconds: has no effect'],
+    ],
+    ['pacing without a type', { strategy: { batchSize: 1 } }, []],
+    ['a gate under immediate', { ...TEAM, ...gated() }, [WHOLE]],
+    ['a gate with a batch as large as the fleet', { ...TEAM, ...gated({ batchSize: 2 }) }, [WHOLE]],
+    ['a gate with a smaller batch', { ...TEAM, ...gated({ batchSize: 1 }) }, []],
+    ['a gate with a canary', { ...to('away', 'vault'), ...gated({ waves: [teamA] }) }, []],
+    ['a gate whose canary is the fleet', { ...TEAM, ...gated({ waves: [teamA] }) }, [WHOLE]],
+    ['a gate with an empty canary', { ...TEAM, ...gated({ waves: [nobody] }) }, [`waves[0]: ${EMPTY}`, WHOLE]],
+    ['a gate on one namespace', gated(), []],
+  ] as any[]) {
+    it(`${condition}, ${starts.length}`, async () => {
+      const { warnings } = await decideShared(change, undefined, { WORKLOAD_RESTARTS: 'on' });
+      expect(warnings).to.have.length(starts.length);
+      for (const [index, start] of starts.entries())
+        expect(warnings[index])
+          .to.include(`spec.strategy.${start}`)
+          .and.not.match(/\.\.\.$/);
+    });
+  }
+
   it('very many, the first ten', async () => {
     const globs = Array.from({ length: 50 }, (_, index) => `x${index}*`);
     expect((await decideShared(to(...globs))).warnings).to.have.length(10);

@@ -205,7 +205,7 @@ spec:
                       enum:
                         - immediate
                         - rolling
-                      description: immediate writes all targets at once; rolling writes them in batches. The default is immediate for a SharedResource and rolling for a ConfigPropagation.
+                      description: immediate writes all targets at once; rolling writes them in batches. The default is rolling, except for a SharedResource that has neither batchSize nor intervalSeconds.
                     batchSize:
                       type: integer
                       minimum: 1
@@ -279,20 +279,20 @@ spec:
                             description: How long to wait after this wave.
                           requireApproval:
                             type: boolean
-                            description: 'The wave waits until the CR has the annotation propagator.platform.dev/approved: "<revision>/<wave>", which "propagator rollout promote" sets.'
+                            description: 'This wave, even if it is empty, and all namespaces after it wait until the CR has the annotation propagator.platform.dev/approved: "<revision>/<wave>", which "propagator rollout promote" sets. A copy in this wave that a spec edit drops is deleted only after "propagator rollout accept --deletions".'
                     restartWorkloads:
                       type: boolean
                       description: Restarts the Deployments, StatefulSets and DaemonSets that use a changed key of a copy.
                     healthGate:
                       type: object
-                      description: Holds back the next batch until the workloads that use the change are healthy.
+                      description: Keeps a changed value in the canary until pods have run it and stayed healthy, and holds back each batch until the last has passed. If nothing can prove the value, the CR stalls with NoEvidence.
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
                         timeoutSeconds:
                           type: integer
                           minimum: 1
                           maximum: 31536000
-                          description: How long they may take. The default is 300.
+                          description: How long a workload may go without one more pod becoming ready on the new value, or may take to recover from a relapse. The default is 300.
                         onFailure:
                           type: string
                           enum:
@@ -303,9 +303,9 @@ spec:
                           type: integer
                           minimum: 0
                           maximum: 31536000
-                          description: How long they must then stay healthy, which does not count towards the timeout. The default is 120 for a workload that is not restarted, otherwise 60 with metrics, and otherwise 0.
+                          description: How long the pods on the new value must stay ready, which does not count towards the timeout. The default is 60 with metrics; otherwise 30 for a batch that proves a value, and 0 for later ones. For a workload that reloads, it starts KUBELET_SYNC_SECONDS after the write.
                         maxFailedNamespaces:
-                          description: So many namespaces, or such a percentage of the targets, may fail without stopping the rollout; never in the first wave, or before a workload has passed. The default is 0.
+                          description: So many namespaces, or such a percentage of the targets, may fail without stopping the rollout; never in the first wave, or before a workload has passed. A namespace that a revision broke counts until it recovers, whatever edits follow. The default is 0.
                           x-kubernetes-int-or-string: true
                         metrics:
                           type: array

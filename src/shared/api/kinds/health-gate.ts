@@ -13,31 +13,39 @@ const Metric = closed("A metric of the platform's, and the bounds that it must k
   max: Type.Optional(Type.Number({ description: 'A higher value fails the gate.' })),
 });
 
-export const HealthGateSpec = closed('Holds back the next batch until the workloads that use the change are healthy.', {
-  timeoutSeconds: Type.Optional(
-    Type.Integer({ minimum: 1, maximum: MOST_SECONDS, description: 'How long they may take. The default is 300.' }),
-  ),
-  onFailure: Type.Optional(
-    oneOf(
-      ['rollback', 'halt'],
-      'rollback returns every copy to the stable revision; halt only stops. The default is rollback for a ConfigMap, and halt for a Secret, whose old value may be revoked.',
+export const HealthGateSpec = closed(
+  'Keeps a changed value in the canary until pods have run it and stayed healthy, and holds back each batch until the last has passed. If nothing can prove the value, the CR stalls with NoEvidence.',
+  {
+    timeoutSeconds: Type.Optional(
+      Type.Integer({
+        minimum: 1,
+        maximum: MOST_SECONDS,
+        description:
+          'How long a workload may go without one more pod becoming ready on the new value, or may take to recover from a relapse. The default is 300.',
+      }),
     ),
-  ),
-  bakeSeconds: Type.Optional(
-    Type.Integer({
-      minimum: 0,
-      maximum: MOST_SECONDS,
-      description:
-        'How long they must then stay healthy, which does not count towards the timeout. The default is 120 for a workload that is not restarted, otherwise 60 with metrics, and otherwise 0.',
-    }),
-  ),
-  maxFailedNamespaces: Type.Optional(
-    countOrPercentage(
-      'So many namespaces, or such a percentage of the targets, may fail without stopping the rollout; never in the first wave, or before a workload has passed. The default is 0.',
+    onFailure: Type.Optional(
+      oneOf(
+        ['rollback', 'halt'],
+        'rollback returns every copy to the stable revision; halt only stops. The default is rollback for a ConfigMap, and halt for a Secret, whose old value may be revoked.',
+      ),
     ),
-  ),
-  metrics: Type.Optional(Type.Array(Metric, { maxItems: 8, description: 'Judged through the bake time.' })),
-});
+    bakeSeconds: Type.Optional(
+      Type.Integer({
+        minimum: 0,
+        maximum: MOST_SECONDS,
+        description:
+          'How long the pods on the new value must stay ready, which does not count towards the timeout. The default is 60 with metrics; otherwise 30 for a batch that proves a value, and 0 for later ones. For a workload that reloads, it starts KUBELET_SYNC_SECONDS after the write.',
+      }),
+    ),
+    maxFailedNamespaces: Type.Optional(
+      countOrPercentage(
+        'So many namespaces, or such a percentage of the targets, may fail without stopping the rollout; never in the first wave, or before a workload has passed. A namespace that a revision broke counts until it recovers, whatever edits follow. The default is 0.',
+      ),
+    ),
+    metrics: Type.Optional(Type.Array(Metric, { maxItems: 8, description: 'Judged through the bake time.' })),
+  },
+);
 type HealthGateSpec = Static<typeof HealthGateSpec>;
 
 export function* gateProblems({ metrics = [], bakeSeconds }: HealthGateSpec = {}): Iterable<Problem> {

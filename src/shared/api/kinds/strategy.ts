@@ -4,7 +4,7 @@ import type { Policy } from '../../settings.ts';
 import type { DataKind } from '../address.ts';
 import { CONTENT_RULES, DAYS, holdsRevisionsBack, type Intent, type Strategy } from '../intent.ts';
 import { quote } from '../names.ts';
-import { closed, oneOf, type Problem, text } from '../schema.ts';
+import { closed, isRecord, oneOf, type Problem, text } from '../schema.ts';
 import { Selector, selectorProblems } from '../selector.ts';
 import { MOST_SECONDS } from './common.ts';
 import { gateOf, gateProblems, gateWithDefaults, HealthGateSpec } from './health-gate.ts';
@@ -12,6 +12,8 @@ import { gateOf, gateProblems, gateWithDefaults, HealthGateSpec } from './health
 const DEFAULT_INTERVAL_SECONDS = 1;
 const DEFAULT_GUARDED_HISTORY = 3;
 const MOST_INT32 = 2 ** 31 - 1;
+/** Only a rolling strategy reads these. */
+const PACING_FIELDS = ['batchSize', 'intervalSeconds'] as const;
 
 const Wave = closed('A group of namespaces that is finished before the next begins.', {
   name: text('wave-name', 'Shown in the status and in events.'),
@@ -22,7 +24,7 @@ const Wave = closed('A group of namespaces that is finished before the next begi
   requireApproval: Type.Optional(
     Type.Boolean({
       description:
-        'The wave waits until the CR has the annotation propagator.platform.dev/approved: "<revision>/<wave>", which "propagator rollout promote" sets.',
+        'This wave, even if it is empty, and all namespaces after it wait until the CR has the annotation propagator.platform.dev/approved: "<revision>/<wave>", which "propagator rollout promote" sets. A copy in this wave that a spec edit drops is deleted only after "propagator rollout accept --deletions".',
     }),
   ),
 });
@@ -52,7 +54,7 @@ const StrategySpec = closed('How a change spreads over the targets.', {
   type: Type.Optional(
     oneOf(
       ['immediate', 'rolling'],
-      'immediate writes all targets at once; rolling writes them in batches. The default is immediate for a SharedResource and rolling for a ConfigPropagation.',
+      'immediate writes all targets at once; rolling writes them in batches. The default is rolling, except for a SharedResource that has neither batchSize nor intervalSeconds.',
     ),
   ),
   batchSize: Type.Optional(
@@ -175,12 +177,23 @@ export function* rolloutProblems(spec: RolloutSpec): Iterable<Problem> {
   }
 }
 
+/** The fields of a valid spec, of any kind, that its strategy ignores. */
+export function ignoredPacing(spec: unknown): Problem[] {
+  const strategy = isRecord(spec) ? spec.strategy : undefined;
+  if (!isRecord(strategy) || strategy.type !== 'immediate') return [];
+  return PACING_FIELDS.filter((field) => strategy[field] !== undefined).map((field) => ({
+    path: `spec.strategy.${field}`,
+    message: 'has no effect while type is immediate; set type to rolling, or remove it',
+  }));
+}
+
 export function strategyWithDefaults(
   strategy: StrategySpec | undefined,
   defaultType: StrategyType,
   policy: Policy,
 ): StrategySpec {
-  const type = strategy?.type ?? defaultType;
+  const isPaced = PACING_FIELDS.some((field) => strategy?.[field] !== undefined);
+  const type = strategy?.type ?? (isPaced ? 'rolling' : defaultType);
   return {
     ...(type === 'rolling' && { batchSize: policy.batchSize, intervalSeconds: DEFAULT_INTERVAL_SECONDS }),
     ...strategy,
