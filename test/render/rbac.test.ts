@@ -64,6 +64,17 @@ describe('RBAC', () => {
     expect(reach(render({ workloadRestarts: true }), 'syncer', 'patch', 'deployments')).to.deep.equal(['cluster']);
   });
 
+  it('lets the syncer list consumers, and no more, wherever it has rights on workloads', () => {
+    const [without, everywhere] = [render(), render({ workloadRestarts: true })];
+    const confined = render({ workloadRestarts: true, allowedNamespaces: ['a'] });
+    for (const resource of ['pods', 'replicasets', 'jobs', 'cronjobs']) {
+      const places = [without, everywhere, confined].map((chart) => reach(chart, 'syncer', 'list', resource));
+      expect(places, resource).to.deep.equal([[], ['cluster'], ['a']]);
+      for (const verb of ['get', 'watch', 'create', 'update', 'patch', 'delete'])
+        expect(reach(everywhere, 'syncer', verb, resource), `${verb} ${resource}`).to.be.empty;
+    }
+  });
+
   it('holds the syncer to allowedNamespaces', () => {
     const chart = render({ allowedNamespaces: ['a', '123'], workloadRestarts: true });
     expect(reach(chart, 'syncer', 'list', 'secrets')).to.have.members(['a', '123', NAMESPACE]);
