@@ -34,6 +34,8 @@ excludedNamespaces: [kube-system, kube-public, kube-node-lease]
 allowedNamespaces: []
 # WORKLOAD_RESTARTS: let the syncer restart Deployments, StatefulSets and DaemonSets, for guarded rollouts.
 workloadRestarts: false
+# KUBELET_SYNC_SECONDS: how long the kubelet may take to update a volume. A workload that reloads bakes only after that.
+kubeletSyncSeconds: 90
 # INJECT_PULL_SECRETS: let the webhook add pull secrets to new pods, for SharedResources with imagePullSecret.
 injectPullSecrets: false
 # LOG_LEVEL
@@ -53,6 +55,10 @@ prometheus:
   token:
     secretName: ""
     key: token
+  # PROMETHEUS_HEADERS_FILE: a JSON map of headers to send, such as a tenant's, from a Secret there.
+  headers:
+    secretName: ""
+    key: headers.json
   # PROMETHEUS_CA_FILE: the authorities to trust, from a Secret or a ConfigMap there. Neither means the public ones.
   ca:
     secretName: ""

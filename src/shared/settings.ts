@@ -2,6 +2,7 @@ import { TOOLS, type Tool } from './api/generated.ts';
 import { FORMATS, NAMESPACE_GLOB, NAMESPACE_NAME } from './api/names.ts';
 import type { Environment } from './environment.ts';
 import { INSTALLATION } from './installation.ts';
+import { rangeSecondsOf } from './promql.ts';
 
 /** The platform team's rules that the webhook and the syncer must see alike. */
 export interface Policy {
@@ -23,6 +24,10 @@ export interface Policy {
   compatSourceNamespaces: readonly string[];
   /** The metrics that a health gate can name. Unset only on the command line, when it cannot tell. */
   metricNames: readonly string[] | undefined;
+  /** By metric name, how far back its query looks. Empty where the queries are unknown. */
+  metricRangeSeconds: Readonly<Record<string, number>>;
+  /** How long the kubelet may take to update a mounted Secret or ConfigMap. */
+  kubeletSyncSeconds: number;
 }
 
 /** PromQL by name. */
@@ -32,6 +37,7 @@ export function readMetricQueries(env: Environment): Map<string, string> {
 
 export function readPolicy(env: Environment): Policy {
   const tools = env.list('COMPAT_ANNOTATIONS', new RegExp(`^(${TOOLS.join('|')})$`), TOOLS.join(', '));
+  const queries = readMetricQueries(env);
   return {
     productNamespace: env.text('POD_NAMESPACE') ?? INSTALLATION.defaultNamespace,
     batchSize: env.integer('BATCH_SIZE', 1) ?? 5,
@@ -47,7 +53,9 @@ export function readPolicy(env: Environment): Policy {
     injectPullSecrets: env.flag('INJECT_PULL_SECRETS') ?? false,
     compatTools: TOOLS.filter((tool) => tools?.includes(tool)),
     compatSourceNamespaces: env.list('COMPAT_SOURCE_NAMESPACES', NAMESPACE_GLOB, 'namespace names or globs') ?? [],
-    metricNames: [...readMetricQueries(env).keys()],
+    metricNames: [...queries.keys()],
+    metricRangeSeconds: Object.fromEntries([...queries].map(([name, query]) => [name, rangeSecondsOf(query)])),
+    kubeletSyncSeconds: env.integer('KUBELET_SYNC_SECONDS', 0) ?? 90,
   };
 }
 

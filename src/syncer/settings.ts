@@ -13,6 +13,7 @@ import {
 } from '../shared/settings.ts';
 import type { Backoff } from '../shared/time.ts';
 import type { PrometheusSettings } from './observe/prometheus.ts';
+import { parseHeaders } from './observe/prometheus-headers.ts';
 
 export interface SyncerSettings extends ProcessSettings {
   policy: Policy;
@@ -44,7 +45,9 @@ function readPrometheus(env: Environment): PrometheusSettings | undefined {
   if (!/^https?:\/\//i.test(text) || !URL.canParse(text))
     throw new UsageError('PROMETHEUS_URL must be an http or https URL, such as http://prometheus.monitoring:9090');
   const [tokenFile, caFile] = ['PROMETHEUS_TOKEN_FILE', 'PROMETHEUS_CA_FILE'].map((name) => readableFile(env, name));
-  return { url: new URL(text), tokenFile, caFile, queries };
+  const headersFile = readableFile(env, 'PROMETHEUS_HEADERS_FILE');
+  if (headersFile !== undefined) parseHeaders(readFileSync(headersFile, 'utf8'), tokenFile !== undefined);
+  return { url: new URL(text), tokenFile, caFile, headersFile, queries };
 }
 
 export function readSyncerSettings(env: Environment): SyncerSettings {

@@ -12,6 +12,7 @@ export const EVERYTHING = {
   prometheus: {
     url: 'https://prometheus.monitoring:9091',
     token: { secretName: 'reader' },
+    headers: { secretName: 'tenant' },
     ca: { configMapName: 'authorities' },
     queries: { errors: 'errors' },
   },

@@ -58,6 +58,12 @@ describe('the values for Prometheus', () => {
     for (const other of ['webhook', 'uninstall']) expect(JSON.stringify(chart.pod(other))).to.not.match(/prometheus/i);
   });
 
+  it('mount the headers in the syncer alone', () => {
+    const chart = render({ prometheus: { url, headers: { secretName: 'tenant', key: null } } });
+    expect(sourceOf(chart, 'PROMETHEUS_HEADERS_FILE')).to.equal('Secret tenant headers.json');
+    expect(JSON.stringify(chart.pod('webhook'))).to.not.match(/prometheus/i);
+  });
+
   it('take the CA from a ConfigMap too', () => {
     const chart = render({ prometheus: { url, ca: { configMapName: 'trust', key: 'bundle.pem' } } });
     expect(sourceOf(chart, 'PROMETHEUS_CA_FILE')).to.equal('ConfigMap trust bundle.pem');
@@ -67,6 +73,7 @@ describe('the values for Prometheus', () => {
   for (const [problem, prometheus, named] of [
     ['queries and no URL', { queries: { errors: 'up' } }, 'need prometheus.url'],
     ['a token and no URL', { token: { secretName: 'reader' } }, 'need prometheus.url'],
+    ['headers and no URL', { headers: { secretName: 'tenant' } }, 'need prometheus.url'],
     ['a URL without a scheme', { url: 'prometheus:9090' }, 'url'],
     ['two sources for the CA', { url, ca: { secretName: 'a', configMapName: 'b' } }, 'not both'],
     ['a name that no CR could use', { url, queries: { 'error rate': 'up' } }, 'error rate'],

@@ -32,6 +32,7 @@ describe('values', () => {
         excludedNamespaces: ['kube-*', 'vault'],
         allowedNamespaces: ['a', '123'],
         workloadRestarts: true,
+        kubeletSyncSeconds: 0,
         logLevel: 'debug',
         certificates: { selfManaged: { lifetimeSeconds: 2_000_000, caLifetimeSeconds: 2_000_000_000 } },
         webhook: { port: 10_260, probePort: 10_261, shutdownDelaySeconds: 9 },
@@ -47,6 +48,7 @@ describe('values', () => {
         allowedNamespaces: ['a', '123'],
         requireConsent: true,
         workloadRestarts: true,
+        kubeletSyncSeconds: 0,
       });
     expect(webhook).to.deep.include({
       logLevel: 'debug',
@@ -73,6 +75,7 @@ describe('values', () => {
   for (const [problem, values, named] of [
     ['a misspelt guard', { guards: { strictSelectors: true } }, 'strictSelectors'],
     ['a guard given as text', { guards: { protectCopies: 'false' } }, 'protectCopies'],
+    ['a negative time for the kubelet', { kubeletSyncSeconds: -1 }, 'kubeletSyncSeconds'],
     ['a batch of 0', { batchSize: 0 }, 'batchSize'],
     ['a glob among the allowed namespaces', { allowedNamespaces: ['team-*'] }, 'allowedNamespaces'],
     ['no excluded namespaces, which would mean the default ones', { excludedNamespaces: [] }, 'excludedNamespaces'],

@@ -19,6 +19,7 @@ after SIGTERM).
   "REQUIRE_CONSENT" $values.guards.requireConsent
   "MAX_COPIES_PER_NAMESPACE" $values.guards.maxCopiesPerNamespace
   "WORKLOAD_RESTARTS" $values.workloadRestarts
+  "KUBELET_SYNC_SECONDS" $values.kubeletSyncSeconds
   "METRIC_QUERIES" (empty $queries | ternary "" (toRawJson $queries))
   "LOG_LEVEL" $values.logLevel
   "PROBE_PORT" $own.probePort -}}

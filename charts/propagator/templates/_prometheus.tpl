@@ -1,7 +1,7 @@
 {{/* The `prometheus` values as JSON, with their defaults: `helm upgrade --reuse-values` can bring values that lack them. */}}
 {{- define "propagator.prometheus" -}}
 {{- $given := .Values.prometheus | default dict | deepCopy }}
-{{- $prometheus := merge $given (dict "url" "" "token" (dict "key" "token") "ca" (dict "key" "ca.crt")) }}
+{{- $prometheus := merge $given (dict "url" "" "token" (dict "key" "token") "headers" (dict "key" "headers.json") "ca" (dict "key" "ca.crt")) }}
 {{- /* Helm leaves in a null that was set to remove a query. */}}
 {{- $queries := dict }}
 {{- range $name, $query := $prometheus.queries }}
@@ -9,8 +9,8 @@
 {{- $_ := set $queries $name $query }}
 {{- end }}
 {{- end }}
-{{- if and (not $prometheus.url) (or $queries $prometheus.token.secretName $prometheus.ca.secretName $prometheus.ca.configMapName) }}
-{{- fail "prometheus.queries, prometheus.token and prometheus.ca need prometheus.url; set it, or remove them" }}
+{{- if and (not $prometheus.url) (or $queries $prometheus.token.secretName $prometheus.headers.secretName $prometheus.ca.secretName $prometheus.ca.configMapName) }}
+{{- fail "prometheus.queries, prometheus.token, prometheus.headers and prometheus.ca need prometheus.url; set it, or remove them" }}
 {{- end }}
 {{- if and $prometheus.ca.secretName $prometheus.ca.configMapName }}
 {{- fail "set prometheus.ca.secretName or prometheus.ca.configMapName, not both" }}

@@ -9,11 +9,13 @@ import type { MetricQuery, Sample } from '../../core/index.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { BodyTooLarge, readBody } from '../../shared/http.ts';
 import type { Logger } from '../../shared/logging.ts';
+import { parseHeaders, type QueryHeaders, withoutValues } from './prometheus-headers.ts';
 
 export interface PrometheusSettings {
   url: URL;
   tokenFile: string | undefined;
   caFile: string | undefined;
+  headersFile: string | undefined;
   /** PromQL by name. */
   queries: ReadonlyMap<string, string>;
 }
@@ -31,6 +33,8 @@ const Point = Type.Tuple([Type.Number(), Type.String()]);
 const Reply = Type.Object({
   status: Type.Literal('success'),
   warnings: Type.Optional(Type.Union([Type.Array(Type.String()), Type.Null()])),
+  /** VictoriaMetrics says this in place of a warning. */
+  isPartial: Type.Optional(Type.Union([Type.Boolean(), Type.Null()])),
   data: Type.Union([
     Type.Object({ resultType: Type.Literal('scalar'), result: Point }),
     // A native histogram has no `value`.
@@ -41,8 +45,8 @@ const Reply = Type.Object({
   ]),
 });
 
-function excerptOf(text: string): string {
-  return text.slice(0, 300);
+function excerptOf(text: string, headers: QueryHeaders): string {
+  return withoutValues(text, headers).slice(0, 300);
 }
 
 function numberOf(text: string = 'NaN'): number {
@@ -93,13 +97,15 @@ export class Prometheus {
       // A namespace's name has no character that means anything in a PromQL string or regular expression.
       const query = this.settings.queries.get(name)?.replaceAll('${namespace}', namespace);
       if (query === undefined) return { lack: 'is not in METRIC_QUERIES' };
-      const response = await this.send(query, signal);
-      const reply = this.read(response.statusCode, (await readBody(response, MOST_BYTES)).toString());
+      const headers = await this.readHeaders();
+      const response = await this.send(query, headers, signal);
+      const reply = this.read(response.statusCode, (await readBody(response, MOST_BYTES)).toString(), headers);
+      // What is left of a ratio when a store is down can be too high or too low, so it may neither pass nor fail a gate.
       const warning = reply.warnings?.find((each) => !each.startsWith(MERE_HINT));
-      if (warning === undefined) return answerTo(reply);
-      // A store that could not be read is only a warning, and the series that would fail the gate may be in it.
-      this.log.warn({ metric: name, namespace, warning: excerptOf(warning) }, 'a metric may be incomplete');
-      return { ...answerTo(reply), lack: 'may be incomplete: Prometheus gave a warning' };
+      if (warning !== undefined)
+        throw new NoAnswer('has no answer: Prometheus gave a warning', excerptOf(warning, headers));
+      if (reply.isPartial) throw new NoAnswer('has no answer: the result is partial', 'the reply has isPartial: true');
+      return answerTo(reply);
     } catch (error) {
       this.log.warn({ metric: name, namespace, error: messageOf(error) }, 'a metric could not be read');
       if (error instanceof NoAnswer) return { lack: error.lack };
@@ -110,18 +116,26 @@ export class Prometheus {
     }
   }
 
-  /** The files are read each time, since both are renewed in place. A redirect is not followed. */
-  private async send(query: string, signal: AbortSignal): Promise<IncomingMessage> {
-    const { url, tokenFile, caFile } = this.settings;
+  /** The files are read for each query, since they are renewed in place. */
+  private async readHeaders(): Promise<QueryHeaders> {
+    const { tokenFile, headersFile } = this.settings;
     const token = tokenFile && (await readCredential(tokenFile, 'PROMETHEUS_TOKEN_FILE')).trim();
+    const text = headersFile === undefined ? '{}' : await readCredential(headersFile, 'PROMETHEUS_HEADERS_FILE');
+    try {
+      return { ...parseHeaders(text, tokenFile !== undefined), ...(token && { Authorization: `Bearer ${token}` }) };
+    } catch (error) {
+      throw new NoAnswer('has no answer: PROMETHEUS_HEADERS_FILE is not valid', messageOf(error));
+    }
+  }
+
+  /** The CA file too is read each time. A redirect is not followed. */
+  private async send(query: string, headers: QueryHeaders, signal: AbortSignal): Promise<IncomingMessage> {
+    const { url, caFile } = this.settings;
     const endpoint = new URL(url);
     endpoint.pathname = `${url.pathname.replace(/\/+$/, '')}/api/v1/query`;
     const request = (url.protocol === 'https:' ? tlsRequest : plainRequest)(endpoint, {
       method: 'POST',
-      headers: {
-        'Content-Type': 'application/x-www-form-urlencoded',
-        ...(token && { Authorization: `Bearer ${token}` }),
-      },
+      headers: { ...headers, 'Content-Type': 'application/x-www-form-urlencoded' },
       ...(caFile && { ca: await readCredential(caFile, 'PROMETHEUS_CA_FILE'), allowPartialTrustChain: true }),
       signal,
     });
@@ -131,16 +145,16 @@ export class Prometheus {
     return response;
   }
 
-  private read(status: number | undefined, text: string): Static<typeof Reply> {
-    const excerpt = excerptOf(text);
-    if (status !== 200) throw new NoAnswer(`has no answer: Prometheus replied with HTTP ${status}`, excerpt);
+  private read(status: number | undefined, text: string, headers: QueryHeaders): Static<typeof Reply> {
+    const failure = (lack: string): NoAnswer => new NoAnswer(lack, excerptOf(text, headers));
+    if (status !== 200) throw failure(`has no answer: Prometheus replied with HTTP ${status}`);
     let reply: unknown;
     try {
       reply = JSON.parse(text);
     } catch {
-      throw new NoAnswer('has no answer: the reply is not JSON', excerpt);
+      throw failure('has no answer: the reply is not JSON');
     }
     if (this.isReply(reply)) return reply;
-    throw new NoAnswer('is neither a number nor an instant vector', excerpt);
+    throw failure('is neither a number nor an instant vector');
   }
 }

@@ -107,12 +107,48 @@ describe('Prometheus', () => {
       expect(paths).to.deep.equal(['/api/v1/query']);
     });
 
-    it('keeps the numbers of an answer with a warning, which may fail a gate and cannot pass one', async () => {
+    it('takes no number from an answer with a warning, or from a partial one', async () => {
       expect(await answerTo(two({ warnings: ['store private-1 is down'] }))).to.deep.equal({
-        range: TWO.range,
-        lack: 'may be incomplete: Prometheus gave a warning',
+        lack: 'has no answer: Prometheus gave a warning',
       });
       expect(logged).to.include('store private-1 is down');
+      expect(await answerTo(two({ isPartial: true }))).to.deep.equal({ lack: 'has no answer: the result is partial' });
+      expect(await answerTo(two({ isPartial: false }))).to.deep.equal(TWO);
+    });
+
+    it('sends the headers that the file holds now, and nothing once that is broken or gone', async () => {
+      const seen = [];
+      const url = await serve(({ headers }, response) => {
+        seen.push(`${String(headers['x-scope-orgid'])} ${headers.authorization}`);
+        response.end(two());
+      });
+      const ask = clientOf(url, {
+        PROMETHEUS_HEADERS_FILE: write('headers', '{"X-Scope-OrgID": "first"}'),
+        PROMETHEUS_TOKEN_FILE: write('token', 'token'),
+      });
+      expect(await ask()).to.deep.equal(TWO);
+      write('headers', '{"X-Scope-OrgID": "second"}');
+      await ask();
+      write('headers', '{"X-Scope-OrgID": hunter2}');
+      expect(await ask()).to.deep.equal({ lack: 'has no answer: PROMETHEUS_HEADERS_FILE is not valid' });
+      rmSync(join(folder, 'headers'));
+      expect(await ask()).to.deep.equal({ lack: 'has no answer: PROMETHEUS_HEADERS_FILE cannot be read' });
+      expect(seen).to.deep.equal(['first Bearer token', 'second Bearer token']);
+      expect(logged).to.include('must hold a JSON map').and.to.not.include('hunter2');
+    });
+
+    it('logs no value of a header that the server quotes', async () => {
+      const PROMETHEUS_HEADERS_FILE = write('headers', '{"Authorization": "Basic hunter2"}');
+      for (const [status, body] of [
+        [401, 'unknown key hunter2'],
+        [200, two({ warnings: ['unknown key hunter2'] })],
+      ] as const) {
+        logged = '';
+        await clientOf(await serve((_, response) => response.writeHead(status).end(body)), {
+          PROMETHEUS_HEADERS_FILE,
+        })();
+        expect(logged).to.include('unknown key').and.to.not.include('hunter2');
+      }
     });
 
     it('ignores hints, and an empty list of warnings', async () => {
@@ -188,7 +224,25 @@ describe('Prometheus', () => {
       });
     }
 
-    for (const name of ['PROMETHEUS_TOKEN_FILE', 'PROMETHEUS_CA_FILE']) {
+    for (const [what, text, message] of [
+      ['are not JSON', 'X-Key: hunter2', 'must hold a JSON map'],
+      ['are a list', '["hunter2"]', 'must hold a JSON map'],
+      ['have a whole line as a name', '{"X-Key: hunter2": ""}', 'no header name in entry 1'],
+      ['have a value that is not text', '{"X-Key": ["hunter2"]}', 'X-Key that is not text'],
+      ['have a line break', '{"X-Key": "hunter2\\n"}', 'line break'],
+      ['would garble the query', '{"content-TYPE": "hunter2"}', 'the syncer decides'],
+      ['compete with the token', '{"authorization": "hunter2"}', 'PROMETHEUS_TOKEN_FILE sets too'],
+    ]) {
+      it(`refuses headers that ${what}, without quoting a value`, () => {
+        const files = { PROMETHEUS_HEADERS_FILE: write('headers', text), PROMETHEUS_TOKEN_FILE: write('token', 'x') };
+        expect(() => settingsOf({ PROMETHEUS_URL, ...files }))
+          .to.throw(UsageError, message)
+          .with.property('message')
+          .that.matches(/^PROMETHEUS_HEADERS_FILE (?!.*hunter2)/);
+      });
+    }
+
+    for (const name of ['PROMETHEUS_TOKEN_FILE', 'PROMETHEUS_HEADERS_FILE', 'PROMETHEUS_CA_FILE']) {
       it(`refuses a ${name} that is missing`, () => {
         expect(() => settingsOf({ PROMETHEUS_URL, [name]: join(folder, 'missing') })).to.throw(
           `${name} cannot be read`,

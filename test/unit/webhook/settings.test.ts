@@ -13,6 +13,8 @@ describe("the webhook's variables", () => {
     });
     expect(policy).to.deep.include({
       batchSize: 5,
+      kubeletSyncSeconds: 90,
+      metricRangeSeconds: {},
       requireConsent: false,
       excludedNamespaces: ['kube-system', 'kube-public', 'kube-node-lease'],
     });
@@ -38,6 +40,7 @@ describe("the webhook's variables", () => {
 
   for (const [variable, values] of Object.entries({
     BATCH_SIZE: ['0', '-1', '1.5', '1e3', '0x10', '5 namespaces', '2147483648'],
+    KUBELET_SYNC_SECONDS: ['-1', '90s'],
     MAX_TARGETS: ['0', 'none'],
     EXCLUDED_NAMESPACES: [',', 'a b', 'kube-.*'],
     CERT_LIFETIME_SECONDS: ['1', '90d'],

@@ -21,6 +21,13 @@
 {{- $_ = set $env "PROMETHEUS_TOKEN_FILE" "/prometheus-token/token" }}
 {{- end }}
 {{- end }}
+{{- with $prometheus.headers }}
+{{- if .secretName }}
+{{- $items := list (dict "key" .key "path" "headers.json") }}
+{{- $_ := set $volumes "prometheus-headers" (dict "secret" (dict "secretName" .secretName "items" $items)) }}
+{{- $_ = set $env "PROMETHEUS_HEADERS_FILE" "/prometheus-headers/headers.json" }}
+{{- end }}
+{{- end }}
 {{- with $prometheus.ca }}
 {{- if or .secretName .configMapName }}
 {{- $items := list (dict "key" .key "path" "ca.crt") }}
