@@ -1,4 +1,4 @@
-// What release 0.1.0 stores in users' clusters. Every expected value here came from that release. If a test fails, an
+// What commit 6735df7 stores in users' clusters. Every expected value here came from that release. If a test fails, an
 // upgrade would rewrite copies, restart workloads or retry failed revisions: mend the code, and leave the value.
 import { expect } from 'chai';
 import { contentOf, fieldsOf } from '../../src/core/content/content.ts';

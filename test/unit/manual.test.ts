@@ -18,7 +18,7 @@ const anchorsOf = (path) =>
   );
 
 describe('the manual', () => {
-  const pages = ['README.md', 'CONTRIBUTING.md', 'certs/README.md', ...filesUnder('docs', '.md')];
+  const pages = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', 'certs/README.md', ...filesUnder('docs', '.md')];
 
   it('has no broken link', () => {
     const broken = pages.flatMap((page) =>
