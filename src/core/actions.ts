@@ -1,17 +1,18 @@
 // What a decision asks for. Nothing here is left to judge: the syncer carries it out as it stands.
 
+import type { Intent } from '../shared/api/intent.ts';
 import type { Known } from './compose/retention.ts';
 import type { Revision } from './content/revision.ts';
-import { FAILURE_KEY, isDue, requestFailureAt } from './failures.ts';
+import { FAILURE_KEY, isDue } from './failures.ts';
+import type { Restart } from './gate/restarts.ts';
 import type { MetadataUpdate } from './metadata-updates.ts';
-import { type Change, isRemoval, isWrite } from './plan/verdict.ts';
-import { waveName } from './rollout/batches.ts';
-import type { RevisionDeletion } from './rollout/history.ts';
-import type { Inputs } from './rollout/inputs.ts';
-import type { Step } from './rollout/next-batch.ts';
-import { affectedBy, type Restart, withPendingRestarts } from './rollout/restarts.ts';
-import type { Changes } from './rollout/revision-for.ts';
-import { isOnTrial, workloadsAwaitingCopy } from './rollout/state.ts';
+import type { Planned } from './plan/progress.ts';
+import { type Change, isRemoval } from './plan/verdict.ts';
+
+export interface RevisionDeletion {
+  id: string;
+  revision: number;
+}
 
 /** Changes that are made side by side, and reported by one event. */
 export interface Delivery {
@@ -21,8 +22,6 @@ export interface Delivery {
   revision: number;
   changes: Change[];
   wave?: string | undefined;
-  /** Set for a batch under a gate that has no workload to judge. */
-  isUnjudged?: boolean;
 }
 
 /** In the order in which they are carried out. */
@@ -53,52 +52,16 @@ export function hasActions(actions: Actions): boolean {
   return touchesTargets(actions) || retain !== undefined || storeRevisions.length + deleteRevisions.length > 0;
 }
 
-type Permits = Pick<Inputs, 'intent' | 'failures' | 'now'>;
-
 /** Only a withdrawn consent and a revocation override `suspend`. */
-export function isAllowed(change: Change, { intent }: Pick<Inputs, 'intent'>): boolean {
+export function isAllowed(change: Change, intent: Intent): boolean {
   return !intent.suspended || (isRemoval(change) ? change.cause === 'ConsentWithdrawn' : change.revokes === true);
-}
-
-export function dueNow(changes: readonly Change[], permits: Permits): Change[] {
-  const { failures, now } = permits;
-  return changes.filter((change) => isAllowed(change, permits) && isDue(requestFailureAt(failures, change.place), now));
-}
-
-export function deliveriesOf({ rollout, batches = [] }: Step, changes: Changes, inputs: Inputs): Delivery[] {
-  const { revision, stableRevision = revision } = rollout;
-  const inBatch = new Set(batches.flatMap((batch) => batch.changes.map(({ place }) => place.key)));
-  const atOnce = (kind: 'current' | 'stable', stamp: number): Delivery => ({
-    kind,
-    revision: stamp,
-    changes: dueNow(changes[kind], inputs).flatMap((change) => {
-      if (inBatch.has(change.place.key)) return [];
-      if (!isWrite(change)) return change;
-      const workloads = affectedBy(change, stamp, rollout, inputs);
-      return workloads ? withPendingRestarts(change, workloads) : [];
-    }),
-  });
-  const isUnjudged = isOnTrial(rollout, inputs.intent) && workloadsAwaitingCopy(rollout).length === 0;
-  const ofBatches = batches.map(
-    ({ wave, changes: inOrder }): Delivery => ({
-      kind: 'batch',
-      revision,
-      changes: inOrder,
-      wave: waveName(inputs.intent.strategy, wave),
-      isUnjudged,
-    }),
-  );
-  const finished = (change: Change): Change => (isWrite(change) ? inputs.keepingRollback(change) : change);
-  return [atOnce('current', revision), atOnce('stable', stableRevision), ...ofBatches]
-    .filter((each) => each.changes.length > 0)
-    .map((each) => ({ ...each, changes: each.changes.map(finished) }));
 }
 
 /** A copy that is being written gets its metadata with that write. */
 export function dueUpdates(
   updates: readonly MetadataUpdate[],
   deliveries: readonly Delivery[],
-  { failures, now }: Permits,
+  { failures, now }: Planned,
 ): MetadataUpdate[] {
   if (updates.length === 0) return [];
   const written = new Set(deliveries.flatMap(({ changes }) => changes.map(({ place }) => place.key)));

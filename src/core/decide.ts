@@ -1,50 +1,46 @@
-// The one decision. The syncer, `propagator plan` and the simulation in the tests all come through here.
+// The one decision: resolve, plan, judge, advance, act. The syncer, `propagator plan` and the simulation all come through here.
 
 import type { Intent } from '../shared/api/intent.ts';
+import { isPaced, WAITS } from '../shared/api/waits.ts';
 import { NEVER } from '../shared/time.ts';
-import {
-  type Actions,
-  deliveriesOf,
-  dueNow,
-  dueUpdates,
-  hasActions,
-  isAllowed,
-  NO_ACTIONS,
-  touchesTargets,
-} from './actions.ts';
-import { FAILURE_KEY, isDue, openFailures } from './failures.ts';
+import { type Actions, dueUpdates, hasActions, isAllowed, NO_ACTIONS, touchesTargets } from './actions.ts';
+import { FAILURE_KEY, type Failures, isDue, openFailures, requestFailureAt } from './failures.ts';
+import { Door } from './gate/door.ts';
+import type { GateInputs } from './gate/inputs.ts';
+import { judge, nextLook, RELIST_MS, type Vanished, withRevisionStable } from './gate/judge.ts';
+import { changedBetween, EVERY_KEY, NO_KEY } from './gate/keys.ts';
+import type { WantedMetric } from './gate/metrics.ts';
+import { owedRestarts } from './gate/restarts.ts';
+import { isPending, NEW_GATE } from './gate/state.ts';
+import { rollbackTimes } from './gate/unrecovered.ts';
 import { metadataUpdates } from './metadata-updates.ts';
-import { MetricLookup, type MetricQuery } from './metrics.ts';
 import type { Observed } from './observed.ts';
 import { plan as planTargets } from './plan/plan.ts';
+import { type Planned, verdictsByKey } from './plan/progress.ts';
 import type { SourceContent } from './plan/source.ts';
 import { judgeAgainst } from './plan/target.ts';
-import { type Explanation, isRemoval, isUnread, isWrite, type Place, type Plan, type Verdict } from './plan/verdict.ts';
-import { advance } from './rollout/advance.ts';
-import { isPaced } from './rollout/batches.ts';
-import { begin } from './rollout/begin.ts';
-import { blockerOf, judgeContent } from './rollout/blockers.ts';
-import { restartWarning } from './rollout/consent.ts';
-import { keyIdOf, revisionsToRead, wantedContent, withCurrentKey } from './rollout/content.ts';
-import { CANNOT_GO_FIRST } from './rollout/held-back.ts';
-import { prune, revisionsToStore, withRevisionInHistory } from './rollout/history.ts';
-import type { Inputs } from './rollout/inputs.ts';
-import { owedRestarts } from './rollout/restarts.ts';
-import { retentionOf } from './rollout/retained.ts';
-import { sortChanges } from './rollout/revision-for.ts';
-import { replacesRevoked, withRevocation } from './rollout/revocation.ts';
-import { stableRevisionOf, withStableRecognised } from './rollout/stable.ts';
-import { type Rollout, settlingOf, wasStable } from './rollout/state.ts';
-import type { Vanished } from './rollout/watched.ts';
+import { isRemoval, isUnread, isWrite, type Place, type Plan } from './plan/verdict.ts';
+import { hasReads, missingOf, type WorkloadReads } from './reads.ts';
+import { keepHistory, revisionsToStore } from './revisions/history.ts';
+import { type Current, type Resolved, resolve } from './revisions/resolve.ts';
+import { replacesRevoked } from './revisions/revocation.ts';
+import { type ObservedContent, revisionsToRead } from './revisions/sources.ts';
+import { NO_STABLE, type Stable, stableOf, withStableRecognised } from './revisions/stable.ts';
+import { asStable, hasStableContent, type Revisions, wasStable } from './revisions/state.ts';
+import { advance, begin, runsToItsEnd, stuckInRollback } from './rollout/advance.ts';
+import { isHeldBack, sortChanges } from './rollout/changes.ts';
+import { deliveriesOf } from './rollout/deliveries.ts';
+import { blockerOf, type Inputs } from './rollout/inputs.ts';
+import { hasFailed, isUnderWay, type Rollout, settlingOf } from './rollout/state.ts';
+import type { State } from './state.ts';
 import type { Report } from './status/report.ts';
-import { pullSecretWarning, restartNeededWarning, stuckPodWarning, warningOf } from './status/warnings.ts';
-import { nextDeadline, nextPoll, nextRollback } from './wake.ts';
-import { WorkloadLookup, type WorkloadReads } from './workloads/lookup.ts';
+import { warningsOf } from './status/warnings.ts';
+import type { Wait } from './wait.ts';
 
 export interface Decision {
   actions: Actions;
   /** Unset until there has been content to serve. */
-  nextState: Rollout | undefined;
+  nextState: State | undefined;
   /** Whether the state must be in the status before the actions. A crash could otherwise skip a wait or the gate. */
   storeFirst: boolean;
   /** When to decide again, if nothing changes before then. */
@@ -54,186 +50,258 @@ export interface Decision {
   vanished: Vanished[];
   /** The workloads that it would have liked to see. It has done nothing that depends on them. */
   unread: WorkloadReads;
-  /** The metrics that it judges, by `metricKey`, and those of them to ask for now. A later decision sees the answers. */
-  metrics: { asked: ReadonlySet<string>; due: ReadonlyMap<string, MetricQuery> };
+  /** The metrics that it judges. A later decision sees the answers. */
+  metrics: WantedMetric[];
 }
 
-function inputsFor(
-  rollout: Rollout,
-  intent: Intent,
-  observed: Observed,
-  content: SourceContent,
-  plan: Plan,
-  invalidContent: Explanation | undefined,
-  now: number,
-): Inputs {
-  const { view, failures, done } = observed;
-  const { payload } = content;
-  const stable = payload ? stableRevisionOf(rollout, intent, observed, payload, plan) : { canRollBack: false };
-  const { former } = stable;
-  const againstStable = stable.payload && judgeAgainst({ intent, view, now }, stable.payload, content);
-  const isStored = !content.payload || !revisionsToStore(rollout, intent, observed, content).includes(rollout.revision);
-  let verdicts: Map<string, Verdict> | undefined;
+function currentOf(state: State | undefined, intent: Intent, { steering }: ObservedContent, now: number): Current {
+  if (!state) return { startedAt: now, isSettling: false, needsVerdict: false, runsToItsEnd: false };
+  const { rollout, gate } = state;
   return {
-    intent,
-    view,
-    now,
-    payload,
-    plan,
-    verdictAt(key) {
-      verdicts ??= new Map(
-        plan.targets.filter(({ place }) => !place.unreachable).map((each) => [each.place.key, each]),
-      );
-      return verdicts.get(key);
-    },
-    againstStable: againstStable && ((target) => (!former || former.wasAt(target) ? againstStable(target) : undefined)),
-    keepingRollback: (write) => former?.withProof(write) ?? write,
-    canRollBack: stable.canRollBack,
-    isStored,
-    blocker: payload && blockerOf(rollout, intent, observed, { content, stable, isStored }),
-    invalidContent,
-    approval: observed.steering.approval,
-    workloads: new WorkloadLookup(observed.workloads, failures, now),
-    metrics: new MetricLookup(observed.samples, now),
-    failures,
+    startedAt: rollout.startedAt,
+    isSettling: settlingOf(rollout) !== undefined,
+    needsVerdict: gate.trials.some(isPending) || rollout.stage.name === 'RollingBack',
+    runsToItsEnd: runsToItsEnd(rollout, intent, steering),
+  };
+}
+
+/** The content that a decision will compare the targets with. */
+export function servedContent(
+  intent: Intent,
+  observed: ObservedContent,
+  state: State | undefined,
+  now: number,
+): SourceContent {
+  return resolve(state?.revisions, currentOf(state, intent, observed, now), intent, observed, now).content;
+}
+
+function phaseOf(rollout: Rollout): GateInputs['phase'] {
+  return hasFailed(rollout) ? 'failed' : isUnderWay(rollout) && !settlingOf(rollout) ? 'underWay' : 'resting';
+}
+
+function gateInputs(
+  planned: Planned,
+  observed: Observed,
+  revisions: Revisions,
+  stable: Stable,
+  rollout: Rollout,
+): GateInputs {
+  const { intent, payload } = planned;
+  const { steering, workloads, samples, done } = observed;
+  const { acceptedDeletions } = steering;
+  const isStable = hasStableContent(revisions);
+  const acceptsDeletions = acceptedDeletions !== undefined && acceptedDeletions === intent.generation;
+  return {
+    ...planned,
+    revision: revisions.revision,
+    stableRevision: revisions.stableRevision,
+    stable: stable.values,
+    newKeys: isStable ? NO_KEY : stable.values && payload ? changedBetween(stable.values, payload) : EVERY_KEY,
+    hasStableContent: isStable,
+    isGoingBack: wasStable(revisions, intent),
+    revokingRevision: revisions.revocation?.replacedBy,
+    acceptedRevision: steering.accepted,
+    attempt: rollout.attempt,
+    phase: phaseOf(rollout),
+    guardsDeletions: rollout.isDropping === true && !acceptsDeletions,
+    workloads,
+    samples,
     done,
+  };
+}
+
+/** Has the gate judge, and gathers what the rollout needs to know. */
+function judged(
+  state: State,
+  stored: State | undefined,
+  resolved: Resolved,
+  planned: Planned,
+  observed: Observed,
+): Inputs {
+  const { revisions, rollout } = state;
+  const { content, fallback, invalid, revocation, replaced } = resolved;
+  const { intent, view, now } = planned;
+  const isHeld = isHeldBack(state, intent);
+  const stable = isHeld ? stableOf(revisions, observed, planned) : NO_STABLE;
+  const { former, canRollBack } = stable;
+  const ofStable = stable.payload && judgeAgainst({ intent, view, now }, stable.payload, content);
+  const againstStable: Inputs['againstStable'] =
+    ofStable && ((target) => (!former || former.wasAt(target) ? ofStable(target) : undefined));
+  const isStored =
+    !content.payload ||
+    !!fallback ||
+    !revisionsToStore(revisions, intent, observed, content).includes(revisions.revision);
+
+  const targets = gateInputs(planned, observed, revisions, stable, rollout);
+  const news = {
+    isNewAttempt: rollout.attempt !== stored?.rollout.attempt,
+    isRevoked: !!revocation?.madeStable,
+    replaced,
+  };
+  const judgement = judge(state.gate, news, targets);
+  return {
+    targets,
+    judgement,
+    revisions,
+    fallback,
+    former,
+    againstStable,
+    canRollBack,
+    isStored,
+    invalid,
+    door: new Door(judgement.state, targets, (place) => againstStable?.(place) !== undefined),
+    blocker: content.payload && blockerOf(targets, { fallback, stable, lacksStored: isHeld && !isStored }),
+    approval: observed.steering.approval,
   };
 }
 
 function unsettledPlaces({ targets, leftovers }: Plan, intent: Intent): Place[] {
   // A removal that `suspend` holds back is not retried, so its last error would be reported for ever.
-  const removals = leftovers.filter((each) => !isRemoval(each) || isAllowed(each, { intent }));
+  const removals = leftovers.filter((each) => !isRemoval(each) || isAllowed(each, intent));
   return [...targets.filter((each) => isWrite(each) || isUnread(each)), ...removals].map(({ place }) => place);
 }
 
+function readKeys(intent: Intent, { sources, steering }: Observed, revisions?: Revisions): string[] {
+  return [
+    ...sources.documents.keys(),
+    ...intent.sources.map(({ as }) => FAILURE_KEY.listSource(as)),
+    ...(sources.retained ? [FAILURE_KEY.readRetained] : []),
+    ...revisionsToRead(intent, revisions, steering).map(FAILURE_KEY.readRevision),
+  ];
+}
+
+/** The first retry, end of a wait or end of a hold that lies ahead. */
+function nextDeadline({ targets }: Plan, failures: Failures, wait: Wait | undefined, now: number): number {
+  let next = wait?.until ?? NEVER;
+  for (const { retryAt } of failures.values()) if (retryAt > now) next = Math.min(next, retryAt);
+  for (const verdict of targets) if (verdict.action === 'hold') next = Math.min(next, verdict.until ?? NEVER);
+  return next;
+}
+
 /** Before there has been any content there is no rollout, and nothing to do but clean up. */
-function withoutRollout(intent: Intent, observed: Observed, content: SourceContent, plan: Plan, now: number): Decision {
+function withoutRollout({ intent, plan, now }: Planned, observed: Observed, content: SourceContent): Decision {
   const failures = openFailures(observed.failures, unsettledPlaces(plan, intent), readKeys(intent, observed), now);
-  const changes = dueNow(plan.leftovers.filter(isRemoval), { intent, failures, now });
+  const changes = plan.leftovers
+    .filter(isRemoval)
+    .filter((each) => isAllowed(each, intent) && isDue(requestFailureAt(failures, each.place), now));
   return {
     actions: { ...NO_ACTIONS, deliveries: changes.length > 0 ? [{ kind: 'current', revision: 0, changes }] : [] },
     nextState: undefined,
     storeFirst: false,
     wakeAt: changes.length > 0 ? now : nextDeadline(plan, failures, undefined, now),
-    report: { intent, content, plan, rollout: undefined, failures },
+    report: { intent, content, plan, state: undefined, failures },
     vanished: [],
     unread: { namespaces: new Set(), workloads: new Map() },
-    metrics: { asked: new Set(), due: new Map() },
+    metrics: [],
   };
 }
 
-function readKeys(intent: Intent, { sources, steering }: Observed, rollout?: Rollout): string[] {
-  return [
-    ...sources.documents.keys(),
-    ...intent.sources.map(({ as }) => FAILURE_KEY.listSource(as)),
-    ...(sources.retained ? [FAILURE_KEY.readRetained] : []),
-    ...revisionsToRead(intent, rollout, steering).map(FAILURE_KEY.readRevision),
-  ];
-}
+/** Moves the rollout on as far as it can go, and lists what to do for that. */
+function act(state: State, resolved: Resolved, inputs: Inputs, observed: Observed): Decision {
+  const { content, fallback, invalid } = resolved;
+  const { judgement } = inputs;
+  const { intent, plan, now } = inputs.targets;
+  const step = advance(state.rollout, inputs);
+  const { rollout, wait, stall } = step;
+  const changes = sortChanges(rollout, inputs, wait !== undefined && wait.reason !== 'PendingRollout');
+  const delivered = deliveriesOf(step, changes, step.gate ?? judgement.state, inputs);
+  const { deliveries, refused } = delivered;
+  const gate = step.completes ? withRevisionStable(delivered.gate, inputs.targets) : delivered.gate;
+  const advanced = step.completes ? asStable(state.revisions) : state.revisions;
+  const targets = { ...inputs.targets, phase: phaseOf(rollout), stableRevision: advanced.stableRevision };
 
-/** Pure: it asks for nothing, awaits nothing and reads no clock. After any action, the caller observes and decides anew. */
-export function decide(intent: Intent, observed: Observed, stored: Rollout | undefined, now: number): Decision {
-  const asked = wantedContent(intent, observed, stored, now);
-  const rekeyed = stored && withCurrentKey(stored, observed, asked.payload);
-  const state = rekeyed && withRevocation(rekeyed, intent, observed, asked, now);
-  const content = state === rekeyed ? asked : wantedContent(intent, observed, state, now);
-  const { payload } = content;
-  const fingerprint = payload && observed.fingerprint(payload.checksum);
-  const hashes = observed.view.cache.hashesOf(intent);
-  const hasSameReach = rekeyed?.reachHash === hashes.reachHash && !rekeyed.isDropping;
-  const planInputs = {
-    intent,
-    view: observed.view,
-    now,
-    hasSameReach,
-    replacesRevoked: replacesRevoked(state, fingerprint),
-  };
-  const plan = planTargets(planInputs, content);
-  const begun = begin(state, intent, hashes, fingerprint, now, observed.steering);
-  if (!begun) return withoutRollout(intent, observed, content, plan, now);
-  // A rollout completes without the removals that keep failing, and those must not pass for unselected ones later.
-  const hasLeftovers = plan.leftovers.some(({ action }) => action !== 'linger');
-  const noted = { ...begun, isDropping: intent.onUnselected !== undefined && !hasSameReach && hasLeftovers };
-  const known = payload
-    ? withStableRecognised({ ...noted, keyId: keyIdOf(observed) }, plan, { intent, view: observed.view, payload })
-    : noted;
-  const validity = judgeContent(intent, observed, payload, now);
-
-  const inputs = inputsFor(known, intent, observed, content, plan, validity.invalid, now);
-  const step = advance(known, inputs);
   // What may yet change, or can never go out, would only push good revisions out of the history.
-  const isWorthStoring = !settlingOf(step.rollout) && (!validity.invalid || wasStable(known, intent));
-  const toStore =
-    isWorthStoring && content.payload ? { payload: content.payload, provenance: content.provenance } : undefined;
-  const listed = toStore ? withRevisionInHistory(step.rollout, intent, observed, now) : step.rollout;
-  const retention = retentionOf(listed, intent, observed, content, now);
-  const [rollout, deletions] = prune(retention.rollout, intent, observed);
-  const changes = sortChanges(rollout, inputs, step.wait?.pauses === true || inputs.blocker !== undefined);
-  const deliveries = deliveriesOf(step, changes, inputs);
-  const owed = owedRestarts(rollout, inputs);
-  const updates = metadataUpdates(inputs, new Set(owed.finished.map(({ key }) => key)));
-  const stores = toStore
-    ? revisionsToStore(rollout, intent, observed, toStore).map((revision) => ({ revision, ...toStore }))
-    : [];
+  const isWorthStoring = !fallback && !settlingOf(rollout) && (!invalid || targets.isGoingBack);
+  const isComplete = rollout.stage.name === 'Complete';
+  const history = keepHistory(advanced, intent, observed, { content, isWorthStoring, isComplete }, now);
+  const nextState = { revisions: history.revisions, gate, rollout };
+  const owed = owedRestarts(gate, targets);
+  const updates = metadataUpdates(targets, new Set(owed.finished.map(({ key }) => key)));
   const actions: Actions = {
-    storeRevisions: isDue(observed.failures.get(FAILURE_KEY.storeRevision), now) ? stores : [],
-    retain: isDue(observed.failures.get(FAILURE_KEY.storeRetained), now) ? retention.toStore : undefined,
+    ...history.actions,
     deliveries,
     restarts: owed.restarts.filter(({ workload }) => isDue(observed.failures.get(workload.key), now)),
-    metadataUpdates: dueUpdates(updates, deliveries, inputs),
-    deleteRevisions: isDue(observed.failures.get(FAILURE_KEY.deleteRevision), now) ? deletions : [],
+    metadataUpdates: dueUpdates(updates, deliveries, targets),
   };
 
-  const { workloads } = inputs;
-  const blocker =
-    validity.invalid ??
-    inputs.blocker ??
-    (step.wait && CANNOT_GO_FIRST.includes(step.wait.reason) ? step.wait : undefined);
-  // Before the list of what is unread is taken, since these look at workloads too.
-  const [stuckPod, refusal] = [stuckPodWarning(rollout, inputs), restartWarning(inputs)];
+  const warnings = warningsOf(gate, targets, owed.restarts, updates);
+  const reads = [judgement, step, delivered, owed, warnings].flatMap((each) => each.reads);
+  const { unread, failureKeys } = missingOf(reads, targets);
   const failures = openFailures(
     observed.failures,
     observed.failures.size > 0 ? [...unsettledPlaces(plan, intent), ...changes.stable.map(({ place }) => place)] : [],
     [
-      ...readKeys(intent, observed, rollout),
-      ...(retention.toStore ? [FAILURE_KEY.storeRetained] : []),
-      ...(stores.length > 0 ? [FAILURE_KEY.storeRevision] : []),
-      ...(deletions.length > 0 ? [FAILURE_KEY.deleteRevision] : []),
+      ...readKeys(intent, observed, nextState.revisions),
+      ...history.failureKeys,
       ...owed.restarts.map(({ workload }) => workload.key),
       ...updates.map(({ place }) => FAILURE_KEY.updateMetadata(place.key)),
-      ...workloads.asked,
+      ...failureKeys,
     ],
     now,
   );
-  const { unread } = workloads;
-  const isUnfinished = hasActions(actions) || unread.namespaces.size + unread.workloads.size > 0;
-  const warning =
-    warningOf(rollout, owed.restarts, updates, failures) ??
-    refusal ??
-    restartNeededWarning(rollout) ??
-    pullSecretWarning(intent, payload);
+  const { needsVerdict, runsToItsEnd: mustFinish } = currentOf(nextState, intent, observed, now);
+  const isFallbackOver = fallback?.isForTrial && !(fallback.problem ? needsVerdict : mustFinish);
+  const awaitsConsumers = stall !== undefined || refused.size > 0 || wait?.reason === 'AwaitingTargets';
+  const deadlines = [
+    nextLook(gate, targets),
+    awaitsConsumers ? now + RELIST_MS : NEVER,
+    ...rollbackTimes(gate, targets).flatMap(([, time]) => (time > now ? time : [])),
+    nextDeadline(plan, failures, wait, now),
+    step.wakeAt ?? NEVER,
+    resolved.recheckAt ?? NEVER,
+    history.wakeAt,
+  ];
   return {
     actions,
-    nextState: rollout,
+    nextState,
     // The state that is stored now may need, for a rollback, the revision that the next one lets go.
     storeFirst:
-      state !== rekeyed ||
-      (isPaced(intent.strategy) && (touchesTargets(actions) || actions.deleteRevisions.length > 0)),
-    wakeAt: isUnfinished
-      ? now
-      : Math.min(
-          nextPoll(rollout, step.wait, inputs),
-          nextRollback(rollout, inputs),
-          nextDeadline(plan, failures, step.wait, now),
-          step.wakeAt ?? NEVER,
-          validity.until ?? NEVER,
-          retention.wakeAt,
-        ),
-    report: { intent, content, plan, rollout, failures, wait: step.wait, blocker, warning, stuckPod },
-    vanished: step.vanished,
+      resolved.revocation !== undefined ||
+      (isPaced(intent) && (touchesTargets(actions) || actions.deleteRevisions.length > 0)),
+    wakeAt: hasActions(actions) || hasReads(unread) || isFallbackOver ? now : Math.min(...deadlines),
+    report: {
+      intent,
+      content,
+      plan,
+      failures,
+      wait,
+      refused,
+      state: nextState,
+      blocker: invalid ?? inputs.blocker ?? stall,
+      notRolledBack: stuckInRollback(rollout, refused, inputs),
+      newerContentWaits: fallback && !fallback.problem,
+      warning: warnings.first(failures),
+      stuckPod: warnings.stuckPod,
+    },
+    vanished: judgement.vanished,
     unread,
-    metrics: inputs.metrics,
+    metrics: judgement.metrics,
   };
+}
+
+/** Pure: it asks for nothing, awaits nothing and reads no clock. After any action, the caller observes and decides anew. */
+export function decide(intent: Intent, observed: Observed, stored: State | undefined, now: number): Decision {
+  const { view, steering, failures } = observed;
+  const resolved = resolve(stored?.revisions, currentOf(stored, intent, observed, now), intent, observed, now);
+  const { content, event } = resolved;
+  const { payload, removesCopies = false } = content;
+
+  const hashes = view.cache.hashesOf(intent);
+  const hasSameReach = stored?.rollout.reachHash === hashes.reachHash && !stored.rollout.isDropping;
+  const revokes = replacesRevoked(resolved.state, payload && observed.fingerprint(payload.checksum));
+  const plan = planTargets({ intent, view, now, hasSameReach, replacesRevoked: revokes }, content);
+  const planned: Planned = { intent, view, now, payload, plan, verdictAt: verdictsByKey(plan), failures };
+  if (!resolved.state) return withoutRollout(planned, observed, content);
+
+  const revisions = withStableRecognised(resolved.state, planned);
+  const gate = stored?.gate ?? NEW_GATE;
+  const isStable = resolved.revocation?.madeStable === true;
+  const news = { event, intent, hashes, steering, isStable, removesCopies, ranUngated: gate.ranUngated, now };
+  // A rollout completes without the removals that fail or are held back, and those must not pass for unselected ones later.
+  const caresWhy = intent.onUnselected !== undefined || WAITS.gate.isSet(intent) || WAITS.approvals.isSet(intent);
+  const isDropping = caresWhy && !hasSameReach && plan.leftovers.some(({ action }) => action !== 'linger');
+  const state = { revisions, gate, rollout: { ...begin(stored?.rollout, news), isDropping } };
+  return act(state, resolved, judged(state, stored, resolved, planned, observed), observed);
 }
 
 /** The workloads that `decide` would miss, if any, and the revision that it needs them for. */
@@ -241,7 +309,5 @@ export function workloadsToRead(
   ...inputs: Parameters<typeof decide>
 ): { reads: WorkloadReads; revision?: number } | undefined {
   const { unread, nextState } = decide(...inputs);
-  return unread.namespaces.size + unread.workloads.size > 0
-    ? { reads: unread, revision: nextState?.revision }
-    : undefined;
+  return hasReads(unread) ? { reads: unread, revision: nextState?.revisions.revision } : undefined;
 }

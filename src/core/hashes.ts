@@ -3,8 +3,9 @@
 // that is added later may count only when it is set.
 import { createHash } from 'node:crypto';
 import type { Intent, TargetEntry } from '../shared/api/intent.ts';
+import { inKeyOrder, WAITS } from '../shared/api/waits.ts';
 
-function digest(value: unknown): string {
+export function digest(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
 }
 
@@ -15,7 +16,7 @@ function reachHash({ reach, output, authorization }: Intent): string {
   const targets = {
     named: named.map(entry),
     globs: globs.map(entry),
-    selector,
+    selector: inKeyOrder(selector),
     excluded: excluded.length > 0 ? excluded : undefined,
     matched: matched?.terms,
     pulls: pulls?.terms,
@@ -24,25 +25,7 @@ function reachHash({ reach, output, authorization }: Intent): string {
 }
 
 function strategyHash({ strategy }: Intent): string {
-  const { batchSize, intervalSeconds, waves, restartWorkloads, gate, settleSeconds, windows } = strategy;
-  return digest({
-    batchSize,
-    intervalSeconds,
-    waves,
-    restartWorkloads,
-    gate: gate && {
-      timeoutSeconds: gate.timeoutSeconds,
-      onFailure: gate.onFailure,
-      bakeSeconds: gate.bakeSeconds,
-      maxFailedNamespaces: gate.maxFailedNamespaces,
-      metrics: gate.metrics?.map(({ name, min, max }) => ({ name, min, max })),
-    },
-    settleSeconds: settleSeconds || undefined,
-    windows:
-      windows.length > 0
-        ? windows.map(({ days, start, end, timeZone }) => ({ days, start, end, timeZone }))
-        : undefined,
-  });
+  return digest(Object.assign({}, ...Object.values(WAITS).map(({ hashed }) => hashed(strategy))));
 }
 
 export interface SpecHashes {

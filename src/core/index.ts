@@ -1,16 +1,26 @@
 // The core's public face. It is pure, and the syncer and the command line reach it only through this file.
 export { type Actions, type Delivery, hasActions, touchesTargets } from './actions.ts';
-export type { Wait } from './checks/check.ts';
 export { encodeKnown, type Known, knownIn, retentionAddress } from './compose/retention.ts';
 export { BYTES_PER_KEY, type Content, contentOf, type Hashed } from './content/content.ts';
 export { Document } from './content/document.ts';
 export { Payload } from './content/payload.ts';
 export { encodeRevision, holdsRevision, layoutOn, type Revision, revisionAddress } from './content/revision.ts';
-export { type Decision, decide, workloadsToRead } from './decide.ts';
+export { type Decision, decide, servedContent, workloadsToRead } from './decide.ts';
 export { type Declaration, declare } from './declaration.ts';
 export { CONTESTED, FAILURE_KEY, type Failure, type Failures, isDue } from './failures.ts';
+export {
+  type Consumer,
+  Inventory,
+  isWorkload,
+  namespaceOf as namespaceOfWorkload,
+  type Workload,
+} from './gate/consumers.ts';
+export { mayRestartIn, usesChange } from './gate/inputs.ts';
+export { RELIST_MS } from './gate/judge.ts';
+export { type MetricQuery, metricKey, type Sample } from './gate/metrics.ts';
+export { needingRestart, type Restart } from './gate/restarts.ts';
+export { type Use, usesOf } from './gate/usage.ts';
 export type { MetadataUpdate } from './metadata-updates.ts';
-export { type MetricQuery, metricKey, type Sample } from './metrics.ts';
 export { NO_WORKLOADS, type Observed, type ObservedSources, type ObservedWorkloads, type Reading } from './observed.ts';
 export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';
 export { PlanCache } from './plan/cache.ts';
@@ -47,6 +57,7 @@ export {
   type Write,
 } from './plan/verdict.ts';
 export type { ClusterView } from './plan/view.ts';
+export type { WorkloadReads } from './reads.ts';
 export { glanceAt, readReplication } from './replicators/annotations.ts';
 export { type Annotated, EXACT_LABELS, type Generated, generate } from './replicators/generate.ts';
 export {
@@ -57,13 +68,17 @@ export {
   type Replicator,
 } from './replicators/replication.ts';
 export { isOrWasCopy, requestsFor, requestsOn } from './replicators/stubs.ts';
-export { type ObservedContent, ownContent, revisionsToRead, sourcesToRead, wantedContent } from './rollout/content.ts';
-export { namespaceOfWatched } from './rollout/inputs.ts';
-export { isRestartable } from './rollout/restart-needed.ts';
-export type { Restart } from './rollout/restarts.ts';
-export { mayHaveRetained } from './rollout/retained.ts';
-export { isUnderWay, isUnproven, type Rollout } from './rollout/state.ts';
-export { readRollout, writeRollout } from './rollout/stored.ts';
+export { mayHaveRetained } from './revisions/retention.ts';
+export {
+  type ObservedContent,
+  ownContent,
+  revisionsToRead,
+  sourcesToRead,
+  wantedContent,
+} from './revisions/sources.ts';
+export type { Revisions } from './revisions/state.ts';
+export { isHeldBack } from './rollout/changes.ts';
+export type { State } from './state.ts';
 export { findingsOf } from './status/findings.ts';
 export {
   type Notice,
@@ -76,7 +91,5 @@ export {
 } from './status/notices.ts';
 export type { Report } from './status/report.ts';
 export { failedStatusOf, rolloutStatusOf, statusOf } from './status/status.ts';
-export { RELIST_MS } from './wake.ts';
-export type { WorkloadReads } from './workloads/lookup.ts';
-export { type Use, usesChange, usesOf } from './workloads/usage.ts';
-export { copyNamesOf, type Workload, workloadOf } from './workloads/workload.ts';
+export { readState, writeState } from './stored.ts';
+export type { Wait } from './wait.ts';

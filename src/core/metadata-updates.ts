@@ -4,8 +4,8 @@ import { hasManagedLabel, OWNER, PENDING_RESTARTS, RELEASED_FROM, WRITTEN_TO } f
 import type { Metadata } from '../shared/kube/objects.ts';
 import { adopted, isWhereWritten, placeMarkers, withAnnotations, withoutAnnotations } from './plan/marks.ts';
 import { isPresent, type ObservedObject } from './plan/observed.ts';
+import type { Planned } from './plan/progress.ts';
 import type { Place, Verdict } from './plan/verdict.ts';
-import type { Inputs } from './rollout/inputs.ts';
 
 export interface MetadataUpdate {
   place: Place;
@@ -19,7 +19,7 @@ function causeOf(
   { action }: Verdict,
   { metadata, blocksApply }: ObservedObject,
   hasRestarted: boolean,
-  { intent }: Inputs,
+  { intent }: Planned,
   owner: string,
 ): MetadataUpdate['cause'] | undefined {
   const { annotations = {} } = metadata;
@@ -36,7 +36,7 @@ function causeOf(
 }
 
 /** At most one for each target. `restarted` has the keys of the copies whose pending restarts have all been made. */
-export function metadataUpdates(inputs: Inputs, restarted: ReadonlySet<string>): MetadataUpdate[] {
+export function metadataUpdates(inputs: Planned, restarted: ReadonlySet<string>): MetadataUpdate[] {
   const { intent, plan, view } = inputs;
   const owner = keyOf(intent.owner);
   const updates: MetadataUpdate[] = [];

@@ -3,9 +3,9 @@
 import type { Steering } from '../shared/api/approval.ts';
 import type { Document } from './content/document.ts';
 import type { Failures } from './failures.ts';
-import type { Sample } from './metrics.ts';
+import type { Consumer, Workload } from './gate/consumers.ts';
+import type { Sample } from './gate/metrics.ts';
 import type { ClusterView } from './plan/view.ts';
-import type { Workload } from './workloads/workload.ts';
 
 /** Only `missing` is a fact. `unread` means that the API server could not be asked, or did not say. */
 export type Reading = Document | 'missing' | 'unread';
@@ -23,11 +23,13 @@ export interface ObservedSources {
 
 export interface ObservedWorkloads {
   /** By namespace, as listed during this pass. */
-  listed: ReadonlyMap<string, readonly Workload[]>;
-  /** By namespace, as listed during an earlier pass. Good enough for a warning, and never for a write. */
-  listedEarlier: ReadonlyMap<string, readonly Workload[]>;
+  listed: ReadonlyMap<string, readonly Consumer[]>;
+  /** By namespace, as listed during an earlier pass. Good enough to warn or to hold a write back, and never to let one through. */
+  listedEarlier: ReadonlyMap<string, readonly Consumer[]>;
   /** By key, as read one at a time during this pass. */
   read: ReadonlyMap<string, Workload | 'missing'>;
+  /** Set by the command line, which skips through time and supposes that a syncer watches throughout. */
+  isAlwaysWatched?: boolean;
 }
 
 export const NO_WORKLOADS: ObservedWorkloads = { listed: new Map(), listedEarlier: new Map(), read: new Map() };

@@ -26,7 +26,10 @@ import { type Resource, Superseded } from './resource.ts';
 import type { HangingWrites } from './retry/hanging.ts';
 import type { Services } from './services.ts';
 
-const DELETING = { reason: 'Deleting', message: 'it is deleted once its copies are cleaned up; see status.outOfSync' };
+const DELETING = {
+  reason: 'Deleting',
+  message: 'it is deleted once its copies are cleaned up; see status.outOfSync',
+} as const;
 
 interface Sweep {
   /** As they were before the changes. */
@@ -73,7 +76,7 @@ export class CleanUp {
           intent,
           content,
           plan: { targets: [], leftovers },
-          rollout: undefined,
+          state: undefined,
           failures,
         });
       }

@@ -1,7 +1,7 @@
 // A pass takes time for each target, and a new namespace or a damaged copy should not wait for that. Between rollouts,
 // what is done in one namespace depends on no other. So a pass that sees only the namespaces with news goes first, and a
 // whole one follows for the status.
-import { type ClusterView, type Decision, type Rollout, writeRollout } from '../core/index.ts';
+import { type ClusterView, type Decision, type State, writeState } from '../core/index.ts';
 
 /** With fewer targets a whole pass is as quick. */
 const FEWEST_TARGETS = 100;
@@ -17,7 +17,7 @@ export class Focus {
 
   /** For the decision of a whole pass. */
   noteDecision({ nextState, report, wakeAt }: Decision, now: number): void {
-    const isQuiet = nextState?.stage.name === 'Complete' && report.failures.size === 0 && wakeAt > now;
+    const isQuiet = nextState?.rollout.stage.name === 'Complete' && report.failures.size === 0 && wakeAt > now;
     this.wasAtRest = isQuiet && report.plan.targets.length >= FEWEST_TARGETS;
   }
 
@@ -32,9 +32,9 @@ export class Focus {
 }
 
 /** A decision on part of the targets holds only if it leaves the rollout complete, as it was. */
-export function leavesRolloutAlone({ nextState, actions }: Decision, state: Rollout | undefined): boolean {
-  const [before, after] = [state, nextState].map((each) => each && JSON.stringify(writeRollout(each, false)));
-  return state?.stage.name === 'Complete' && before === after && actions.deliveries.length > 0;
+export function leavesRolloutAlone({ nextState, actions }: Decision, state: State | undefined): boolean {
+  const [before, after] = [state, nextState].map((each) => each && JSON.stringify(writeState(each)));
+  return state?.rollout.stage.name === 'Complete' && before === after && actions.deliveries.length > 0;
 }
 
 export function narrowedTo(names: ReadonlySet<string>, view: ClusterView): ClusterView {

@@ -1,4 +1,4 @@
-import { decide, readRollout } from '../core/index.ts';
+import { decide, readState } from '../core/index.ts';
 import type { Intent } from '../shared/api/intent.ts';
 import type { Applier } from './apply/applier.ts';
 import type { CopyQuota } from './cache/quota.ts';
@@ -31,7 +31,7 @@ export async function reconcile(
   intent: Intent,
   now: number,
 ): Promise<number> {
-  const state = readRollout(reporter.stateOf(resource), now);
+  const state = readState(reporter.stateOf(resource), now);
   const only = focus.take();
   const observed = await observer.observe(pass, resource, intent, state, now, only);
   const decision = await requests.compute(() => {
@@ -40,6 +40,7 @@ export async function reconcile(
     return decided;
   });
   if (only && !leavesRolloutAlone(decision, state)) return now;
+  if (!only) observer.noteDecision(intent, decision);
   samples.askFor(decision.metrics);
   const results = await applier.apply(pass, resource, intent, {
     ...decision,

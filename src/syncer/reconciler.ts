@@ -134,7 +134,7 @@ export class Reconciler {
         generated?.frozenBy ?? { reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) },
       );
       const plan = { targets: [], leftovers: [] };
-      await worker.reporter.store(resource, { intent, content, plan, rollout: undefined, failures: new Map() });
+      await worker.reporter.store(resource, { intent, content, plan, state: undefined, failures: new Map() });
       return generated?.retryAt ?? NEVER;
     }
     await resource.setFinalizer(true);

@@ -1,4 +1,5 @@
 import { CONTESTED, type Explanation } from '../core/index.ts';
+import { asReason, type Reason } from '../shared/api/reasons.ts';
 import type { Steps } from '../shared/api/steps.ts';
 import { messageOf } from '../shared/errors.ts';
 import type { Tenant } from '../shared/fair-share.ts';
@@ -18,7 +19,7 @@ const LONGEST_MESSAGE = 400;
 /** An error with a reason of its own in the status. */
 export class Refusal extends Error {
   constructor(
-    readonly reason: string,
+    readonly reason: Reason,
     message: string,
   ) {
     super(message);
@@ -35,7 +36,7 @@ export interface SideBySideOptions<Item> {
 export function explainError(error: unknown): Explanation {
   const message = messageOf(error);
   return {
-    reason: error instanceof ApiError || error instanceof Refusal ? error.reason : 'RequestFailed',
+    reason: error instanceof ApiError || error instanceof Refusal ? asReason(error.reason) : 'RequestFailed',
     message: message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}...` : message,
   };
 }

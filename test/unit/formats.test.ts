@@ -5,13 +5,11 @@ import { contentOf, fieldsOf } from '../../src/core/content/content.ts';
 import { Document } from '../../src/core/content/document.ts';
 import { project } from '../../src/core/content/payload.ts';
 import { encodeRevision, revisionAddress } from '../../src/core/content/revision.ts';
+import { restartMark } from '../../src/core/gate/mark.ts';
 import { specHashes } from '../../src/core/hashes.ts';
 import { findInherited, givenMetadata } from '../../src/core/plan/copy-metadata.ts';
 import { asJoined, marked, marksFor, released } from '../../src/core/plan/marks.ts';
-import { begin } from '../../src/core/rollout/begin.ts';
-import { storedRevision } from '../../src/core/rollout/content.ts';
-import { writeRollout } from '../../src/core/rollout/stored.ts';
-import { restartMark } from '../../src/core/workloads/mark.ts';
+import { storedRevision } from '../../src/core/revisions/sources.ts';
 import { interpret } from '../../src/shared/api/interpret.ts';
 import { kindNamed } from '../../src/shared/api/kinds/index.ts';
 import { finish } from '../../src/shared/api/steps.ts';
@@ -55,7 +53,8 @@ async function fingerprintOf(keySecret, uid, checksum) {
 
 function progressOf(resource) {
   const intent = intentOf(resource);
-  return writeRollout(begin(undefined, intent, specHashes(intent), 'any', NOW), false).progress;
+  const { reachHash, strategyHash } = specHashes(intent);
+  return { reach: reachHash, strategy: strategyHash };
 }
 
 const restartMarkOf = (resource, revision) => restartMark(intentOf(resource), revision);

@@ -11,8 +11,8 @@ import {
   type Plan,
   planCleanUp,
   type Reading,
-  type Rollout,
-  readRollout,
+  type Revisions,
+  readState,
   retentionAddress,
   revisionAddress,
   revisionsToRead,
@@ -26,13 +26,14 @@ import { steeringOf } from '../../shared/api/approval.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { ACCEPT_FROM } from '../../shared/api/markers.ts';
 import { listSome } from '../../shared/api/names.ts';
+import { asReason } from '../../shared/api/reasons.ts';
 import { describeSource, MOST_MATCHED, selectedSources } from '../../shared/api/sources.ts';
 import { isAllowed, namespaceOf, picksNamespaces, resolveTargets } from '../../shared/api/targets.ts';
 import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Snapshot } from './snapshot.ts';
 
-export const FORBIDDEN = 'Forbidden';
+export const FORBIDDEN = asReason('Forbidden');
 
 export interface PlanReading {
   observed: ObservedContent;
@@ -60,7 +61,7 @@ function readIfAllowed(snapshot: Snapshot, address: Address): Promise<Document |
 async function readSources(
   snapshot: Snapshot,
   intent: Intent,
-  rollout: Rollout | undefined,
+  revisions: Revisions | undefined,
   refused: string[],
 ): Promise<ObservedSources> {
   const { policy } = snapshot;
@@ -76,13 +77,13 @@ async function readSources(
     else refused.push(`list ${describeSource(source)}`);
   }
   if ([...matches.values()].flat().length > MOST_MATCHED) return { documents: new Map(), matches, isTooMuch: true };
-  const retained = mayHaveRetained(intent, rollout)
+  const retained = mayHaveRetained(intent, revisions)
     ? await read(
         retentionAddress(policy.productNamespace, intent.owner),
         `the retained certificates, a Secret in ${policy.productNamespace}`,
       )
     : undefined;
-  const places = sourcesToRead(intent, { matches, retained }, policy, Date.now());
+  const places = sourcesToRead(intent, { matches, retained }, policy);
   const documents = await Promise.all(
     places.map(async (place) => [place.key, await read(place, describe(place))] as const),
   );
@@ -96,11 +97,11 @@ export async function readContent(
 ): Promise<Pick<PlanReading, 'observed' | 'content'>> {
   const { policy, resources } = snapshot;
   const { status, metadata } = resources.get(keyOf(intent.owner))?.object ?? {};
-  const [rollout, steering] = [readRollout(status?.rollout, Date.now()), steeringOf(metadata?.annotations)];
+  const [state, steering] = [readState(status?.rollout, Date.now())?.revisions, steeringOf(metadata?.annotations)];
   const refused: string[] = [];
-  const sources = await readSources(snapshot, intent, rollout, refused);
+  const sources = await readSources(snapshot, intent, state, refused);
   const revisions = new Map<number, Document | 'missing' | 'hidden'>();
-  for (const revision of revisionsToRead(intent, rollout, steering))
+  for (const revision of revisionsToRead(intent, state, steering))
     revisions.set(
       revision,
       (await readIfAllowed(snapshot, revisionAddress(policy.productNamespace, intent.owner, revision))) ?? 'hidden',
@@ -115,7 +116,7 @@ export async function readContent(
     failures: new Map(),
     fingerprint: String,
   };
-  const content = wantedContent(intent, observed, rollout, Date.now());
+  const content = wantedContent(intent, observed, state, Date.now());
   if (refused.length === 0 && content.obstacle?.reason !== 'RevisionUnreadable') return { observed, content };
   const lacking = listSome(refused.sort()) || `get the stored revision, a Secret in ${policy.productNamespace}`;
   return { observed, content: unknownContent({ reason: FORBIDDEN, message: `you may not ${lacking}` }) };

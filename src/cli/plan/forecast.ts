@@ -4,15 +4,16 @@ import {
   type Declaration,
   type Explanation,
   findingsOf,
+  isHeldBack,
   isRemoval,
-  isUnproven,
   isWrite,
+  mayRestartIn,
   type ObservedContent,
   outcomeOf,
   type Plan,
   type Report,
-  type Rollout,
-  readRollout,
+  readState,
+  type State,
 } from '../../core/index.ts';
 import { steeringOf } from '../../shared/api/approval.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
@@ -20,7 +21,7 @@ import { sourceLabel } from '../../shared/api/sources.ts';
 import { readContent, readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { inNamespaceOrder } from '../status/targets.ts';
-import { findUnjudged, needingRestart } from './consumers.ts';
+import { Consumers } from './consumers.ts';
 import { type PlannedChange, Rehearsal } from './rehearsal.ts';
 import { type Step, stepForChange, stepForStandstill, turnOf } from './step.ts';
 import type { PlannedWait } from './waits.ts';
@@ -49,16 +50,17 @@ export interface Forecast {
 }
 
 /** The stored state. Its fingerprint is keyed, so it is replaced by that of the content which the CR serves now. */
-async function stateOf(live: Snapshot, { key, object }: Declaration): Promise<Rollout | undefined> {
-  const stored = readRollout(object.status?.rollout, Date.now());
+async function stateOf(live: Snapshot, { key, object }: Declaration): Promise<State | undefined> {
+  const stored = readState(object.status?.rollout, Date.now());
   const intent = live.resources.get(key)?.intent;
   if (!stored || !intent) return stored;
   const { observed, content } = await readContent(live, intent);
-  return content.payload ? { ...stored, fingerprint: observed.fingerprint(content.payload.checksum) } : stored;
+  if (!content.payload || object.status?.rollout?.newerContentWaits) return stored;
+  return { ...stored, revisions: { ...stored.revisions, fingerprint: observed.fingerprint(content.payload.checksum) } };
 }
 
-function lacksStable(state: Rollout, intent: Intent, { revisions }: ObservedContent, { targets }: Plan): boolean {
-  const isHidden = isUnproven(state, intent) && revisions.get(state.stableRevision ?? 0) === 'hidden';
+function lacksStable(state: State, intent: Intent, { revisions }: ObservedContent, { targets }: Plan): boolean {
+  const isHidden = isHeldBack(state, intent) && revisions.get(state.revisions.stableRevision ?? 0) === 'hidden';
   return isHidden && targets.filter(isWrite).some(({ action, damaged }) => action === 'create' || damaged);
 }
 
@@ -66,7 +68,10 @@ function lacksStable(state: Rollout, intent: Intent, { revisions }: ObservedCont
 function stepsOf(plan: Plan, planned: readonly PlannedChange[], report: Omit<Report, 'content'>): Step[] {
   const findings = findingsOf({ ...report, plan });
   const found = new Map([...findings.targets, ...findings.leftovers].map((each) => [each.place.key, each]));
-  const heldBack = report.blocker ?? { reason: 'PendingRemoval', message: 'it stays while the rollout stands still' };
+  const heldBack: Explanation = report.blocker ?? {
+    reason: 'PendingRemoval',
+    message: 'it stays while the rollout stands still',
+  };
   const steps = new Map<string, Step>();
   for (const verdict of [...plan.targets, ...plan.leftovers])
     steps.set(verdict.place.key, stepForStandstill(verdict, found.get(verdict.place.key) ?? heldBack));
@@ -91,7 +96,7 @@ export async function forecast(
   const { observed, content, plan, gaps } = await readPlan(staged, intent, { previous, leaving });
   const state = await stateOf(live, declaration);
 
-  let report: Omit<Report, 'content'> = { intent, plan, rollout: state, failures: new Map() };
+  let report: Omit<Report, 'content'> = { intent, plan, state, failures: new Map() };
   let planned: PlannedChange[] = [];
   const course: Course = { waits: [], blocker: undefined, unjudged: [], restartByHand: [] };
   const caveats: string[] = [];
@@ -103,17 +108,26 @@ export async function forecast(
       gaps.push('you may not get the stable revision, which new and damaged copies are given meanwhile');
     const visible = new Set([...plan.targets, ...plan.leftovers].map(({ place }) => place.key));
     const steering = steeringOf(declaration.object.metadata.annotations);
-    const rehearsal = new Rehearsal(staged, intent, observed, steering, ({ place }) => visible.has(place.key));
+    const consumers = new Consumers(staged.cluster, (key) => visible.has(key));
+    const rehearsal = new Rehearsal(staged, intent, observed, steering, consumers, ({ place }) =>
+      visible.has(place.key),
+    );
     report = await rehearsal.run(state);
     planned = [...rehearsal.changes.values()];
-    if (rehearsal.unlisted.size > 0)
+    if (consumers.unlisted.size > 0)
       gaps.push('you may not list the workloads in every target, so restarts are missing');
     course.waits = rehearsal.waits;
     course.blocker = blockerOf(report);
     if (concernsWorkloads(intent.strategy)) {
-      const { keys, unlisted } = await findUnjudged(staged.cluster, planned);
-      course.unjudged = keys;
-      course.restartByHand = needingRestart(planned, rehearsal.listed);
+      const written = new Set(planned.map(({ change }) => change.place.namespace));
+      await Promise.all([...written].map((namespace) => consumers.list(namespace, new Set(), Date.now())));
+      course.unjudged = consumers.unjudged(planned);
+      course.restartByHand = consumers.toRestartByHand(
+        planned,
+        (each) => mayRestartIn(each, { intent, view: staged }),
+        intent,
+      );
+      const unlisted = [...consumers.unlistedResources].sort();
       if (unlisted.length > 0)
         caveats.push(
           `you may not list ${unlisted.join(', ')} in every target, so consumers that no gate can judge may be missing`,
@@ -122,7 +136,7 @@ export async function forecast(
   }
   return {
     source: sourceLabel(intent),
-    revision: report.rollout?.revision,
+    revision: report.state?.revisions.revision,
     missingKeys: content.payload?.missingKeys ?? [],
     steps: stepsOf(plan, planned, report),
     changes: planned.map(({ change }) => change),

@@ -2,7 +2,6 @@
 // and every approval is given at once.
 import {
   type Change,
-  copyNamesOf,
   type Decision,
   Document,
   decide,
@@ -10,26 +9,24 @@ import {
   encodeRevision,
   hasActions,
   type MetricQuery,
-  namespaceOfWatched,
+  metricKey,
+  namespaceOfWorkload,
   type ObservedContent,
   outcomeOf,
   type PlanCache,
   type Reading,
   type Report,
   type Restart,
-  type Rollout,
   retentionAddress,
   revisionAddress,
   type Sample,
+  type State,
   type Wait,
-  type Workload,
-  workloadOf,
 } from '../../core/index.ts';
 import { type Steering } from '../../shared/api/approval.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { tolerate } from '../../shared/kube/api-error.ts';
-import { listWorkloads } from '../../shared/kube/workloads.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
+import { type Consumers, supposedRestarted } from './consumers.ts';
 import { type PlannedWait, plannedWait } from './waits.ts';
 
 export interface PlannedChange {
@@ -41,9 +38,9 @@ export interface PlannedChange {
   restarts: string[] | undefined;
 }
 
-function supposedHealthy(workload: Workload): Workload {
-  const { state, wanted } = workload.health;
-  return state === 'exempt' ? workload : { ...workload, health: { state: 'healthy', available: wanted, wanted } };
+/** The pods of the workloads on trial are replaced by supposed ones, which must not look like a relapse. */
+function supposedPassing(state: State): State {
+  return { ...state, gate: { ...state.gate, trials: state.gate.trials.map((each) => ({ ...each, pods: undefined })) } };
 }
 
 function supposedSample({ name }: MetricQuery, { strategy }: Intent, now: number): Sample {
@@ -57,20 +54,17 @@ function supposedSample({ name }: MetricQuery, { strategy }: Intent, now: number
  * Without the interval, one decision gives all the batches that nothing else comes between. With windows it stays, since
  * it decides which batches fit into one.
  */
-function withoutInterval(intent: Intent, state: Rollout | undefined, cache: PlanCache): [Intent, Rollout | undefined] {
+function withoutInterval(intent: Intent, state: State | undefined, cache: PlanCache): [Intent, State | undefined] {
   if (intent.strategy.windows.length > 0) return [intent, state];
   const quick = { ...intent, strategy: { ...intent.strategy, intervalSeconds: 0 } };
-  const isUnchanged = state?.strategyHash === cache.hashesOf(intent).strategyHash;
-  return [quick, state && { ...state, strategyHash: isUnchanged ? cache.hashesOf(quick).strategyHash : 'changed' }];
+  const isUnchanged = state?.rollout.strategyHash === cache.hashesOf(intent).strategyHash;
+  const strategyHash = isUnchanged ? cache.hashesOf(quick).strategyHash : 'changed';
+  return [quick, state && { ...state, rollout: { ...state.rollout, strategyHash } }];
 }
 
 export class Rehearsal {
   /** By the key of their place. A copy that gets the stable revision and then its batch shows the batch, unless it is new. */
   readonly changes = new Map<string, PlannedChange>();
-  /** The namespaces whose workloads the user may not list. They are taken to have none. */
-  readonly unlisted = new Set<string>();
-  /** The workloads of each namespace that a decision has asked about. */
-  readonly listed = new Map<string, readonly Workload[]>();
   private readonly waited: PlannedWait[] = [];
   private readonly samples = new Map<string, Sample>();
   private readonly revisions: Map<number, Reading | 'hidden'>;
@@ -83,6 +77,7 @@ export class Rehearsal {
     private readonly intent: Intent,
     private readonly contents: ObservedContent,
     private steering: Steering,
+    private readonly consumers: Consumers,
     /** Whether the user can tell that this change would be made. */
     private readonly isVisible: (change: Change) => boolean,
   ) {
@@ -98,23 +93,28 @@ export class Rehearsal {
   }
 
   /** Leaves the snapshot as the syncer would. Returns the report of the last decision, at which nothing is left to do. */
-  async run(from: Rollout | undefined): Promise<Report> {
-    const { listed, revisions, done, samples } = this;
-    const [intent, start] = withoutInterval(this.intent, from, this.snapshot.cache);
-    const workloads = { listed, listedEarlier: listed, read: new Map() };
+  async run(from: State | undefined): Promise<Report> {
+    const { consumers, revisions, done, samples } = this;
+    const [intent, start] = withoutInterval(this.intent, from && supposedPassing(from), this.snapshot.cache);
+    const { trials = [], unrecovered = [] } = from?.gate ?? {};
+    const onTrial = new Set([...trials, ...unrecovered].map(({ workload }) => workload));
+    const { listed, unlisted } = consumers;
+    const workloads = { listed, listedEarlier: listed, read: new Map(), isAlwaysWatched: true };
     const observed = { ...this.contents, revisions, workloads, done, samples };
     for (let [state, now] = [start, Date.now()]; ; ) {
       // A workload that the user cannot see is supposed to pass, and must not be taken for one that has vanished.
-      state &&= { ...state, watched: state.watched.filter((each) => !this.unlisted.has(namespaceOfWatched(each))) };
+      const seen = state?.gate.trials.filter(({ workload }) => !unlisted.has(namespaceOfWorkload(workload))) ?? [];
+      state &&= { ...state, gate: { ...state.gate, trials: seen } };
       const decision = decide(intent, { ...observed, sources: this.sources, steering: this.steering }, state, now);
       const { namespaces, workloads: single } = decision.unread;
       const unread = new Set([...namespaces, ...[...single.values()].map(({ namespace }) => namespace)]);
-      await Promise.all([...unread].map((namespace) => this.list(namespace)));
+      await Promise.all([...unread].map((namespace) => consumers.list(namespace, onTrial, now)));
       if (unread.size > 0) continue;
 
+      const hasMoved = decision.wakeAt <= now || (decision.nextState?.gate.trials.length ?? 0) > seen.length;
       state = decision.nextState;
       if (hasActions(decision.actions)) this.apply(decision, now);
-      else if (!this.answerMetrics(decision, now)) {
+      else if (!hasMoved && !this.answerMetrics(decision, now)) {
         const { wait } = decision.report;
         const end = wait && this.endOf(wait, state, now);
         if (!wait || end === undefined) return decision.report;
@@ -126,25 +126,16 @@ export class Rehearsal {
 
   /** Returns whether there is a new answer. A status from a clock that is ahead can call for the same one for ever. */
   private answerMetrics({ metrics }: Decision, now: number): boolean {
-    const due = [...metrics.due].filter(([key]) => this.samples.get(key)?.askedAt !== now);
-    for (const [key, query] of due) this.samples.set(key, supposedSample(query, this.intent, now));
+    const due = metrics.filter((query) => query.isDue && this.samples.get(metricKey(query))?.askedAt !== now);
+    for (const query of due) this.samples.set(metricKey(query), supposedSample(query, this.intent, now));
     return due.length > 0;
   }
 
   /** Gives the approval that the wait asks for. Undefined if neither time nor an approval ends it. */
-  private endOf({ until = 0, awaitedWave }: Wait, state: Rollout | undefined, now: number): number | undefined {
+  private endOf({ until = 0, awaitedWave }: Wait, state: State | undefined, now: number): number | undefined {
     if (awaitedWave === undefined || !state) return until > now && Number.isFinite(until) ? until : undefined;
-    this.steering = { ...this.steering, approval: { revision: state.revision, wave: awaitedWave } };
+    this.steering = { ...this.steering, approval: { revision: state.revisions.revision, wave: awaitedWave } };
     return now;
-  }
-
-  private async list(namespace: string): Promise<void> {
-    const copies = copyNamesOf(this.intent);
-    const workloads = await listWorkloads(this.snapshot.cluster.client, namespace, (kind, object) =>
-      supposedHealthy(workloadOf(kind, object, copies)),
-    ).catch(tolerate(403));
-    if (!workloads) this.unlisted.add(namespace);
-    this.listed.set(namespace, workloads ?? []);
   }
 
   private apply({ actions }: Decision, now: number): void {
@@ -166,23 +157,19 @@ export class Rehearsal {
       for (const change of changes) {
         const { key, namespace } = change.place;
         snapshot.see(change.place, outcomeOf(change, intent.owner, revision, now));
-        const restarts = this.unlisted.has(namespace) ? undefined : (this.changes.get(key)?.restarts ?? []);
+        const restarts = this.consumers.unlisted.has(namespace) ? undefined : (this.changes.get(key)?.restarts ?? []);
         const isNew = this.changes.get(key)?.change.action === 'create';
         if (this.isVisible(change) && !isNew) this.changes.set(key, { change, batch, wave, restarts });
       }
     }
-    for (const restart of actions.restarts) this.restart(restart);
+    for (const restart of actions.restarts) this.restart(restart, now);
     for (const { place, observed, edit } of actions.metadataUpdates)
       snapshot.see(place, { ...observed, metadata: edit(observed.metadata) });
     for (const { id } of actions.deleteRevisions) this.done.add(id);
   }
 
-  private restart({ workload, mark, verdict }: Restart): void {
-    const others = this.listed.get(workload.namespace) ?? [];
-    this.listed.set(
-      workload.namespace,
-      others.map((each) => (each.key === workload.key ? { ...each, mark } : each)),
-    );
+  private restart({ workload, mark, verdict }: Restart, now: number): void {
+    this.consumers.replace(supposedRestarted(workload, mark, now));
     const restarts = this.changes.get(verdict.place.key)?.restarts;
     if (!workload.isPaused && !restarts?.includes(workload.key)) restarts?.push(workload.key);
   }

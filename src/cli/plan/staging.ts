@@ -6,7 +6,7 @@ import { generatedName } from '../../shared/api/generated.ts';
 import { interpret } from '../../shared/api/interpret.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
 import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
-import { APPROVED_BY, isCopy } from '../../shared/api/markers.ts';
+import { isCopy } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { type Namespace, namespaceOf } from '../../shared/api/targets.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
@@ -14,7 +14,7 @@ import type { DataObject, KubeObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { timestamp } from '../../shared/time.ts';
 import type { Guards } from '../../webhook/index.ts';
-import { approverAfter, specRule } from '../../webhook/index.ts';
+import { annotationsAfter, specRule } from '../../webhook/index.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import type { Remark } from '../input/remark.ts';
 import type { Terminal } from '../terminal/terminal.ts';
@@ -25,12 +25,10 @@ export type SpecChange = 'new' | 'changed' | 'unchanged';
 
 const USER = 'the user';
 
-/** As the mutating webhook leaves it. Without that, the rule would refuse a manifest that gives or drops an approval. */
-function withApprover(object: CustomResource, live: CustomResource | undefined): CustomResource {
-  const { [APPROVED_BY]: given, ...others } = object.metadata.annotations ?? {};
-  if (!live || (given !== undefined && given !== live.metadata.annotations?.[APPROVED_BY])) return object;
-  const approver = approverAfter({ object, oldObject: live, userInfo: { username: USER } });
-  const annotations = approver === undefined ? others : { ...others, [APPROVED_BY]: approver };
+/** As the mutating webhook leaves it, with the records of who has steered it. */
+function asMutated(object: CustomResource, live: CustomResource | undefined): CustomResource {
+  if (!live) return object;
+  const annotations = annotationsAfter({ object, oldObject: live, userInfo: { username: USER } });
   return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
@@ -125,7 +123,7 @@ export class Staging {
     const meaning = interpret(kind, object.spec, owner, snapshot.policy);
     if (!meaning.valid) return void this.problems.push(...meaning.problems.map((each) => manifest.place(each)));
 
-    const stored = { ...withApprover(object, live), spec: meaning.spec };
+    const stored = { ...asMutated(object, live), spec: meaning.spec };
     // The author check needs the right to ask about others, which few users have.
     const rule = specRule({
       policy: snapshot.policy,

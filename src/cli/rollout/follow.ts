@@ -10,6 +10,7 @@ import { parseDuration } from '../duration.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
+import { printEvidence } from '../status/evidence.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { toned } from '../terminal/text.ts';
 import { openDisplay } from './display.ts';
@@ -36,6 +37,7 @@ function isPassing(error: unknown): boolean {
 function printOutcome(terminal: Terminal, progress: Progress, watched: boolean): void {
   const { kind, name, outcome, revision, pinnedRevision, syncedCount, targetCount, message } = progress;
   const subject = `${spell(kind, name)} `;
+  printEvidence(terminal, progress.evidence);
   if (outcome === 'complete') {
     const served = `${pinnedRevision === undefined ? '' : 'pinned '}revision ${revision}`;
     terminal.line(subject, toned('green', 'rolled out'), ` ${served}: ${message}`);

@@ -10,8 +10,6 @@ export interface Progress extends Summary {
   newerContentWaits?: true;
 }
 
-/** Waiting mends none of these. A syncer of the first release does not call them Stalled. */
-const DEAD_ENDS = ['Halted', 'RolledBack', 'InvalidSpec'];
 const BEHIND = { reason: 'NotObserved', message: "the syncer has not yet seen the source's current version" };
 
 /** The status keeps the old source version meanwhile, though the syncer has seen the new one. */
@@ -33,7 +31,7 @@ export function progressOf(kind: Kind, object: CustomResource, sources: SourceSt
   if (object.status?.rollout?.newerContentWaits) return behindCurrentRevision(summary, object);
   if (sources === 'unseen') return { ...summary, ...BEHIND, waiting: undefined, ready: false, outcome: 'pending' };
   const isStalled = conditionOf(object, 'Stalled')?.status === 'True' && summary.reason !== 'RollingBack';
-  if (isStalled || DEAD_ENDS.includes(summary.reason)) return { ...summary, outcome: 'failed' };
+  if (isStalled) return { ...summary, outcome: 'failed' };
   if (!summary.ready) return { ...summary, outcome: 'pending' };
   if (summary.phase === 'Complete') return { ...summary, outcome: 'complete' };
   // Every target is in sync, and former copies are still being removed, or no copy can take the revision.

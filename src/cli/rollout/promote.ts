@@ -8,6 +8,7 @@ import { parseResourceSubject, spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
+import { printEvidence } from '../status/evidence.ts';
 import { controlsOf } from '../status/summary.ts';
 import { isApproved } from '../status/waiting.ts';
 import { annotate, currentProgress, parseRevision } from './annotate.ts';
@@ -67,6 +68,7 @@ export async function promote(
       `nothing is approved, since the syncer has not yet seen the approval of wave ${unseen}; try again`,
     );
 
+  printEvidence(terminal, progress.evidence);
   // The webhook compares the revision with the status as it is then, so a newer one cannot slip in.
   const annotations = { [APPROVED]: approvalText({ revision, wave }) };
   await annotate(cluster, kind, object, annotations, 'the approval was refused');

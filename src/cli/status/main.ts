@@ -11,6 +11,7 @@ import { ageOf } from '../duration.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
+import { printEvidence } from './evidence.ts';
 import { describeKey, describeRollout, problemOf, type Summary, summaryOf, tonedReason } from './summary.ts';
 import { inNamespaceOrder, printTargetStates, readTargetStates } from './targets.ts';
 import { describeWaitBriefly } from './waiting.ts';
@@ -116,6 +117,8 @@ async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, o
     ['ALIAS', 'SOURCE', 'VERSION'],
     (sources ?? []).map((each) => [each.as, describe(each), each.resourceVersion]),
   );
+  if (summary.evidence) terminal.line();
+  printEvidence(terminal, summary.evidence);
   if (targets.length > 0) terminal.line();
   printTargetStates(terminal, targets);
 }

@@ -2,7 +2,8 @@
 import { parseKey } from '../../shared/api/address.ts';
 import type { Wave } from '../../shared/api/intent.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
-import type { Condition, Phase } from '../../shared/api/status.ts';
+import { traitsOf } from '../../shared/api/reasons.ts';
+import type { Condition, Evidence, Phase } from '../../shared/api/status.ts';
 import { type Text, toned } from '../terminal/text.ts';
 import { type Waiting, waitingOf } from './waiting.ts';
 
@@ -28,6 +29,8 @@ export interface Summary {
   degraded: Pick<Condition, 'reason' | 'message'> | undefined;
   /** `Kind/namespace/name` of the workloads whose failure `maxFailedNamespaces` has let the rollout go past. */
   tolerated: string[] | undefined;
+  /** What the health gate has judged, by wave. Unset without a gate. */
+  evidence: Evidence[] | undefined;
 }
 
 const NOT_OBSERVED = { reason: 'NotObserved', message: 'the syncer has not yet seen this version of the spec' };
@@ -81,6 +84,7 @@ export function summaryOf({ kind }: Kind, object: CustomResource): Summary {
     waiting: waitingOf(kind, object, current('Progressing')),
     degraded: degraded?.status === 'True' ? { reason: degraded.reason, message: degraded.message } : undefined,
     tolerated: status.rollout?.tolerated?.map(({ workload }) => workload),
+    evidence: controlsOf(object).strategy?.healthGate && (status.rollout?.evidence ?? []),
   };
 }
 
@@ -99,36 +103,16 @@ export function describeRollout({ revision, pinnedRevision, suspended, phase, wa
   return details.length > 0 ? `${revision} (${details.join(', ')})` : String(revision);
 }
 
-const GOOD = ['Synced', 'NoTargets'];
-const PASSING = [
-  'AwaitingApproval',
-  'AwaitingMetrics',
-  'AwaitingTargets',
-  'AwaitingWorkloads',
-  'Baking',
-  'ConflictPolicySkip',
-  'Held',
-  'NotObserved',
-  'OutsideWindow',
-  'PausedBetweenWaves',
-  'PendingRemoval',
-  'PendingRollout',
-  'Released',
-  'Settling',
-  'Suspended',
-  'Unknown',
-];
+const COLOURS = { good: 'green', passing: 'yellow', fault: 'red' } as const;
 
 export function tonedReason(reason: string): Text {
-  return toned(GOOD.includes(reason) ? 'green' : PASSING.includes(reason) ? 'yellow' : 'red', reason);
+  return toned(COLOURS[traitsOf(reason).tone], reason);
 }
 
-/** Waiting will not mend these, and nobody has asked for them. */
+/** Waiting will not mend these. */
 function needsPerson(reason: string): boolean {
-  return (
-    !GOOD.includes(reason) &&
-    (!PASSING.includes(reason) || ['AwaitingApproval', 'NotObserved', 'Unknown'].includes(reason))
-  );
+  const traits = traitsOf(reason);
+  return traits.tone === 'fault' || traits.needsPerson === true;
 }
 
 export function problemOf({

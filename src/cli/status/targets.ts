@@ -2,7 +2,6 @@
 
 import {
   type Declaration,
-  type Explanation,
   findingsOf,
   isPresent,
   isRemoval,
@@ -10,7 +9,7 @@ import {
   isWrite,
   type Leftover,
   type Place,
-  readRollout,
+  readState,
   revisionOn,
   type Verdict,
 } from '../../core/index.ts';
@@ -20,6 +19,9 @@ import { readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { isObserved, tonedReason } from './summary.ts';
+
+/** With any reason that a status may have. */
+export type Explanation = Pick<OutOfSync, 'reason' | 'message'>;
 
 export interface TargetState extends Explanation {
   namespace: string;
@@ -52,7 +54,7 @@ export async function readTargetStates(
 
   const reported = new Map((isObserved(object) ? outOfSync : []).map((each) => [placeIn(each), each]));
   const reportsAll = isObserved(object) && outOfSyncCount === outOfSync.length;
-  const findings = findingsOf({ intent, plan, rollout: readRollout(rollout, Date.now()), failures: new Map() });
+  const findings = findingsOf({ intent, plan, state: readState(rollout, Date.now()), failures: new Map() });
   const found = new Map([...findings.targets, ...findings.leftovers].map((each) => [each.place.key, each]));
   const explain = (verdict: Verdict | Leftover): Explanation => {
     const report = reported.get(placeIn(verdict.place));

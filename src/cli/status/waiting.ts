@@ -1,6 +1,7 @@
 // What a rollout waits for, as its status describes it.
 import { steeringOf } from '../../shared/api/approval.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
+import { traitsOf } from '../../shared/api/reasons.ts';
 import type { Condition } from '../../shared/api/status.ts';
 import { spell } from '../cluster/subject.ts';
 
@@ -13,9 +14,6 @@ export interface Waiting {
   /** Gives the approval. Unset once that is given, even if the syncer has not yet seen it. */
   command: string | undefined;
 }
-
-/** Progressing is false for these, though the rollout has not ended. */
-const STANDSTILLS = ['Suspended', 'AwaitingTargets'];
 
 export function isApproved({ metadata, status }: CustomResource, wave: string): boolean {
   const { approval } = steeringOf(metadata.annotations);
@@ -32,7 +30,7 @@ export function waitingOf(
   if (!progressing || !status?.rollout) return undefined;
   const { reason, message } = progressing;
   const { phase, revision, nextBatchTime, awaitedWave } = status.rollout;
-  if (progressing.status !== 'True' && (phase === 'Complete' || !STANDSTILLS.includes(reason))) return undefined;
+  if (progressing.status !== 'True' && (phase === 'Complete' || !traitsOf(reason).isStandstill)) return undefined;
   // With the wave and the revision, a command that is copied from an old log approves nothing newer.
   const command =
     awaitedWave === undefined || isApproved(object, awaitedWave)

@@ -1,6 +1,6 @@
 // Where an object came from, and where it went.
 
-import type { Explanation, Place } from '../../core/index.ts';
+import type { Place } from '../../core/index.ts';
 import { DATA_KINDS, type DataKind, describe, keyOf } from '../../shared/api/address.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
@@ -20,7 +20,7 @@ import type { Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { notFound } from '../cluster/cluster.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
-import { inNamespaceOrder, readTargetStates, type TargetState } from '../status/targets.ts';
+import { type Explanation, inNamespaceOrder, readTargetStates, type TargetState } from '../status/targets.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import type { Consumer } from './consumers.ts';
 

@@ -95,12 +95,16 @@ function endOf({ key, since = NEVER }: Known, intent: Intent): number {
   return since + (bundleAt(intent, key)?.retainSeconds ?? 0) * 1000;
 }
 
-/** Without those whose time is up, or whose source has left their bundle. */
-export function stillKnown(known: readonly Known[], intent: Intent, now: number): Known[] {
-  const ids = new Map(intent.sources.map((source) => [source.as, sourceId(source)]));
-  const isAskedFor = ({ key, source }: Known): boolean =>
-    bundleAt(intent, key)?.from.some(({ alias }) => ids.get(alias) === source) ?? false;
-  return known.filter((each) => isAskedFor(each) && endOf(each, intent) > now);
+/** Without those whose source has left their bundle. */
+export function stillAskedFor(known: readonly Known[], { sources, output }: Intent): Known[] {
+  const ids = new Map(sources.map((source) => [source.as, sourceId(source)]));
+  return known.filter(({ key, source }) =>
+    output.data.find((entry) => entry.key === key)?.certificates?.from.some(({ alias }) => ids.get(alias) === source),
+  );
+}
+
+export function isRetainedAt(known: Known, intent: Intent, now: number): boolean {
+  return bundleAt(intent, known.key) !== undefined && endOf(known, intent) > now;
 }
 
 /** What to keep once a rollout of this content is complete. The time of what it only retains starts now. */
@@ -117,6 +121,9 @@ export function afterCompletion(
   ];
 }
 
-export function nextExpiry(known: readonly Known[], intent: Intent): number {
-  return known.reduce((first, each) => Math.min(first, endOf(each, intent)), NEVER);
+export function nextExpiry(known: readonly Known[], intent: Intent, now: number): number {
+  return known.reduce(
+    (first, each) => (isRetainedAt(each, intent, now) ? Math.min(first, endOf(each, intent)) : first),
+    NEVER,
+  );
 }

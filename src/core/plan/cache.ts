@@ -10,13 +10,13 @@ import type { ReadObject } from '../compose/read.ts';
 import type { CopyContent, Payload } from '../content/payload.ts';
 import { checkContent, type Validity } from '../content/validity.ts';
 import { type SpecHashes, specHashes } from '../hashes.ts';
-import { nextOpening } from '../rollout/windows.ts';
 import type { Claim } from './claim.ts';
 import { findInherited, type GivenMetadata, givenMetadata, type Inherited } from './copy-metadata.ts';
 import type { ObservedKeys } from './keys.ts';
 import { type Marks, marksFor } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
 import type { Explanation } from './verdict.ts';
+import { nextOpening } from './windows.ts';
 
 /** Stands in for `${namespace.name}` where content is checked. Any name is as good as another in JSON or YAML. */
 const ANY_NAMESPACE = 'namespace';

@@ -20,8 +20,8 @@ export function changeMarker(write: Write, now: number): Labels {
   const before = observed.metadata.annotations?.[CHANGED_AT];
   // Nobody knows when it was edited, and that may have been to the new value.
   const { isEdited } = observed.keys;
-  if (!changesChecksum(write) || !(isEdited || changesData(write)))
-    return before === undefined ? {} : { [CHANGED_AT]: before };
+  const isChange = changesChecksum(write) || (isEdited && write.isGated);
+  if (!isChange || !(isEdited || changesData(write))) return before === undefined ? {} : { [CHANGED_AT]: before };
   const keys = isEdited || payload.digests.size + keep.size > MOST_KEYS ? [] : [...payload.digests.keys(), ...keep];
   const older = keys
     .filter((key) => !changesKey(write, key))

@@ -1,6 +1,7 @@
 import type { Reference } from '../../shared/api/address.ts';
 import { checksumOf, type Digests, type Hashed } from '../content/content.ts';
 import { admissionMarkers } from './admission.ts';
+import { changeMarker } from './change-times.ts';
 import { marked, released, unmarked } from './marks.ts';
 import { type Observation, observeObject } from './observed.ts';
 import { type Change, isWrite } from './verdict.ts';
@@ -25,7 +26,10 @@ export function outcomeOf(change: Change, owner: Reference, revision: number, no
         ? payload
         : holding(type, [...only(kept?.keys.digests, (key) => keep.has(key)), ...payload.digests]);
     const before = observed?.metadata ?? { namespace: place.namespace, name: place.name };
-    const metadata = marked(before, marks, revision, now, admissionMarkers(change, content.digests));
+    const metadata = marked(before, marks, revision, now, {
+      ...admissionMarkers(change, content.digests),
+      ...changeMarker(change, now),
+    });
     return observeObject({ metadata, immutable: kept?.immutable }, content);
   }
   const { metadata, immutable, keys } = change.observed;

@@ -162,7 +162,7 @@ export function* assessSources(intent: Intent, observed: Sources, known: readonl
   const versions = read.map(({ document }) => document.metadata.resourceVersion ?? '0');
   const found = {
     found: true,
-    lookup: { reason: 'SourceFound', message: exists },
+    lookup: { reason: 'SourceFound', message: exists } as const,
     version: versions.reduce((newest, each) => (isNewer(each, newest) ? each : newest), '0'),
     read,
     inherited: yield* cache.findInherited(

@@ -19,7 +19,7 @@ import type { PlanInputs } from './view.ts';
 
 type Objection = Omit<Standstill, 'place'>;
 
-const conflict = (reason: string, message: string): Objection => ({ action: 'conflict', reason, message });
+const conflict = (reason: Objection['reason'], message: string): Objection => ({ action: 'conflict', reason, message });
 const skip = (message: string): Objection => ({ action: 'skip', reason: 'ConflictPolicySkip', message });
 const MISSING: Objection = {
   action: 'skip',

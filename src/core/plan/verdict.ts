@@ -1,6 +1,7 @@
 import { type Address, type DataKind, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { CHECKSUM, isCopy } from '../../shared/api/markers.ts';
+import type { Reason } from '../../shared/api/reasons.ts';
 import type { Namespace, Target } from '../../shared/api/targets.ts';
 import type { CopyContent } from '../content/payload.ts';
 import type { Marks } from './marks.ts';
@@ -15,8 +16,7 @@ export function placeOf(kind: DataKind, { namespace = '', name }: { namespace?: 
 }
 
 export interface Explanation {
-  /** One word; docs/troubleshooting.md lists them all. */
-  reason: string;
+  reason: Reason;
   message: string;
 }
 
@@ -39,6 +39,8 @@ export interface Write {
   damaged: boolean;
   /** It takes the place of a content that may have leaked. */
   revokes?: boolean;
+  /** Under a gate the repair of an edit is dated like a change, so that pods which read the edit prove nothing. */
+  isGated?: boolean;
 }
 
 /** The target is left as it is. */

@@ -95,7 +95,7 @@ function describeInSpec(problem: Problem): string {
 }
 
 function unclear(causes: readonly string[], warnings: Explanation[]): Generated {
-  const why = {
+  const why: Explanation = {
     reason: 'InvalidAnnotation',
     message: `${listSome(causes)}; no copy is written or deleted until that is mended`,
   };

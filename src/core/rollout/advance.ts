@@ -1,147 +1,376 @@
-// The transitions of a rollout that has begun. It stays where it is unless a case here says that it may go on.
+// The transitions of a rollout. No other file sets its stage, and it stays where it is unless a case here says that it may go on.
 
-import { withApprovals } from '../checks/approval.ts';
-import type { CheckResult, GateFailure } from '../checks/check.ts';
-import { checkCompletion, checkGate, checkRevision, checkStart, evidenceRemains } from '../checks/index.ts';
-import { wavesWithContent } from '../checks/waves.ts';
+import type { Steering } from '../../shared/api/approval.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { traitsOf } from '../../shared/api/reasons.ts';
+import { isPaced } from '../../shared/api/waits.ts';
 import { requestFailureAt } from '../failures.ts';
-import { isUnread } from '../plan/verdict.ts';
-import { waveName } from './batches.ts';
-import { asStable, leftBehind } from './completion.ts';
-import type { Inputs } from './inputs.ts';
-import { countDelivered, nextBatch, type Step } from './next-batch.ts';
-import { withoutRestarted } from './restart-needed.ts';
-import { isRestarting } from './restarts.ts';
-import { sortChanges } from './revision-for.ts';
+import { needsTrial } from '../gate/door.ts';
+import { earlyCopies, isJudging } from '../gate/enlist.ts';
+import type { GateInputs, Read } from '../gate/inputs.ts';
+import { isRestarting, owedRestarts } from '../gate/restarts.ts';
+import { isPending } from '../gate/state.ts';
+import type { SpecHashes } from '../hashes.ts';
+import { copyIn, hasContent, waveName } from '../plan/progress.ts';
 import {
-  type ApplyingStage,
-  hasStableContent,
-  isOnTrial,
-  isVerified,
-  type Rollout,
-  type Stage,
-  workloadsAwaitingCopy,
-  workloadsOnTrial,
-} from './state.ts';
-import { earlyCopies, withExistingUsers } from './takeover.ts';
-import { tolerating, withoutRecovered } from './tolerance.ts';
-import { stopWatching, updateWatched, type Vanished } from './watched.ts';
+  changesData,
+  type Explanation,
+  isFirstDelivery,
+  isUnread,
+  isWrite,
+  type Place,
+  type Verdict,
+} from '../plan/verdict.ts';
+import type { Resolved } from '../revisions/resolve.ts';
+import type { Wait } from '../wait.ts';
+import { type Batch, positionOf, waveNamed, wavesWithContent } from './batches.ts';
+import { isAheadOfStable, isHeldBack, sortChanges } from './changes.ts';
+import type { Inputs } from './inputs.ts';
+import { askDoor, awaitProof, isAside, type Next, nextBatch, waiting } from './next-batch.ts';
+import { hasFailed, isUnderWay, type Rollout, type Settling, type Stage, settlingOf } from './state.ts';
+import { waitBefore } from './waits.ts';
 
-function moveTo(name: Exclude<Stage['name'], 'RollingBack' | 'RolledBack' | 'Halted'>, rollout: Rollout): Step {
-  return { rollout: { ...rollout, stage: { name } } };
+/** Sorts before every namespace. */
+const NONE_DELIVERED = '';
+/** After this many attempts, a target no longer keeps its rollout open. */
+const ENOUGH_ATTEMPTS = 2;
+/** After so many revisions in a row were replaced on trial, the next runs to its end. */
+const MOST_REPLACED = 3;
+
+/** What has happened to a CR since its rollout was stored. */
+export interface News {
+  event: Resolved['event'];
+  intent: Intent;
+  hashes: SpecHashes;
+  steering: Steering;
+  /** Whether the current revision is the stable one, as after a revocation. */
+  isStable: boolean;
+  /** Whether the copies are being removed with their source. */
+  removesCopies: boolean;
+  /** Whether workloads may have been restarted without a gate since the stable revision. */
+  ranUngated: boolean;
+  now: number;
 }
 
-function stay(rollout: Rollout, result?: CheckResult): Step {
-  return { rollout, wait: result?.result === 'pending' ? result : undefined };
+export interface Step extends Next {
+  rollout: Rollout;
+  /** Set if the revision has just become the stable one. */
+  completes?: boolean;
 }
 
-function fail(rollout: Rollout, { workload, cause }: GateFailure, { intent, canRollBack }: Inputs): Step {
-  const name = intent.strategy.gate?.onFailure === 'rollback' && canRollBack ? 'RollingBack' : 'Halted';
-  return { rollout: { ...rollout, stage: { name, workload, cause }, intervalFrom: undefined, pauseFrom: undefined } };
+function isRetried({ retry }: Rollout, steering: Steering): boolean {
+  return steering.retry !== undefined && steering.retry !== retry;
 }
 
-/** Copies that have the content already are this attempt's first batch: they are judged, and their wave pauses. */
-function start(rollout: Rollout, inputs: Inputs): Step {
-  const { intent, plan, payload, view, now } = inputs;
-  if (rollout.revision === rollout.stableRevision || hasStableContent(rollout)) return moveTo('Waiting', rollout);
-  const onTrial = isOnTrial(rollout, intent);
-  const mayHideCanary = rollout.stableRevision === undefined && plan.targets.some(isUnread);
-  if (onTrial && (!payload || !view.policy.workloadRestarts || mayHideCanary)) return stay(rollout);
-
-  const early = earlyCopies(inputs);
-  const watching = onTrial ? withExistingUsers(rollout, early, inputs) : rollout;
-  if (!watching) return stay(rollout);
-  if (early.length === 0 || rollout.pauseFrom !== undefined) return moveTo('Waiting', watching);
-  const wave = waveName(intent.strategy, Math.min(...wavesWithContent(inputs)));
-  return moveTo('Waiting', { ...watching, wave, pauseFrom: now });
+/** Whether newer content must wait for the current revision. */
+export function runsToItsEnd(rollout: Rollout, { strategy }: Intent, steering: Steering): boolean {
+  const isOnTrial = strategy.gate !== undefined && isUnderWay(rollout) && !settlingOf(rollout);
+  return isOnTrial && rollout.replacedOnTrial >= MOST_REPLACED && !isRetried(rollout, steering);
 }
 
-function isRollingOut(rollout: Rollout, { intent }: Inputs): boolean {
-  return isOnTrial(rollout, intent) && workloadsOnTrial(rollout).some((each) => !isVerified(each));
+function inStage(rollout: Rollout, stage: Stage): Rollout {
+  return { ...rollout, stage };
+}
+
+function completed(rollout: Rollout): Rollout {
+  const over = { lastDelivered: undefined, intervalFrom: undefined, pauseFrom: undefined, replacedOnTrial: 0 };
+  return inStage({ ...rollout, ...over }, { name: 'Complete' });
+}
+
+/** The interval runs on, so that frequent changes cannot make batches come faster. All else starts over. */
+function nextAttempt(rollout: Rollout, now: number, settling?: Settling): Rollout {
+  const attempt = { attempt: rollout.attempt + 1, startedAt: now, wave: undefined, pauseFrom: undefined };
+  return inStage({ ...rollout, ...attempt }, { name: 'Starting', settling });
+}
+
+/** A pinned revision does not change, so there is nothing to wait for. */
+function settlingFrom({ intent, now }: News, before?: Settling): Settling | undefined {
+  if (intent.strategy.settleSeconds === 0 || intent.pinnedRevision !== undefined) return undefined;
+  return { firstChangeAt: before?.firstChangeAt ?? now, lastChangeAt: now };
+}
+
+function withNews(previous: Rollout, news: News): Rollout {
+  const { event, intent, hashes, steering, now } = news;
+  const hasNewStrategy = hashes.strategyHash !== previous.strategyHash;
+  if (event === 'revoked') {
+    const attempt = nextAttempt(previous, now);
+    return news.isStable ? completed(attempt) : hasFailed(previous) ? previous : attempt;
+  }
+  if (event === 'newContent') {
+    const wasOnTrial =
+      intent.strategy.gate && isUnderWay(previous) && (previous.lastBatchAt ?? 0) >= previous.startedAt;
+    const replacedOnTrial = Math.min(previous.replacedOnTrial + (wasOnTrial ? 1 : 0), MOST_REPLACED);
+    const attempt = nextAttempt(previous, now, settlingFrom(news, settlingOf(previous)));
+    return { ...attempt, approvedWaves: [], replacedOnTrial: isRetried(previous, steering) ? 0 : replacedOnTrial };
+  }
+  if (hasFailed(previous))
+    return hasNewStrategy || isRetried(previous, steering) ? nextAttempt(previous, now) : previous;
+  // A gate that is added on the way starts by judging the workloads that the rollout has reached without it.
+  if (isUnderWay(previous) && intent.strategy.gate && news.ranUngated && hasNewStrategy)
+    return inStage({ ...previous, pauseFrom: undefined }, { name: 'Starting', settling: settlingOf(previous) });
+  if (hashes.reachHash === previous.reachHash) return previous;
+  // An attempt under way goes on, so that a change of targets is no way past a trial or a pause.
+  return isUnderWay(previous) ? { ...previous, startedAt: now } : nextAttempt(previous, now);
+}
+
+/** Begins an attempt on new content, on new targets, and after a failure on a new strategy or a retry. */
+export function begin(previous: Rollout | undefined, news: News): Rollout {
+  const { hashes, steering, removesCopies, now } = news;
+  const { retry } = steering;
+  if (!previous) {
+    const stage: Stage = { name: 'Starting', settling: settlingFrom(news) };
+    const fresh = { attempt: 1, startedAt: now, lastDelivered: NONE_DELIVERED, approvedWaves: [], replacedOnTrial: 0 };
+    // A retry annotation is from before this CR, as in a restore, and sets nothing off.
+    return { ...hashes, ...fresh, retry, stage };
+  }
+  const rollout = withNews(previous, news);
+  // An absent copy before `lastDelivered` is taken for lost, and made at once. That would be wrong after the waves have
+  // put the namespaces in another order, and for copies that we delete with their source.
+  const startsOver =
+    hashes.reachHash !== previous.reachHash ||
+    (hashes.strategyHash !== previous.strategyHash && previous.lastDelivered !== undefined) ||
+    removesCopies;
+  return {
+    ...rollout,
+    ...hashes,
+    retry: retry ?? previous.retry,
+    lastDelivered: startsOver ? NONE_DELIVERED : rollout.lastDelivered,
+    removedCopies: removesCopies || (previous.removedCopies && rollout.stage.name !== 'Complete'),
+  };
+}
+
+/** The annotation holds one approval at a time, so those of a revision add up. Removing it withdraws them all. */
+function withApprovals(rollout: Rollout, { approval, revisions }: Inputs): Rollout {
+  const { approvedWaves } = rollout;
+  const waves =
+    approval?.revision === revisions.revision && !settlingOf(rollout) ? [...approvedWaves, approval.wave] : [];
+  return waves.length + approvedWaves.length === 0 ? rollout : { ...rollout, approvedWaves: [...new Set(waves)] };
+}
+
+function countDelivered(targets: GateInputs): number {
+  return targets.plan.targets.filter((verdict) => hasContent(verdict, targets)).length;
+}
+
+/** Copies that have the content already are this attempt's first batch, so their wave pauses. */
+function start(rollout: Rollout, { targets }: Inputs): Rollout {
+  const next = inStage(rollout, { name: 'Waiting' });
+  if (targets.hasStableContent || rollout.pauseFrom !== undefined || earlyCopies(targets).length === 0) return next;
+  return { ...next, wave: waveName(targets.intent, Math.min(...wavesWithContent(targets))), pauseFrom: targets.now };
+}
+
+function withBatch(before: Rollout, { changes, wave, retry }: Batch, { targets }: Inputs): Rollout {
+  const { intent, now } = targets;
+  const timed = { ...before, lastBatchAt: now, intervalFrom: now };
+  // After a failure, only the removal of dropped targets still goes in batches.
+  if (!isUnderWay(before)) return timed;
+  const positions = changes.flatMap((change) =>
+    isWrite(change) && isFirstDelivery(change, intent) ? positionOf(change.place.namespace, targets) : [],
+  );
+  // An unpaced batch may be cut short, and what it has not reached must not pass for copies that were lost.
+  const lastDelivered =
+    before.lastDelivered !== undefined && isPaced(intent)
+      ? positions.reduce((a, b) => (a > b ? a : b), before.lastDelivered)
+      : before.lastDelivered;
+  const keepsWave = retry && wave <= waveNamed(intent, before.wave);
+  return inStage(
+    { ...timed, lastDelivered, wave: keepsWave ? before.wave : waveName(intent, wave) },
+    { name: 'Applying', deliveredBefore: retry ? countDelivered(targets) : undefined },
+  );
+}
+
+function taking(next: Next, rollout: Rollout, inputs: Inputs): Step {
+  const [batch] = next.batches ?? [];
+  return { ...next, rollout: batch ? withBatch(rollout, batch, inputs) : rollout };
+}
+
+/**
+ * Whether the rollout may complete without these places. They must have failed under this revision, and fit one batch:
+ * once it is complete nothing waits, and more would all be written at once when they recover.
+ */
+function mayLeave(unwritten: readonly Place[], { plan, failures, intent, revision }: GateInputs): boolean {
+  if (!unwritten.every((place) => requestFailureAt(failures, place)?.revision === revision)) return false;
+  const left = [...unwritten, ...[...plan.targets, ...plan.leftovers].filter(isUnread).map(({ place }) => place)];
+  return (
+    left.every((place) => (requestFailureAt(failures, place)?.attempts ?? 0) >= ENOUGH_ATTEMPTS) &&
+    new Set(left.map(({ namespace }) => namespace)).size <= intent.strategy.batchSize
+  );
+}
+
+/** Under a gate, a revision becomes stable only once a copy has it, and no held or failing copy waits for proof of it. */
+function untried(inputs: Inputs): Next | undefined {
+  const { targets, door } = inputs;
+  if (!isJudging(targets) || targets.hasStableContent) return undefined;
+  const fromDown = door.awaitedFromDown();
+  if (fromDown.length > 0) return awaitProof(fromDown, inputs);
+  const isBehind = (verdict: Verdict): boolean =>
+    (verdict.action === 'hold' || isWrite(verdict) || isUnread(verdict)) &&
+    !verdict.place.pulled &&
+    !hasContent(verdict, targets);
+  const lacks = targets.plan.targets.filter(isBehind).map((verdict) => door.lacksProofAt(verdict));
+  if (targets.plan.targets.some((verdict) => hasContent(verdict, targets)) && !lacks.some(Boolean)) return undefined;
+  return {
+    reads: lacks.flatMap((each) => (typeof each === 'object' ? each.reads : [])),
+    wait: {
+      reason: 'AwaitingTargets',
+      message: 'waits for a copy to try it on (lift a hold, fix a failing target, or add one)',
+    },
+  };
+}
+
+/** Where a stable revision may be needed, nothing goes out that is not stored, or that could not be rolled back. */
+function prerequisite(rollout: Rollout, inputs: Inputs): Wait | undefined {
+  const { blocker, isStored } = inputs;
+  if (blocker) return { reason: blocker.reason, message: 'cannot go on' };
+  return isStored || !isHeldBack({ rollout, revisions: inputs.revisions }, inputs.targets.intent)
+    ? undefined
+    : { reason: 'PendingRollout', message: 'is being stored' };
 }
 
 function goOn(rollout: Rollout, inputs: Inputs): Step {
-  const prerequisites = checkRevision(rollout, inputs);
-  if (prerequisites.result !== 'pass') return stay(rollout, prerequisites);
-  const changes = sortChanges(rollout, inputs);
-  const left = inputs.payload && leftBehind(changes, rollout, inputs);
-  const completion = left && checkCompletion(rollout, inputs, left);
-  if (completion?.result === 'pass') return moveTo('Complete', asStable(rollout, inputs));
-  if (completion?.result === 'fail') return fail(rollout, completion, inputs);
-  const step = nextBatch(rollout, changes.batched, inputs);
-  return step.failure
-    ? fail(rollout, step.failure, inputs)
-    : { ...step, wait: step.wait ?? stay(rollout, completion).wait };
+  const { targets } = inputs;
+  const wait = waitBefore('content', rollout, inputs) ?? prerequisite(rollout, inputs);
+  if (wait) return { rollout, wait };
+  const { batched, stable } = sortChanges(rollout, inputs);
+  const answers = askDoor(batched, rollout, inputs);
+  const left = batched.filter((change) => !isAside(change, answers.get(change), inputs));
+  const isDone =
+    targets.payload !== undefined &&
+    !left.some((change) => needsTrial(answers.get(change))) &&
+    mayLeave(
+      [...left, ...stable].map(({ place }) => place),
+      targets,
+    );
+  const lastWait = isDone ? (untried(inputs) ?? waiting(waitBefore('completion', rollout, inputs), inputs)) : undefined;
+  if (lastWait && !lastWait.wait) return { rollout: completed(rollout), completes: true };
+  const next = nextBatch(rollout, answers, inputs);
+  const reads = [...(next.reads ?? []), ...(lastWait?.reads ?? [])];
+  return taking({ ...(next.batches || next.wait ? next : { ...next, ...lastWait }), reads }, rollout, inputs);
 }
 
 /** The waits count from the end of a batch. A target that keeps failing must not begin its wave's pause again and again. */
-function endWriting(rollout: Rollout, { deliveredBefore = -1 }: ApplyingStage, inputs: Inputs): Step {
-  const { now } = inputs;
-  const hasLanded = deliveredBefore < 0 || countDelivered(inputs) > deliveredBefore;
+function endWriting(rollout: Rollout, deliveredBefore: number | undefined, { targets }: Inputs): Rollout {
+  const { now } = targets;
+  const hasLanded = deliveredBefore === undefined || countDelivered(targets) > deliveredBefore;
   const ended = { ...rollout, lastBatchAt: now, intervalFrom: now, pauseFrom: hasLanded ? now : rollout.pauseFrom };
-  return moveTo(isRollingOut(rollout, inputs) ? 'Verifying' : 'Waiting', ended);
+  return inStage(ended, { name: 'Waiting' });
 }
 
-/** `RolledBack` is said only once it is so, apart from copies and workloads that refuse. */
-function isRolledBack(rollout: Rollout, inputs: Inputs): boolean {
-  if (!inputs.againstStable || inputs.intent.suspended || isRestarting(rollout, inputs)) return false;
-  const left = [...sortChanges(rollout, inputs).stable, ...inputs.plan.targets.filter(isUnread)];
-  return left.every(({ place }) => requestFailureAt(inputs.failures, place));
+/** The copies that the failed revision reached, and that do not have the stable one. One that cannot be read may be such. */
+function notRolledBack(inputs: Inputs): Verdict[] {
+  const { targets, againstStable } = inputs;
+  const isBack = ({ place }: Verdict): boolean => {
+    const verdict = againstStable?.(place);
+    if (verdict?.action === 'hold') return hasContent(verdict, { payload: targets.stable });
+    return verdict?.action === 'none' || (verdict !== undefined && isWrite(verdict) && !changesData(verdict));
+  };
+  return targets.plan.targets.filter((verdict) => {
+    const hasCopy = copyIn(verdict) !== undefined || isWrite(verdict);
+    return isUnread(verdict) || (hasCopy && isAheadOfStable(verdict, inputs) && !isBack(verdict));
+  });
+}
+
+/** Why each copy is not back, once the rollback can do nothing more for any of them. Empty until then. */
+export function stuckInRollback(
+  { stage }: Rollout,
+  refused: ReadonlyMap<string, Explanation>,
+  inputs: Inputs,
+): { namespace: string; why: string }[] {
+  const { targets, againstStable, canRollBack } = inputs;
+  const isKnown = targets.payload !== undefined && (againstStable !== undefined || !canRollBack);
+  if (stage.name !== 'RollingBack' || !isKnown) return [];
+  const left = notRolledBack(inputs).map(({ place }) => {
+    const verdict = againstStable?.(place);
+    const standstill = verdict ? 'message' in verdict && verdict.message : 'the stable revision cannot be served there';
+    const why = standstill || (refused.get(place.key) ?? requestFailureAt(targets.failures, place))?.message;
+    return why && { namespace: place.namespace, why };
+  });
+  const stuck = left.filter((each) => !!each);
+  return stuck.length === left.length ? stuck : [];
+}
+
+/** Whether a change between rollouts needs proof or a trial, and so a rollout of its own. */
+function needsRollout(rollout: Rollout, inputs: Inputs): boolean {
+  if (!inputs.targets.intent.strategy.gate || inputs.targets.intent.suspended) return false;
+  const writes = sortChanges(rollout, inputs).current.filter(isWrite);
+  return [...askDoor(writes, rollout, inputs)].some(
+    ([change, answer]) => needsTrial(answer) && !isAside(change, answer, inputs),
+  );
 }
 
 function transition(rollout: Rollout, inputs: Inputs): Step {
   const { stage } = rollout;
-  const gate = checkGate(rollout, inputs);
-  if (gate.result === 'fail') {
-    const without = tolerating(gate, rollout, inputs);
-    return without ? transition(without, inputs) : fail(rollout, gate, inputs);
+  const { targets, judgement, canRollBack } = inputs;
+  const { verdict, state: gate } = judgement;
+  if (verdict.result === 'fail' && isUnderWay(rollout)) {
+    const name = targets.intent.strategy.gate?.onFailure === 'rollback' && canRollBack ? 'RollingBack' : 'Halted';
+    return {
+      rollout: inStage({ ...rollout, intervalFrom: undefined, pauseFrom: undefined, replacedOnTrial: 0 }, { name }),
+    };
   }
+  const pending = verdict.result === 'pending' ? { rollout, wait: verdict.wait } : undefined;
+  const isBusy = (): boolean => isRestarting(owedRestarts(gate, targets), targets);
   switch (stage.name) {
     case 'Starting': {
-      const settled = checkStart(rollout, inputs);
-      return settled.result === 'pass' ? start(moveTo('Starting', rollout).rollout, inputs) : stay(rollout, settled);
+      const wait = waitBefore('start', rollout, inputs);
+      if (wait) return { rollout, wait };
+      // The gate has not looked at content that was still settling.
+      if (stage.settling) return { rollout: inStage(rollout, { name: 'Starting' }), wakeAt: targets.now };
+      return isJudging(targets) && !gate.hasSurveyed ? (pending ?? { rollout }) : { rollout: start(rollout, inputs) };
     }
-    case 'Waiting':
-      if (isRollingOut(rollout, inputs)) return moveTo('Verifying', rollout);
-      return gate.result === 'pass' ? goOn(rollout, inputs) : stay(rollout, gate);
+    case 'Waiting': {
+      // A relapse holds the rollout up too, and does not begin the pause again.
+      const isOnTrial = gate.trials.some(
+        (each) => isPending(each) && each.step !== 'Passed' && each.step !== 'Relapsed',
+      );
+      return isOnTrial ? { rollout: inStage(rollout, { name: 'Verifying' }) } : (pending ?? goOn(rollout, inputs));
+    }
     case 'Applying': {
-      const isWriting = workloadsAwaitingCopy(rollout).length > 0;
-      return isWriting || isRestarting(rollout, inputs) ? stay(rollout) : endWriting(rollout, stage, inputs);
+      const isWriting = gate.trials.some(({ step }) => step === 'AwaitingCopy');
+      if (isWriting || isBusy()) return { rollout };
+      const ended = endWriting(rollout, stage.deliveredBefore, inputs);
+      return { rollout: gate.trials.some(isPending) ? inStage(ended, { name: 'Verifying' }) : ended };
     }
     case 'Verifying':
-      if (gate.result !== 'pass') return stay(rollout, gate);
-      return moveTo('Waiting', { ...rollout, intervalFrom: inputs.now, pauseFrom: inputs.now });
+      return (
+        pending ?? {
+          rollout: inStage({ ...rollout, intervalFrom: targets.now, pauseFrom: targets.now }, { name: 'Waiting' }),
+        }
+      );
     case 'RollingBack':
-      return stay(isRolledBack(rollout, inputs) ? { ...rollout, stage: { ...stage, name: 'RolledBack' } } : rollout);
-    case 'RolledBack':
+    case 'RolledBack': {
+      // Without the content there is nothing to compare the copies with, and what was last said stands.
+      const isKnown = targets.payload !== undefined && inputs.againstStable !== undefined;
+      const isBack = isKnown ? notRolledBack(inputs).length === 0 && !isBusy() : stage.name === 'RolledBack';
+      const name = isBack ? 'RolledBack' : 'RollingBack';
+      if (name !== stage.name) return { rollout: inStage(rollout, { name }) };
+      return removeDropped(rollout, inputs);
+    }
     case 'Halted':
-      return nextBatch(rollout, sortChanges(rollout, inputs).batched, inputs);
+      return removeDropped(rollout, inputs);
     case 'Complete':
-      return stay(rollout);
+      return { rollout: needsRollout(rollout, inputs) ? nextAttempt(rollout, targets.now) : rollout };
   }
 }
 
-/** Takes in approvals and what has become of the workloads, and then goes as far as the observations allow: at most into one batch. */
-export function advance(stored: Rollout, inputs: Inputs): Step & { vanished: Vanished[] } {
-  const current = [withApprovals, withoutRecovered, withoutRestarted].reduce(
-    (each, update) => update(each, inputs),
-    stored,
-  );
-  const { rollout, vanished } = updateWatched(current, inputs);
-  // A workload that fails the gate by vanishing stays listed, since it may be back for the next attempt.
-  const loss = evidenceRemains(rollout, inputs, vanished);
-  let step: Step =
-    loss.result === 'fail'
-      ? fail(rollout, loss, inputs)
-      : stay(
-          stopWatching(
-            rollout,
-            vanished.map(({ watched }) => watched),
-          ),
-        );
-  for (let before: Stage['name'] | undefined; before !== step.rollout.stage.name && !step.batches; ) {
+function removeDropped(rollout: Rollout, inputs: Inputs): Step {
+  const answers = askDoor(sortChanges(rollout, inputs).batched, rollout, inputs);
+  return taking(nextBatch(rollout, answers, inputs), rollout, inputs);
+}
+
+/** Goes as far as the gate's verdict and the waits allow: at most into one batch, to completion, or into a new attempt. */
+export function advance(stored: Rollout, inputs: Inputs): Step & { reads: Read[] } {
+  let step: Step = { rollout: withApprovals(stored, inputs) };
+  for (let before: Stage['name'] | undefined; before !== step.rollout.stage.name; ) {
     before = step.rollout.stage.name;
     step = transition(step.rollout, inputs);
+    if (step.batches || step.completes) break;
+    // The gate's verdict was for the attempt before.
+    if (step.rollout.attempt !== stored.attempt) return { ...step, reads: [], wakeAt: inputs.targets.now };
   }
-  return { ...step, vanished };
+  const givesWay = step.stall ?? inputs.blocker ?? traitsOf(step.wait?.reason).isLong;
+  return {
+    ...step,
+    reads: step.reads ?? [],
+    rollout: givesWay ? { ...step.rollout, replacedOnTrial: 0 } : step.rollout,
+  };
 }

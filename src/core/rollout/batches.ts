@@ -1,11 +1,13 @@
 // The order of a rollout, and its division into batches.
-import { concernsWorkloads, type Strategy } from '../../shared/api/intent.ts';
+import type { Intent } from '../../shared/api/intent.ts';
 import { compareText } from '../../shared/api/names.ts';
 import { requestFailureAt } from '../failures.ts';
+import { namespaceOf } from '../gate/consumers.ts';
+import { MOST_JUDGED } from '../gate/state.ts';
 import { revisionOn } from '../plan/observed.ts';
+import { hasContent, type Planned, THE_REST, waveOf } from '../plan/progress.ts';
 import type { Change } from '../plan/verdict.ts';
-import { type Inputs, namespaceOfWatched } from './inputs.ts';
-import { isOnTrial, isPassing, type Rollout } from './state.ts';
+import type { Inputs } from './inputs.ts';
 
 export interface Batch {
   /** An index into the waves; their number for the namespaces that match none. */
@@ -16,18 +18,8 @@ export interface Batch {
   retry: boolean;
 }
 
-/** The status lists the workloads that a gate judges, and must fit one object. So a gated batch has at most so many. */
-export const MOST_JUDGED = 500;
-
-/** No wave can have this name. */
-const THE_REST = '(the rest)';
-
-export function waveName({ waves }: Strategy, wave: number): string | undefined {
-  return waves.length === 0 ? undefined : (waves[wave]?.name ?? THE_REST);
-}
-
 /** A wave that has been renamed or removed counts as the first, so that no pause is lost with its name. */
-export function waveNamed({ waves }: Strategy, name: string | undefined): number {
+export function waveNamed({ strategy: { waves } }: Intent, name: string | undefined): number {
   return name === THE_REST
     ? waves.length
     : Math.max(
@@ -36,19 +28,14 @@ export function waveNamed({ waves }: Strategy, name: string | undefined): number
       );
 }
 
-export function waveOf(namespace: string, { intent, view }: Pick<Inputs, 'intent' | 'view'>): number {
-  return view.cache.targetsOf(intent, view.policy).waveOf(view.namespaces.get(namespace));
+export function wavesWithContent(planned: Planned): Set<number> {
+  const copies = planned.plan.targets.filter((verdict) => hasContent(verdict, planned));
+  return new Set(copies.map(({ place }) => waveOf(place.namespace, planned)));
 }
 
 /** A namespace's position among first deliveries, as text that sorts. The status holds one, so this is a format. */
-export function positionOf(namespace: string, inputs: Pick<Inputs, 'intent' | 'view'>): string {
+export function positionOf(namespace: string, inputs: Planned): string {
   return `${String(waveOf(namespace, inputs)).padStart(2, '0')}/${namespace}`;
-}
-
-/** Whether anything comes between batches. If so, each is recorded in the status before it is written. */
-export function isPaced(strategy: Strategy): boolean {
-  const { intervalSeconds, waves, windows, settleSeconds } = strategy;
-  return intervalSeconds + settleSeconds > 0 || waves.length + windows.length > 0 || concernsWorkloads(strategy);
 }
 
 interface NamespaceChanges extends Batch {
@@ -64,16 +51,13 @@ interface NamespaceChanges extends Batch {
  * is served round robin, and a failing target has one turn per revision: its retries come after everyone else.
  * Namespaces that the gate has not passed go first and alone, so that a fix reaches them, and a second mistake no other.
  */
-function inOrder(changes: readonly Change[], rollout: Rollout, inputs: Inputs): NamespaceChanges[] {
-  const unproven = isOnTrial(rollout, inputs.intent)
-    ? rollout.watched.filter((each) => each.gated && !isPassing(each))
-    : [];
-  const needFix = new Set(unproven.map(namespaceOfWatched));
+function inOrder(changes: readonly Change[], { targets: inputs, judgement }: Inputs): NamespaceChanges[] {
+  const needFix = new Set(judgement.state.unrecovered.map(({ workload }) => namespaceOf(workload)));
   const turns = new Map<string, NamespaceChanges>();
   for (const change of changes) {
     const { namespace } = change.place;
     const failure = requestFailureAt(inputs.failures, change.place);
-    const isRetry = failure?.revision === rollout.revision;
+    const isRetry = failure?.revision === inputs.revision;
     const turn = turns.get(namespace) ?? {
       namespace,
       wave: waveOf(namespace, inputs),
@@ -101,12 +85,12 @@ function inOrder(changes: readonly Change[], rollout: Rollout, inputs: Inputs): 
   );
 }
 
-export function intoBatches(changes: readonly Change[], rollout: Rollout, inputs: Inputs): Batch[] {
-  const { batchSize, gate } = inputs.intent.strategy;
+export function intoBatches(changes: readonly Change[], inputs: Inputs): Batch[] {
+  const { batchSize, gate } = inputs.targets.intent.strategy;
   const batches: Batch[] = [];
   let room = 0;
   let previous: NamespaceChanges | undefined;
-  for (const turn of inOrder(changes, rollout, inputs)) {
+  for (const turn of inOrder(changes, inputs)) {
     if (room === 0 || previous?.wave !== turn.wave || previous.needsFix !== turn.needsFix) {
       batches.push({ wave: turn.wave, retry: turn.retry, changes: [] });
       room = gate ? Math.min(batchSize, MOST_JUDGED) : batchSize;

@@ -1,128 +1,184 @@
-// Picks the batch that is due, and returns the state in which it is being applied.
+// Picks the batch that is due, from the changes that the gate lets through.
 
+import { isPaced } from '../../shared/api/waits.ts';
 import { NEVER } from '../../shared/time.ts';
-import type { CheckResult, GateFailure, Wait } from '../checks/check.ts';
-import { checkBatch } from '../checks/index.ts';
 import { isDue, requestFailureAt } from '../failures.ts';
-import { type Change, isFirstDelivery, isWrite } from '../plan/verdict.ts';
-import type { Workload } from '../workloads/workload.ts';
-import { type Batch, intoBatches, isPaced, MOST_JUDGED, positionOf, waveName, waveNamed, waveOf } from './batches.ts';
-import { isHeldBack, untriedUpdates, whyAllHeldBack } from './held-back.ts';
-import { hasContent, type Inputs, mayRestartIn, namespaceOfWatched } from './inputs.ts';
-import { needingRestart, withRestartsNeeded } from './restart-needed.ts';
-import { affectedBy, withPendingRestarts } from './restarts.ts';
-import { isOnTrial, isUnderWay, type Rollout, workloadsOnTrial } from './state.ts';
-import { isTolerated } from './tolerance.ts';
-import { countsForGate, stopWatching, withBatchWorkloads } from './watched.ts';
+import { namespaceOf } from '../gate/consumers.ts';
+import type { Answer, No } from '../gate/door.ts';
+import { isJudging, trialsForWrite, withTrials, withUnjudgedNoted } from '../gate/enlist.ts';
+import { consumersIn, mayRestartIn, type Read } from '../gate/inputs.ts';
+import { union } from '../gate/keys.ts';
+import { affectedBy, needingRestart, withPendingRestarts, withRestartsNeeded } from '../gate/restarts.ts';
+import { type Gate, MOST_JUDGED, type Trial } from '../gate/state.ts';
+import { waveName, waveOf } from '../plan/progress.ts';
+import { type Change, type Explanation, isUnread, isWrite, type Place } from '../plan/verdict.ts';
+import type { Wait } from '../wait.ts';
+import { type Batch, intoBatches, waveNamed, wavesWithContent } from './batches.ts';
+import { requestFor } from './changes.ts';
+import type { Inputs } from './inputs.ts';
+import type { Rollout } from './state.ts';
+import { UNSEEN, waitBefore } from './waits.ts';
 
-export interface Step {
-  rollout: Rollout;
+export interface Next {
+  /** With the batch's trials, or with the witnesses that have been found. */
+  gate?: Gate;
   /** To write now, one after the other. There is more than one only if nothing comes between batches. */
   batches?: Batch[];
   wait?: Wait | undefined;
+  /** Why nothing can go on without a person. */
+  stall?: Explanation | undefined;
   /** When another batch's wait ends, if that may be before the one that is reported. */
   wakeAt?: number;
-  /** A check before the batch has failed. */
-  failure?: GateFailure;
+  reads?: Read[];
 }
 
-interface PreparedBatch extends Batch {
-  judged: { workload: Workload; copy: string }[];
-  /** Those that use what it changes, and will not see that. */
-  restartNeeded: Workload[];
+export type Answers = ReadonlyMap<Change, Answer>;
+
+export function askDoor(changes: readonly Change[], rollout: Rollout, inputs: Inputs, isLastResort?: boolean): Answers {
+  return new Map(
+    changes.map((change) => [change, inputs.door.mayReceive({ ...requestFor(change, rollout, inputs), isLastResort })]),
+  );
 }
 
-export function countDelivered(inputs: Inputs): number {
-  return inputs.plan.targets.filter((verdict) => hasContent(verdict, inputs)).length;
+/** A deletion that is held back, and a stub that waits, hold up nothing else. Stubs do if there is no other target. */
+export function isAside(change: Change, answer: Answer | undefined, { targets }: Inputs): boolean {
+  if (answer?.answer !== 'no') return false;
+  return !isWrite(change) || (change.place.pulled && targets.plan.targets.some(({ place }) => !place.pulled));
 }
 
-/** Finds the workloads that a batch restarts, and ends it early if they are too many to judge. */
-function prepare(batch: Batch, rollout: Rollout, inputs: Inputs): PreparedBatch | undefined {
-  // An earlier list is enough to hold an update back, but not to let it through.
-  const lists = untriedUpdates(batch.changes, rollout, inputs).map(({ place }) => inputs.workloads.in(place.namespace));
+export function waiting(wait: Wait | undefined, { judgement }: Inputs): Next {
+  return { wait, reads: wait === UNSEEN ? judgement.unseen : [] };
+}
+
+/** For when everything that is left waits for proof. Either a workload may yet supply that, or a person must act. */
+export function awaitProof(refusals: readonly No[], { door, judgement, targets }: Inputs): Next {
+  const { gate, isHopeful, reads } = door.seekProof(
+    union([...new Set(refusals.map(({ keys }) => keys))]),
+    judgement.hopedFor,
+  );
+  if (isHopeful)
+    return { gate, reads, wait: { reason: 'AwaitingWorkloads', message: 'waits for a workload to prove it' } };
+  const { reason, message } = refusals.find((each) => each.reason === 'NoEvidence') ?? (refusals[0] as No);
+  const { owner, strategy } = targets.intent;
+  const where = strategy.waves[0] ? `wave ${strategy.waves[0].name}` : 'the canary';
+  const accept = `propagator rollout accept ${owner.kind.toLowerCase()}/${owner.name} -n ${owner.namespace} --revision ${targets.revision}`;
+  const remedy = `. Run a healthy workload in ${where} that consumes the key and is restarted or reloads, or go on without proof: ${accept}`;
+  const stall = {
+    reason,
+    message: `revision ${targets.revision} cannot go on: ${message}${reason === 'NoEvidence' ? remedy : ''}`,
+  };
+  return { gate, stall, wait: { reason, message: 'cannot go on' } };
+}
+
+/** Names the workloads to restart on each write, and puts those that the gate judges on trial. */
+function prepare(batch: Batch, answers: Answers, rollout: Rollout, inputs: Inputs): Next {
+  const { targets, judgement } = inputs;
   const affected = batch.changes.map((change) =>
-    isWrite(change) ? affectedBy(change, rollout.revision, rollout, inputs) : [],
+    isWrite(change) ? affectedBy(change, targets.revision, judgement.state, targets) : [],
   );
-  if (lists.includes(undefined) || affected.includes(undefined)) return undefined;
+  const reads = batch.changes.flatMap((change, index): Read[] => {
+    const answer = answers.get(change);
+    return answer?.answer === 'unknown' ? answer.reads : affected[index] ? [] : [{ namespace: change.place.namespace }];
+  });
+  if (reads.length > 0) return { reads };
 
-  const prepared: PreparedBatch = { ...batch, changes: [], judged: [], restartNeeded: [] };
+  // A namespace that had to wait can come after a later wave, whose workloads then stay watched.
+  const isOver = ({ workload, role }: Trial): boolean =>
+    role === 'required' &&
+    batch.wave > waveNamed(targets.intent, rollout.wave) &&
+    waveOf(namespaceOf(workload), targets) < batch.wave;
+  let gate: Gate = { ...judgement.state, trials: judgement.state.trials.filter((each) => !isOver(each)) };
+  const [changes, trials]: [Change[], Trial[]] = [[], []];
   for (const [index, change] of batch.changes.entries()) {
-    const workloads = affected[index] ?? [];
-    const judged =
-      isWrite(change) && isOnTrial(rollout, inputs.intent) && !isTolerated(change.place.namespace, rollout)
-        ? workloads.filter((each) => countsForGate(each, change, rollout, inputs))
-        : [];
-    const room = MOST_JUDGED - prepared.judged.length;
-    const startsNamespace = index > 0 && change.place.namespace !== batch.changes[index - 1]?.place.namespace;
-    if (startsNamespace && judged.length > room) break;
-    prepared.changes.push(isWrite(change) ? withPendingRestarts(change, workloads) : change);
-    prepared.judged.push(...judged.slice(0, room).map((workload) => ({ workload, copy: change.place.name })));
-    const { namespace } = change.place;
-    if (isWrite(change) && change.observed && mayRestartIn(namespace, inputs))
-      prepared.restartNeeded.push(...needingRestart(change, inputs.workloads.seenIn(namespace) ?? [], inputs));
+    const [answer, workloads = [], { namespace }] = [answers.get(change), affected[index], change.place];
+    if (!isWrite(change)) {
+      changes.push(change);
+      continue;
+    }
+    const added = trialsForWrite(change, workloads, answer?.answer === 'yes' && answer.isTried, gate, targets);
+    const room = MOST_JUDGED - trials.length;
+    if (added.length > room && index > 0 && namespace !== batch.changes[index - 1]?.place.namespace) break;
+    changes.push(withPendingRestarts(change, workloads));
+    trials.push(...added.slice(0, room));
+    if (isJudging(targets)) gate = withUnjudgedNoted(gate, change, targets);
+    if (change.observed && mayRestartIn(namespace, targets))
+      gate = withRestartsNeeded(gate, needingRestart(change, consumersIn(namespace, targets) ?? [], targets));
   }
-  return prepared;
+  return { gate: withTrials(gate, trials, targets), batches: [{ ...batch, changes }] };
 }
 
-function lastDeliveredAfter({ changes }: Batch, { lastDelivered }: Rollout, inputs: Inputs): string | undefined {
-  const positions = changes.flatMap((change) =>
-    isWrite(change) && isFirstDelivery(change, inputs.intent) ? positionOf(change.place.namespace, inputs) : [],
-  );
-  return lastDelivered === undefined ? undefined : positions.reduce((a, b) => (a > b ? a : b), lastDelivered);
-}
-
-function withBatch(before: Rollout, batch: PreparedBatch, inputs: Inputs): Rollout {
-  const {
-    intent: { strategy },
-    now,
-  } = inputs;
-  const timed = { ...before, lastBatchAt: now, intervalFrom: now };
-  // After a failure, only the removal of dropped targets still goes in batches.
-  if (!isUnderWay(before)) return timed;
-  const endsWave = batch.wave > waveNamed(strategy, before.wave);
-  // A namespace that was held back can come after a later wave, whose pause is then still to serve.
-  const over = endsWave
-    ? workloadsOnTrial(before).filter((each) => waveOf(namespaceOfWatched(each), inputs) < batch.wave)
-    : [];
+/** Under a gate, a wave in which every write has failed has shown nothing, and the later ones wait for it. */
+function untriedWave(failing: readonly Place[], next: number, { targets }: Inputs): Wait | undefined {
+  if (next === 0 || !isJudging(targets) || targets.revision === targets.stableRevision) return undefined;
+  const served = wavesWithContent(targets);
+  const untried = failing
+    .filter(({ namespace }) => mayRestartIn(namespace, targets))
+    .map(({ namespace }) => waveOf(namespace, targets))
+    .find((wave) => wave < next && !served.has(wave));
+  if (untried === undefined) return undefined;
   return {
-    ...withRestartsNeeded(withBatchWorkloads(stopWatching(timed, over), batch.judged), batch.restartNeeded),
-    stage: { name: 'Applying', deliveredBefore: batch.retry ? countDelivered(inputs) : undefined },
-    wave: batch.retry && !endsWave ? before.wave : waveName(strategy, batch.wave),
-    // An unpaced batch may be cut short, and what it has not reached must not pass for copies that were lost.
-    lastDelivered: isPaced(strategy) ? lastDeliveredAfter(batch, before, inputs) : before.lastDelivered,
+    reason: 'PendingRollout',
+    message: `waits for a copy in wave ${waveName(targets.intent, untried)} to be written`,
   };
 }
 
-export function nextBatch(rollout: Rollout, changes: readonly Change[], inputs: Inputs): Step {
-  const { intent, failures, now } = inputs;
-  const waiting = untriedUpdates(changes, rollout, inputs).filter((write) => isHeldBack(write, inputs));
-  const deadEnd = waiting.length > 0 && waiting.length === changes.length && whyAllHeldBack(waiting, inputs);
-  if (deadEnd) return { rollout, wait: deadEnd };
-  const heldBack = new Set<Change>(waiting);
+export function nextBatch(rollout: Rollout, answers: Answers, inputs: Inputs, isLastResort: boolean = false): Next {
+  const { targets } = inputs;
+  const { intent, failures, plan, now } = targets;
+  const waveAt = ({ place }: Change): number => waveOf(place.namespace, targets);
+  const refused = [...answers].flatMap(([change, answer]) =>
+    answer.answer === 'no' && !isAside(change, answer, inputs) ? { change, answer } : [],
+  );
+  // Waves keep their order, so one in which a namespace waits for proof holds the later ones.
+  const lastWave = refused.reduce(
+    (least, { change, answer }) => (answer.reason === 'NoEvidence' ? Math.min(least, waveAt(change)) : least),
+    NEVER,
+  );
+  // A namespace gets all its writes or none, so that no copy under a former name goes before the new one is there.
+  const shut = new Set(refused.map(({ change }) => change.place.namespace));
+  const open = [...answers].flatMap(([change, { answer }]) =>
+    answer !== 'no' && waveAt(change) <= lastWave && (isWrite(change) || !shut.has(change.place.namespace))
+      ? change
+      : [],
+  );
+  const due = open.filter(({ place }) => isDue(requestFailureAt(failures, place), now));
+  const batches = intoBatches(due, inputs);
 
-  const batches = intoBatches(
-    changes.filter((change) => isDue(requestFailureAt(failures, change.place), now) && !heldBack.has(change)),
-    rollout,
+  const unwritten = [...open.filter(isWrite), ...plan.targets.filter(isUnread)].map(({ place }) => place);
+  const waits = new Map<number, Wait | undefined>();
+  // During a pause, what failed before it is still retried, so a later batch in the order may be due.
+  const batch = batches.find(({ wave }) => {
+    if (!waits.has(wave)) {
+      const untried = intent.suspended ? undefined : untriedWave(unwritten, wave, inputs);
+      waits.set(wave, untried ?? waitBefore('batch', rollout, inputs, wave));
+    }
+    return waits.get(wave) === undefined;
+  });
+  const pending = [...waits.values()].filter((each) => each !== undefined);
+  const stays = { ...waiting(pending[0], inputs), wakeAt: Math.min(...pending.map(({ until }) => until ?? NEVER)) };
+  if (batch) {
+    const next = prepare(batch, answers, rollout, inputs);
+    if (next.batches) return { ...next, wait: stays.wait, batches: isPaced(intent) ? next.batches : batches };
+    // Double the look-ahead each round, so that a long run of waiting namespaces costs only a few rounds of reads.
+    const shutOut = [...answers.values()].filter(({ answer }) => answer === 'no').length;
+    const ahead = batches
+      .flatMap(({ changes }) => changes)
+      .slice(0, shutOut)
+      .flatMap((change) => (answers.get(change)?.answer === 'unknown' ? { namespace: change.place.namespace } : []));
+    return { ...stays, reads: [...(next.reads ?? []), ...ahead] };
+  }
+  if (due.length > 0 || refused.length === 0) return stays;
+
+  if (!isLastResort && refused.some(({ answer }) => answer.isLastResort))
+    return nextBatch(rollout, askDoor([...answers.keys()], rollout, inputs, true), inputs, true);
+  const next = awaitProof(
+    refused.map(({ answer }) => answer),
     inputs,
   );
-  const results = new Map<number, CheckResult>();
-  // During a pause, what failed before it is still retried, so a later batch in the order may be due.
-  const due = batches.find(({ wave }) => {
-    if (!results.has(wave)) results.set(wave, checkBatch(rollout, inputs, wave));
-    return results.get(wave)?.result === 'pass';
-  });
-  const failure = [...results.values()].find((each) => each.result === 'fail');
-  if (failure) return { rollout, failure };
-  const waits = [...results.values()].filter((each) => each.result === 'pending');
-  const [wait] = waits;
-  const wakeAt = Math.min(...waits.map(({ until }) => until ?? NEVER));
-
-  const batch = due && prepare(due, rollout, inputs);
-  if (due && !batch) {
-    // Looking as far ahead as there are namespaces that must wait finds one that need not in a few rounds of reads.
-    const ahead = batches.flatMap((each) => each.changes).slice(0, waiting.length);
-    for (const { place } of untriedUpdates(ahead, rollout, inputs)) inputs.workloads.lastSeenIn(place.namespace);
-  }
-  if (!batch) return { rollout, wait, wakeAt };
-  return { rollout: withBatch(rollout, batch, inputs), batches: isPaced(intent.strategy) ? [batch] : batches, wait };
+  // A write that is backing off may be the canary's, so the rollout is not known to be stuck.
+  const mayBeCanary = (place: Place): boolean =>
+    intent.strategy.waves.length === 0 || waveOf(place.namespace, targets) === 0;
+  return next.stall && unwritten.some(mayBeCanary)
+    ? { wait: { reason: 'PendingRollout', message: 'waits for a copy in the canary to be written' } }
+    : next;
 }

@@ -1,17 +1,23 @@
-import { concernsWorkloads, holdsRevisionsBack } from '../../shared/api/intent.ts';
+import { concernsWorkloads } from '../../shared/api/intent.ts';
 import { counted, listSome, quote } from '../../shared/api/names.ts';
+import { traitsOf } from '../../shared/api/reasons.ts';
+import { REGISTRY_TYPES } from '../../shared/api/sources.ts';
 import type { Condition } from '../../shared/api/status.ts';
+import { holdsRevisionsBack } from '../../shared/api/waits.ts';
+import type { GateFailure } from '../gate/state.ts';
 import type { SourceContent } from '../plan/source.ts';
 import { type Explanation, isRemoval } from '../plan/verdict.ts';
-import { CANNOT_GO_FIRST } from '../rollout/held-back.ts';
-import { hasContent } from '../rollout/inputs.ts';
-import { gateFailureOf, isUnderWay } from '../rollout/state.ts';
+import { hasFailed, isUnderWay } from '../rollout/state.ts';
 import type { Finding } from './findings.ts';
 import type { Report } from './report.ts';
 
 export type Judgement = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
 
-export function judgement(type: string, holds: boolean | undefined, { reason, message }: Explanation): Judgement {
+export function judgement(
+  type: string,
+  holds: boolean | undefined,
+  { reason, message }: Pick<Condition, 'reason' | 'message'>,
+): Judgement {
   return { type, status: holds === undefined ? 'Unknown' : holds ? 'True' : 'False', reason, message };
 }
 
@@ -30,38 +36,52 @@ function firstFailure(
   );
 }
 
-const STALLS = [
-  'InvalidSpec',
-  'InvalidAnnotation',
-  'AnnotationRefused',
-  'InvalidContent',
-  'MetricUnknown',
-  'RevisionMissing',
-  'Revoked',
-  ...CANNOT_GO_FIRST,
-];
-/** In these waits the gate is watching workloads, even if there is nothing left to write. */
-const WATCHES = ['AwaitingWorkloads', 'AwaitingMetrics'];
-const NEXT_STEP = 'fix the source, or change spec.strategy to try it again';
+function describeFailure({ revision, workload, cause }: GateFailure): string {
+  return `revision ${revision} failed the health gate at ${workload}: ${cause}`;
+}
 
-function exceptHeld({ plan, content: { payload } }: Report): string {
-  const held = plan.targets.filter((verdict) => verdict.action === 'hold' && hasContent(verdict, { payload }));
-  return held.length > 0
-    ? `, but for those in ${listSome(held.map(({ place }) => place.namespace))} until their hold is lifted`
-    : '';
+function helpFor({ intent }: Report, { workload }: GateFailure): string {
+  const [kind = '', namespace, name] = workload.split('/');
+  const resource = `${intent?.owner.kind.toLowerCase()}/${intent?.owner.name} -n ${intent?.owner.namespace}`;
+  const logs = `kubectl logs ${kind.toLowerCase()}/${name} -n ${namespace} --all-pods`;
+  return `See why with "${logs}". Then fix the source, or run "propagator rollout retry ${resource}"`;
+}
+
+function outcomeOf({ state, notRolledBack = [] }: Report): Explanation {
+  const stable = `revision ${state?.revisions.stableRevision}`;
+  const [stuck] = notRolledBack;
+  if (stuck) {
+    const namespaces = listSome([...new Set(notRolledBack.map(({ namespace }) => namespace))]);
+    return { reason: 'Halted', message: `The rollback to ${stable} has not reached ${namespaces} (${stuck.why})` };
+  }
+  switch (state?.rollout.stage.name) {
+    case 'RollingBack':
+      return { reason: 'RollingBack', message: `The copies are returning to ${stable}` };
+    case 'RolledBack':
+      return { reason: 'RolledBack', message: `The copies are back on ${stable}` };
+    default:
+      return { reason: 'Halted', message: 'The rollout has stopped' };
+  }
 }
 
 function gateFailure(report: Report): Explanation | undefined {
-  const { rollout, stuckPod } = report;
-  const failure = rollout && gateFailureOf(rollout);
-  if (!rollout || !failure) return undefined;
-  const outcome = {
-    Halted: `The rollout has stopped; ${NEXT_STEP}`,
-    RollingBack: `The copies are returning to revision ${rollout.stableRevision}`,
-    RolledBack: `The copies are back on revision ${rollout.stableRevision}${exceptHeld(report)}; ${NEXT_STEP}`,
-  }[failure.name];
-  const cause = `revision ${rollout.revision} failed the health gate at ${failure.workload}: ${failure.cause}`;
-  return { reason: failure.name, message: [cause, outcome, ...(stuckPod ? [stuckPod.message] : [])].join('. ') };
+  const { state, stuckPod } = report;
+  const failure = state && hasFailed(state.rollout) ? state.gate.failure : undefined;
+  if (!failure) return undefined;
+  const { reason, message } = outcomeOf(report);
+  const sentences = [
+    describeFailure(failure),
+    message,
+    helpFor(report, failure),
+    ...(stuckPod ? [stuckPod.message] : []),
+  ];
+  return { reason, message: sentences.join('. ') };
+}
+
+/** A newer revision is no cure until it has passed its canary. */
+function earlierFailure({ state }: Report): Explanation | undefined {
+  const failure = state?.gate.failure;
+  return failure && { reason: 'HealthGateFailed', message: `${describeFailure(failure)}. Nothing has passed since` };
 }
 
 function missingKeys({ payload }: SourceContent): Explanation | undefined {
@@ -76,24 +96,29 @@ function missingKeys({ payload }: SourceContent): Explanation | undefined {
 
 /** What is under way, if anything. */
 function activity(report: Report, targets: readonly Finding[]): Explanation | undefined {
-  const { intent, rollout, plan, failures, wait } = report;
-  if (!intent || !rollout) return undefined;
-  if (gateFailureOf(rollout)) return rollout.stage.name === 'RollingBack' ? gateFailure(report) : undefined;
+  const { intent, state, plan, failures, wait, refused, newerContentWaits } = report;
+  if (!intent || !state) return undefined;
+  const { rollout } = state;
+  const failure = gateFailure(report);
+  if (failure) return failure.reason === 'RollingBack' ? failure : undefined;
   const pending = targets.filter(({ severity }) => severity === 'pending').length;
-  const removals = plan.leftovers.filter((each) => isRemoval(each) && !failures.has(each.place.key)).length;
+  const removals = plan.leftovers.filter(
+    (each) => isRemoval(each) && !failures.has(each.place.key) && !refused?.has(each.place.key),
+  ).length;
   const left = `${counted(pending, 'copy', 'copies')} to write${removals > 0 ? ` and ${removals} to remove` : ''}`;
-  const revision = `revision ${rollout.revision}`;
-  if (wait && (wait.pauses || WATCHES.includes(wait.reason) || pending + removals > 0))
+  const revision = `revision ${state.revisions.revision}`;
+  if (wait && (wait.pauses || traitsOf(wait.reason).isWatching || pending + removals > 0))
     return {
       reason: wait.reason,
       message: `${revision} ${wait.message}${pending + removals > 0 ? `, with ${left}` : ''}`,
     };
   if (pending + removals > 0) return { reason: 'PendingRollout', message: `${revision} has ${left}` };
+  if (newerContentWaits) return { reason: 'PendingRollout', message: `newer content follows ${revision}` };
   const isRestarting = rollout.stage.name === 'Applying' && concernsWorkloads(intent.strategy);
   return isRestarting ? { reason: 'PendingRollout', message: `${revision} is restarting workloads` } : undefined;
 }
 
-function allIsWell({ plan, intent }: Report, targets: readonly Finding[]): Explanation {
+function allIsWell({ plan, intent, content }: Report, targets: readonly Finding[]): Explanation {
   const total = plan.targets.length;
   if (total === 0) return { reason: 'NoTargets', message: 'no namespace is a target now' };
   const how = targets.some(({ severity }) => severity === 'tolerated') ? 'held, skipped or failing' : 'held or skipped';
@@ -102,16 +127,18 @@ function allIsWell({ plan, intent }: Report, targets: readonly Finding[]): Expla
     intent?.pinnedRevision === undefined
       ? ''
       : `; revision ${intent.pinnedRevision} is pinned, so the source is ignored`;
+  const isPullSecret = intent?.strategy.gate && REGISTRY_TYPES.includes(content.payload?.type ?? '');
+  const unjudged = isPullSecret ? '; the health gate does not judge pull secrets' : '';
   return {
     reason: 'Synced',
-    message: `${total - targets.length} of ${counted(total, 'copy', 'copies')} in sync${excused}${pin}`,
+    message: `${total - targets.length} of ${counted(total, 'copy', 'copies')} in sync${excused}${pin}${unjudged}`,
   };
 }
 
 /** Why the CR cannot go on without a person. kstatus takes that for a failure at once. */
 function stall(report: Report): Explanation | undefined {
   const { content, blocker } = report;
-  return gateFailure(report) ?? [content.obstacle, blocker].find((each) => each && STALLS.includes(each.reason));
+  return gateFailure(report) ?? [content.obstacle, blocker].find((each) => each && traitsOf(each.reason).stalls);
 }
 
 /** All conditions, derived in this one place. The findings come in listing order. */
@@ -120,31 +147,37 @@ export function judgeConditions(
   targets: readonly Finding[],
   leftovers: readonly Finding[],
 ): Judgement[] {
-  const { intent, content, rollout, wait } = report;
-  const suspension = intent?.suspended
+  const { intent, content, state, wait } = report;
+  const rollout = state?.rollout;
+  const suspension: Explanation | undefined = intent?.suspended
     ? { reason: 'Suspended', message: 'spec.suspend is set, so updates and repairs wait; unset it to resume' }
     : undefined;
   // A rollback that cannot be carried out needs its blocker mended first.
-  const rollbackBlocker = rollout?.stage.name === 'RollingBack' && report.content.found ? report.blocker : undefined;
+  const rollbackBlocker =
+    rollout?.stage.name === 'RollingBack' && report.blocker?.reason === 'RevisionUnreadable'
+      ? report.blocker
+      : undefined;
   const fault = content.obstacle ?? rollbackBlocker ?? gateFailure(report) ?? report.blocker ?? firstFailure(targets);
   const busy = activity(report, targets);
   const awaitsMore =
     intent && (concernsWorkloads(intent.strategy) || holdsRevisionsBack(intent) || wait?.reason === 'Settling');
   const isBehind =
+    report.newerContentWaits ||
     (awaitsMore && rollout && isUnderWay(rollout) && busy !== undefined) ||
     targets.some(({ severity }) => severity === 'pending');
   const notReady = fault ?? (isBehind ? (suspension ?? busy) : undefined);
   const degraded =
     fault ??
+    earlierFailure(report) ??
     firstFailure(leftovers) ??
     firstFailure(targets, 'tolerated') ??
     report.stuckPod ??
     report.warning ??
     missingKeys(content);
   const standstill = suspension ?? content.obstacle ?? report.blocker;
-  const idle =
+  const idle: Explanation =
     wait?.reason === 'AwaitingTargets'
-      ? { reason: wait.reason, message: `revision ${rollout?.revision} ${wait.message}` }
+      ? { reason: wait.reason, message: `revision ${state?.revisions.revision} ${wait.message}` }
       : { reason: 'Idle', message: 'nothing is waiting to be written' };
   const stalled = stall(report);
 

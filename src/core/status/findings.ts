@@ -1,12 +1,13 @@
 // From verdicts to the entries of `status.outOfSync`.
 
 import { compareText } from '../../shared/api/names.ts';
-import type { FailedWorkload } from '../../shared/api/status.ts';
 import { requestFailureAt } from '../failures.ts';
+import { namespaceOf } from '../gate/consumers.ts';
+import { isBroken, type Unrecovered } from '../gate/state.ts';
 import { alteredByAdmission } from '../plan/admission.ts';
 import { type Explanation, isUnread, isWrite, type Leftover, type Place, type Verdict } from '../plan/verdict.ts';
-import { gateFailureOf } from '../rollout/state.ts';
-import { namespaceOfFailed } from '../rollout/tolerance.ts';
+import { hasStableContent } from '../revisions/state.ts';
+import { hasFailed } from '../rollout/state.ts';
 import type { Report } from './report.ts';
 
 /** In the order in which they are listed. A `tolerated` or `excused` target leaves its CR Ready. */
@@ -20,16 +21,17 @@ export interface Finding extends Explanation {
 type Reading = Omit<Finding, 'place'>;
 
 /** Why a copy that needs writing has not been written. */
-function whyPending({ intent, rollout, blocker, wait }: Omit<Report, 'content'>): Explanation {
-  const failure = rollout && gateFailureOf(rollout);
-  if (failure?.name === 'Halted')
-    return { reason: 'Halted', message: `revision ${rollout?.revision} was halted before it came here` };
-  if (failure) return { reason: 'RolledBack', message: `it is kept on revision ${rollout?.stableRevision}` };
+function whyPending({ intent, state, blocker, wait }: Omit<Report, 'content'>): Explanation {
+  const { revision, stableRevision } = state?.revisions ?? {};
+  if (state?.rollout.stage.name === 'Halted')
+    return { reason: 'Halted', message: `revision ${revision} was halted before it came here` };
+  if (state && hasFailed(state.rollout))
+    return { reason: 'RolledBack', message: `it is kept on revision ${stableRevision}` };
   if (intent?.suspended) return { reason: 'Suspended', message: 'spec.suspend is set' };
   if (blocker) return { reason: blocker.reason, message: blocker.message };
   return {
     reason: 'PendingRollout',
-    message: wait?.pauses ? `revision ${rollout?.revision} ${wait.message}` : 'it waits for its batch',
+    message: wait?.pauses ? `revision ${revision} ${wait.message}` : 'it waits for its batch',
   };
 }
 
@@ -39,11 +41,22 @@ function asAltered(verdict: Verdict): Reading | undefined {
   return keys.length > 0 ? { severity: 'failed', ...alteredByAdmission(keys) } : undefined;
 }
 
-function asTolerated(failed: FailedWorkload | undefined): Reading | undefined {
-  if (!failed) return undefined;
-  const how = failed.metric === undefined ? '' : ` on the metric ${failed.metric}`;
-  const message = `${failed.workload} failed the health gate${how}; it keeps the revision, within maxFailedNamespaces`;
+function asBroken(record: Unrecovered | undefined): Reading | undefined {
+  if (!record) return undefined;
+  const { workload, metric, outcome } = record;
+  const failed = `${workload} failed the health gate${metric === undefined ? '' : ` on the metric ${metric}`}`;
+  const message =
+    outcome === 'tolerated'
+      ? `${failed}; it keeps the revision, within maxFailedNamespaces`
+      : `${failed}, and has not recovered`;
   return { severity: 'tolerated', reason: 'HealthGateFailed', message };
+}
+
+/** A copy that has the wanted content is not well if that content has failed. */
+function asFailedRevision({ state }: Omit<Report, 'content'>): Reading | undefined {
+  if (!state || !hasFailed(state.rollout) || hasStableContent(state.revisions)) return undefined;
+  const message = `it has revision ${state.revisions.revision}, which failed the health gate`;
+  return { severity: 'failed', reason: 'HealthGateFailed', message };
 }
 
 export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[]; leftovers: Finding[] } {
@@ -53,18 +66,31 @@ export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[
     const failure = requestFailureAt(report.failures, place);
     return failure && { severity: 'failed', reason: failure.reason, message: failure.message };
   };
-  const tolerated = new Map(report.rollout?.tolerated.map((each) => [namespaceOfFailed(each), each]));
+  const broken = new Map(
+    report.state?.gate.unrecovered.filter(isBroken).map((each) => [namespaceOf(each.workload), each]),
+  );
+  const onFailed = asFailedRevision(report);
+  const refusedAt = ({ key }: Place, severity: Finding['severity']): Reading | undefined => {
+    const refusal = report.refused?.get(key);
+    return refusal && { severity, reason: refusal.reason, message: refusal.message };
+  };
   const ofTarget = (verdict: Verdict): Reading | undefined => {
     if (verdict.action === 'none')
-      return failedAt(verdict.place) ?? asTolerated(tolerated.get(verdict.place.namespace));
-    if (isWrite(verdict) || isUnread(verdict)) return failedAt(verdict.place) ?? asAltered(verdict) ?? pending;
+      return failedAt(verdict.place) ?? onFailed ?? asBroken(broken.get(verdict.place.namespace));
+    if (isWrite(verdict) || isUnread(verdict))
+      return (
+        failedAt(verdict.place) ??
+        asAltered(verdict) ??
+        refusedAt(verdict.place, verdict.place.pulled ? 'tolerated' : 'failed') ??
+        pending
+      );
     const isExcused = verdict.action === 'hold' || (verdict.action === 'skip' && !verdict.place.named);
     return { severity: isExcused ? 'excused' : 'failed', reason: verdict.reason, message: verdict.message };
   };
   const ofLeftover = (leftover: Leftover): Reading | undefined =>
     leftover.action === 'linger'
       ? { severity: 'failed', reason: leftover.reason, message: leftover.message }
-      : failedAt(leftover.place);
+      : (failedAt(leftover.place) ?? refusedAt(leftover.place, 'failed'));
 
   const collect = <Item extends { place: Place }>(
     items: Item[],

@@ -1,14 +1,17 @@
 // The wording of a CR's events.
 import { describe, type Reference } from '../../shared/api/address.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
+import { traitsOf } from '../../shared/api/reasons.ts';
 import type { Condition, Status } from '../../shared/api/status.ts';
 import type { Delivery } from '../actions.ts';
-import { type Change, type Explanation, isWrite } from '../plan/verdict.ts';
-import type { Restart } from '../rollout/restarts.ts';
-import type { Vanished } from '../rollout/watched.ts';
+import type { Vanished } from '../gate/judge.ts';
+import type { Restart } from '../gate/restarts.ts';
+import { type Change, isWrite } from '../plan/verdict.ts';
 
-export interface Notice extends Explanation {
+export interface Notice {
   type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
 }
 
 function verbOf(change: Change): string {
@@ -37,12 +40,11 @@ export function noticeOfChanges(reason: string, preface: string, changes: readon
   return { type: 'Normal', reason, message: `${preface}: ${parts.join('; ')}` };
 }
 
-export function noticeOfDelivery({ kind, revision, wave, isUnjudged }: Delivery, made: readonly Change[]): Notice {
+export function noticeOfDelivery({ kind, revision, wave }: Delivery, made: readonly Change[]): Notice {
   if (kind === 'stable') return noticeOfChanges('StableServed', `stable revision ${revision}`, made);
   if (kind === 'current')
     return noticeOfChanges('Synced', revision > 0 ? `revision ${revision}` : 'without a source', made);
-  const details = [wave && `wave ${wave}`, isUnjudged && 'with no healthy workload for the gate to judge'];
-  return noticeOfChanges('BatchApplied', [`revision ${revision}`, ...details].filter(Boolean).join(', '), made);
+  return noticeOfChanges('BatchApplied', `revision ${revision}${wave ? `, wave ${wave}` : ''}`, made);
 }
 
 export function noticeOfRestarts(made: readonly Restart[]): Notice {
@@ -52,7 +54,7 @@ export function noticeOfRestarts(made: readonly Restart[]): Notice {
 }
 
 export function noticeOfVanished(vanished: readonly Vanished[]): Notice {
-  const each = vanished.map(({ watched, why }) => `${watched.key} (${why})`);
+  const each = vanished.map(({ workload, why }) => `${workload} (${why})`);
   return { type: 'Warning', reason: 'WorkloadVanished', message: `the health gate no longer counts ${listSome(each)}` };
 }
 
@@ -63,8 +65,6 @@ export function noticeForWorkload(owner: Reference, { revision }: Restart): Noti
     message: `restarted by ${describe(owner)}, for its revision ${revision}`,
   };
 }
-
-const ANNOUNCED_WAITS = ['Suspended', 'PausedBetweenWaves', 'AwaitingApproval', 'OutsideWindow'];
 
 /** The changes of state between two statuses. A rollout that begins and ends between them has its batch's event. */
 export function noticesBetween(before: Status, after: Status): Notice[] {
@@ -92,7 +92,7 @@ export function noticesBetween(before: Status, after: Status): Notice[] {
   const pace = ({ conditions }: Status): Condition | undefined =>
     conditions?.find(({ type }) => type === 'Progressing');
   const now = pace(after);
-  if (now && now.reason !== pace(before)?.reason && ANNOUNCED_WAITS.includes(now.reason)) {
+  if (now && now.reason !== pace(before)?.reason && traitsOf(now.reason).isAnnounced) {
     notices.push({ type: 'Normal', reason: now.reason, message: now.message });
   }
   if (after.rollout?.phase === 'Complete' && before.rollout && before.rollout.phase !== 'Complete') {

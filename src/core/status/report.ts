@@ -1,9 +1,9 @@
 import type { Intent } from '../../shared/api/intent.ts';
-import type { Wait } from '../checks/check.ts';
 import type { Failures } from '../failures.ts';
 import type { SourceContent } from '../plan/source.ts';
 import type { Explanation, Plan } from '../plan/verdict.ts';
-import type { Rollout } from '../rollout/state.ts';
+import type { State } from '../state.ts';
+import type { Wait } from '../wait.ts';
 
 /** All that a CR's status is made from. */
 export interface Report {
@@ -11,12 +11,18 @@ export interface Report {
   intent: Intent | undefined;
   content: SourceContent;
   plan: Plan;
-  rollout: Rollout | undefined;
+  state: State | undefined;
   /** Only those of what still needs doing. */
   failures: Failures;
   wait?: Wait | undefined;
   /** Something that the rollout needs and lacks. */
   blocker?: Explanation | undefined;
+  /** By key, why the gate keeps a copy as it is, where that holds up nothing else. */
+  refused?: ReadonlyMap<string, Explanation>;
+  /** The copies that a rollback cannot bring back. */
+  notRolledBack?: readonly { namespace: string; why: string }[];
+  /** Whether the sources have newer content, which waits for the current revision to end. */
+  newerContentWaits?: boolean | undefined;
   /** Trouble that holds nothing up. */
   warning?: Explanation | undefined;
   stuckPod?: Explanation | undefined;

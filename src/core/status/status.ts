@@ -5,7 +5,8 @@ import { timestamp } from '../../shared/time.ts';
 import type { Declaration } from '../declaration.ts';
 import type { SourceContent } from '../plan/source.ts';
 import type { Explanation, Plan } from '../plan/verdict.ts';
-import { writeRollout } from '../rollout/stored.ts';
+import { writeState } from '../stored.ts';
+import { orNothing } from '../stored-values.ts';
 import { type Judgement, judgeConditions, judgement } from './conditions.ts';
 import { type Finding, findingsOf, inListingOrder } from './findings.ts';
 import type { Report } from './report.ts';
@@ -35,10 +36,6 @@ function sourceStatus(intent: Intent, { read }: SourceContent): Pick<Status, 'so
   return { source: sourceLabel(intent), sources: isPlain ? undefined : orNothing(sources) };
 }
 
-function orNothing<Item>(items: Item[] | undefined): Item[] | undefined {
-  return items?.length ? items : undefined;
-}
-
 function stamped(
   judgements: readonly Judgement[],
   { object }: Declaration,
@@ -52,8 +49,16 @@ function stamped(
   });
 }
 
-export function rolloutStatusOf({ rollout, intent, wait }: Report): Status['rollout'] {
-  return rollout && writeRollout(rollout, intent?.suspended === true, wait);
+export function rolloutStatusOf({ state, intent, wait, notRolledBack, newerContentWaits }: Report): Status['rollout'] {
+  return (
+    state &&
+    writeState(state, {
+      isSuspended: intent?.suspended,
+      wait,
+      isRollbackStuck: !!notRolledBack?.length,
+      newerContentWaits,
+    })
+  );
 }
 
 /** The whole status. Given the same report and no write, it equals the previous one, so nothing is stored. */
@@ -75,7 +80,8 @@ export function statusOf(
   return {
     observedGeneration: object.metadata.generation,
     ...(intent && sourceStatus(intent, content)),
-    observedSourceVersion: content.version,
+    // A pipeline that waits for its own edit must not take the end of an older revision for that.
+    observedSourceVersion: (report.newerContentWaits && previous.observedSourceVersion) || content.version,
     // Pods go on getting their pull secret while a source is missing.
     secretType: intent?.pullSecretFor.length ? (content.payload?.type ?? previous.secretType) : undefined,
     targetCount: plan.targets.length,

@@ -38,11 +38,11 @@ export function parseRetry(text: string | undefined): string | undefined {
 export interface Steering {
   approval: Approval | undefined;
   /** This revision goes on without proof. */
-  accepted?: number | undefined;
+  accepted: number | undefined;
   /** The deletions that are held back under this generation go ahead. */
-  acceptedDeletions?: number | undefined;
+  acceptedDeletions: number | undefined;
   /** Only a change of the text means anything. */
-  retry?: string | undefined;
+  retry: string | undefined;
   /** This revision and all before it are never to be served again. */
   revoked: number | undefined;
   /** The highest revision that the annotations name, or 0. A new CR starts above it, so that they apply to nothing. */

@@ -151,9 +151,3 @@ export interface Strategy {
 export function concernsWorkloads({ restartWorkloads, gate }: Strategy): boolean {
   return restartWorkloads || gate !== undefined;
 }
-
-/** Whether a new revision can be kept waiting or be refused, so that the stable one must be at hand meanwhile. */
-export function holdsRevisionsBack({ strategy, contentChecks }: Pick<Intent, 'strategy' | 'contentChecks'>): boolean {
-  const { gate, windows, waves } = strategy;
-  return gate !== undefined || windows.length + contentChecks.length > 0 || waves.some((wave) => wave.requireApproval);
-}

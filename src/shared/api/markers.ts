@@ -41,6 +41,8 @@ export const OUR_ANNOTATIONS = `${PREFIX}annotations`;
 export const PENDING_RESTARTS = `${PREFIX}pending-restarts`;
 /** The syncer's proof that the copy had the stable revision, while that is from a source that the CR has since left. */
 export const HAD_STABLE = `${PREFIX}had-stable-revision`;
+/** The stable revision that the copy had, while some of its values are unproven. Only such a copy may go back to them. */
+export const ROLLS_BACK_TO = `${PREFIX}rolls-back-to`;
 export const RELEASED_FROM = `${PREFIX}released-from`;
 export const HOLD = `${PREFIX}hold`;
 /** On a released object: the syncer's proof that the hold was on the copy, where the webhook had checked it. */
@@ -75,7 +77,7 @@ export const RETRY = `${PREFIX}retry`;
 /** The last revision that had a leaked value. */
 export const REVOKED = `${PREFIX}revoked`;
 
-/** With "false", a workload is never restarted. */
+/** With "false" or "never", a workload is not restarted. With "false", it is taken to reload the files that it mounts. */
 export const RESTART = `${PREFIX}restart`;
 /** The one annotation that a restart changes in a pod template. */
 export const RESTARTED_FOR = `${PREFIX}restarted-for`;
@@ -96,6 +98,7 @@ const OUTLIVE_RELEASE = [
   ALTERED_KEYS,
   ADMITTED_CHECKSUM,
   PENDING_RESTARTS,
+  CHANGED_AT,
 ];
 
 const PREFIXES = [PREFIX, SHARED_RESOURCE_PREFIX, CONFIG_PROPAGATION_PREFIX];

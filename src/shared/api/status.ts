@@ -1,4 +1,4 @@
-import Type, { type Static, type TInteger, type TString } from 'typebox';
+import Type, { type Static, type TBoolean, type TInteger, type TOptional, type TString } from 'typebox';
 import { oneOf } from './schema.ts';
 
 const words = (description: string): TString => Type.String({ description });
@@ -40,26 +40,87 @@ const SourceStatus = Type.Object({
 });
 export type SourceStatus = Static<typeof SourceStatus>;
 
+const flag = (description: string): TOptional<TBoolean> => Type.Optional(Type.Boolean({ description }));
+
+const TRIAL_STEPS = ['AwaitingCopy', 'AwaitingRestart', 'RollingOut', 'Baking', 'Relapsed', 'Passed'] as const;
+
 const RestartStatus = Type.Object({
   workload: words('Kind/namespace/name.'),
   copy: words('The name of the copy that it uses.'),
-  revision: whole('The revision that it is restarted for, or 0.'),
-  gated: Type.Boolean({ description: 'Whether its health decides the rollout.' }),
-  awaitsCopy: Type.Optional(Type.Boolean({ description: 'Set until the copy is known to have that revision.' })),
-  restartTime: Type.Optional(time('When it was restarted. Unset while that is still to do.')),
+  revision: whole('The revision that its copy was given.'),
+  gated: Type.Boolean({ description: 'False if only its restart is left to make.' }),
   uid: Type.Optional(words("The workload's uid.")),
-  attempt: Type.Optional(whole('The attempt that it is judged in.')),
-  provesNothing: Type.Optional(Type.Boolean({ description: 'Set if it was not restarted for this content.' })),
-  formerMark: Type.Optional(words('Identifies the restart that it had before ours.')),
-  availableReplicas: Type.Optional(whole('How many it had when it was rolled out. Unset before then.')),
-  unhealthySince: Type.Optional(time('Since when it has had too few, after it was rolled out.')),
-  reloads: Type.Optional(
-    Type.Boolean({ description: 'Set if it is not restarted, and reads the copy from a volume.' }),
+  step: Type.Optional(oneOf(TRIAL_STEPS, 'How far its trial has come.')),
+  role: Type.Optional(
+    oneOf(['wasDown', 'witness'], 'Set if it cannot fail the gate: it had no ready pod, or runs the value already.'),
   ),
-  bakeFrom: Type.Optional(time('When its bake time began, until that is over.')),
+  by: Type.Optional(oneOf(['reload', 'start'], 'How its pods came by the value, if not by a restart.')),
+  proves: flag('Whether its passing is proof of a value.'),
+  readyBefore: Type.Optional(whole('How many pods it had ready before.')),
+  mostReady: Type.Optional(whole('The most pods that have been ready on the value.')),
+  pods: Type.Optional(words('The restarts and the readiness of its pods, at the last look.')),
+  keys: Type.Optional(words('Identifies the names of the keys that it consumes.')),
+  formerMark: Type.Optional(words('Identifies the restart that it had before ours.')),
+  repeatTime: Type.Optional(time('Set if it is restarted for this revision a second time.')),
+  changeTime: Type.Optional(time('When its copy got the values.')),
+  restartTime: Type.Optional(time('When it was restarted.')),
+  waitingSince: Type.Optional(time('When its timeout began, while it lacks ready pods.')),
+  bakeFrom: Type.Optional(time('When its bake time begins at the earliest.')),
+  bakedMillis: Type.Optional(whole('How long it has been seen healthy.')),
+  seenTime: Type.Optional(time('When it was last seen healthy, during its bake time.')),
+  relapseTime: Type.Optional(time('When it first relapsed, until it has recovered.')),
   noDataSince: Type.Optional(time('Since when a metric has had no value, during its bake time.')),
+  awaitsCopy: flag('Written by 0.1.0 only.'),
+  attempt: Type.Optional(whole('Written by 0.1.0 only.')),
+  provesNothing: flag('Written by 0.1.0 only.'),
+  availableReplicas: Type.Optional(whole('Written by 0.1.0 only.')),
+  unhealthySince: Type.Optional(time('Written by 0.1.0 only.')),
+  reloads: flag('Written by 0.1.0 only.'),
 });
 export type RestartStatus = Static<typeof RestartStatus>;
+
+const Unrecovered = Type.Object({
+  workload: words('Kind/namespace/name.'),
+  copy: words('The name of the copy that it uses.'),
+  revision: whole('The revision that reached it.'),
+  outcome: oneOf(['failed', 'tolerated', 'interrupted'], 'How its trial ended.'),
+  attempt: whole('The last attempt that had it on trial.'),
+  readyBefore: Type.Optional(whole('How many pods it had ready before.')),
+  since: time('When its trial began.'),
+  hasRelapsed: flag('Whether it was ready on that revision at first.'),
+  metric: Type.Optional(words('The metric that failed, if it was one.')),
+});
+
+const Evidence = Type.Object({
+  wave: Type.Optional(words('Unset if there are no waves.')),
+  passedCount: whole('How many workloads have passed.'),
+  passed: Type.Optional(
+    Type.Array(
+      Type.Object({ workload: words('Kind/namespace/name.'), seconds: whole('How long it had to stay healthy.') }),
+      { description: 'The first five of those.' },
+    ),
+  ),
+  unjudgedCount: whole('How many consumers got a change and could not be judged.'),
+  unjudged: Type.Optional(
+    Type.Array(
+      Type.Object({
+        consumer: words('Kind/namespace/name, or only a namespace that allows no restarts.'),
+        reason: words('Why.'),
+      }),
+      { description: 'The first five of those.' },
+    ),
+  ),
+});
+export type Evidence = Static<typeof Evidence>;
+
+const ProvenKeys = Type.Object(
+  {
+    allBut: flag('Whether all keys are proven but those listed, or only those.'),
+    keys: Type.Optional(Type.Array(Type.String(), { description: 'Their names.' })),
+  },
+  { description: 'Keys whose values a workload has passed on.' },
+);
+export type ProvenKeys = Static<typeof ProvenKeys>;
 
 const StoredRevision = Type.Object({
   revision: whole('Its number.'),
@@ -73,7 +134,6 @@ const FailedWorkload = Type.Object({
   workload: words('Kind/namespace/name of the first that failed in its namespace.'),
   metric: Type.Optional(words('The metric that failed, if it was one.')),
 });
-export type FailedWorkload = Static<typeof FailedWorkload>;
 
 const RestartNeeded = Type.Object({
   workload: words('Kind/namespace/name.'),
@@ -125,6 +185,18 @@ const RolloutStatus = Type.Object(
     ),
     failedWorkload: Type.Optional(words('Kind/namespace/name of the workload that failed the health gate.')),
     failure: Type.Optional(words('How it failed.')),
+    lastFailure: Type.Optional(
+      Type.Object(
+        { revision: whole('Its number.'), workload: words('Kind/namespace/name.'), cause: words('How it failed.') },
+        { description: 'An earlier failure of the health gate, until a revision passes its canary.' },
+      ),
+    ),
+    evidence: Type.Optional(Type.Array(Evidence, { description: 'What the health gate has judged, by wave.' })),
+    unrecovered: Type.Optional(
+      Type.Array(Unrecovered, {
+        description: 'The workloads that a revision reached, and that have not been healthy since.',
+      }),
+    ),
     revocation: Type.Optional(Revocation),
     tolerated: Type.Optional(
       Type.Array(FailedWorkload, { description: 'The failures that maxFailedNamespaces has let the rollout go past.' }),
@@ -139,7 +211,7 @@ const RolloutStatus = Type.Object(
     ),
     restarts: Type.Optional(
       Type.Array(RestartStatus, {
-        description: 'The workloads that the health gate watches, and those that an earlier attempt left unproven.',
+        description: 'The workloads that the health gate watches.',
       }),
     ),
     progress: Type.Object(
@@ -158,9 +230,12 @@ const RolloutStatus = Type.Object(
         frontier: Type.Optional(words('How far first deliveries have come, while some are still to make.')),
         step: Type.Optional(oneOf(STEPS, 'What a rollout under way is doing.')),
         attempt: Type.Optional(whole('Counts the rollouts, those that try a failed revision again included.')),
-        hasPassed: Type.Optional(
-          Type.Boolean({ description: 'Whether a workload that is no longer listed has passed in this attempt.' }),
-        ),
+        provenStable: Type.Optional(ProvenKeys),
+        proven: Type.Optional(ProvenKeys),
+        hasSurveyed: flag('Whether the gate has looked at the copies that had the content already.'),
+        replacedOnTrial: Type.Optional(whole('How many revisions in a row were replaced on trial.')),
+        retry: Type.Optional(words('The value of the retry annotation that has been acted on.')),
+        removedCopies: flag('Whether copies were deleted with their source.'),
         ranUngated: Type.Optional(Type.Boolean({ description: 'Whether it has restarted workloads without a gate.' })),
         isDropping: Type.Optional(
           Type.Boolean({ description: 'Whether copies are left that a change of the spec has dropped.' }),

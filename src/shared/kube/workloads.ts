@@ -1,16 +1,54 @@
+// Reads what may use a copy. Each object is handed over as it arrives, so that only what is made of it stays in memory.
+import type { V1Pod } from '@kubernetes/client-node';
+import type { Reference } from '../api/address.ts';
+import { type Selector, selectorText } from '../api/selector.ts';
 import type { KubeClient } from './client.ts';
-import { RESOURCES, WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from './resources.ts';
+import { RESOURCES, type Resource, WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from './resources.ts';
+import { CONTROLLER_KINDS, type ControllerKind, type ControllerObject } from './workload-kinds.ts';
 
-/** The Deployments, StatefulSets and DaemonSets of a namespace. Only what `keep` makes of each stays in memory. */
-export async function listWorkloads<Kept>(
+/** Takes all controllers before any pod. */
+export interface Collector {
+  add(kind: ControllerKind, object: ControllerObject): void;
+  addPod(pod: V1Pod): void;
+}
+
+const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
+
+async function listPods(client: KubeClient, namespace: string, into: Collector, labelSelector?: string): Promise<void> {
+  const query = { labelSelector, fieldSelector: UNFINISHED };
+  for await (const pod of client.list<V1Pod>(RESOURCES.Pod, { namespace, query })) into.addPod(pod);
+}
+
+function rethrow(error: unknown): never {
+  throw error;
+}
+
+/** A CR that only restarts needs the workloads. A gate needs every consumer, and the pods. */
+export async function listConsumers(
   client: KubeClient,
   namespace: string,
-  keep: (kind: WorkloadKind, object: WorkloadObject) => Kept,
-): Promise<Kept[]> {
-  const kept: Kept[] = [];
-  for (const kind of WORKLOAD_KINDS) {
-    for await (const object of client.list<WorkloadObject>(RESOURCES[kind], { namespace }))
-      kept.push(keep(kind, object));
-  }
-  return kept;
+  isGated: boolean,
+  into: Collector,
+  onError: (error: unknown, resource: Resource) => void = rethrow,
+): Promise<void> {
+  const listKind = async (kind: ControllerKind): Promise<void> => {
+    for await (const object of client.list<ControllerObject>(CONTROLLER_KINDS[kind].resource, { namespace }))
+      into.add(kind, object);
+  };
+  for (const kind of isGated ? (Object.keys(CONTROLLER_KINDS) as ControllerKind[]) : WORKLOAD_KINDS)
+    await listKind(kind).catch((error: unknown) => onError(error, CONTROLLER_KINDS[kind].resource));
+  if (isGated) await listPods(client, namespace, into).catch((error: unknown) => onError(error, RESOURCES.Pod));
+}
+
+export async function readWorkload(
+  client: KubeClient,
+  workload: Reference<WorkloadKind>,
+  isGated: boolean,
+  into: Collector,
+): Promise<void> {
+  const object = await client.get<WorkloadObject>(RESOURCES[workload.kind], workload);
+  if (!object) return;
+  into.add(workload.kind, object);
+  if (isGated)
+    await listPods(client, workload.namespace, into, selectorText((object.spec?.selector ?? {}) as Selector));
 }

@@ -49,7 +49,7 @@ export class Applier {
   async apply(pass: Pass, resource: Resource, intent: Intent, decision: Decision): Promise<Results> {
     const { requests, services } = this;
     const { actions, nextState } = decision;
-    const current = nextState?.revision ?? 0;
+    const current = nextState?.revisions.revision ?? 0;
     this.forgetSettled(decision);
     await this.confirm(resource, intent, decision);
     await this.reporter.storeFirst(resource, decision);
@@ -94,8 +94,8 @@ export class Applier {
   private forgetSettled({ actions, nextState, report }: Decision): void {
     this.requests.backoffs.keepOnly(report.failures);
     const isSettled = !hasActions(actions) && report.failures.size === 0;
-    if (isSettled || nextState?.attempt !== this.attempt) this.done.clear();
-    this.attempt = nextState?.attempt;
+    if (isSettled || nextState?.rollout.attempt !== this.attempt) this.done.clear();
+    this.attempt = nextState?.rollout.attempt;
   }
 
   /**
@@ -125,7 +125,7 @@ export class Applier {
     const shouldStop = (): boolean => resource.isOutdated() || (isDivisible && isOutOfTime());
     const results: Results['deliveries'] = [];
     for (const delivery of decision.actions.deliveries) {
-      const revisions = { written: delivery.revision, current: decision.nextState?.revision ?? 0 };
+      const revisions = { written: delivery.revision, current: decision.nextState?.revisions.revision ?? 0 };
       results.push({ delivery, made: await this.copies.makeAll(pass, delivery.changes, revisions, shouldStop) });
       if (delivery.kind === 'batch' && (pass.isTouched() || this.requests.isStopping || isOutOfTime())) break;
     }

@@ -7,7 +7,7 @@ import { type Requests } from '../requests.ts';
 const TOO_LARGE = {
   reason: 'TargetTooLarge',
   message: `the objects at this CR's targets have too many keys of their own, over ${MOST_TARGET_BYTES / MIB} MiB in memory; make this one smaller, or split the CR`,
-};
+} as const;
 
 export interface Copies {
   view: ClusterView;

@@ -3,10 +3,9 @@ import { hash } from 'node:crypto';
 import { getHeapStatistics } from 'node:v8';
 import {
   type ClusterView,
+  type Decision,
   FAILURE_KEY,
   findTargets,
-  isRestartable,
-  isUnderWay,
   NO_WORKLOADS,
   type Observed,
   ownContent,
@@ -14,14 +13,12 @@ import {
   PlanCache,
   placesToRead,
   prepareToPlan,
-  RELIST_MS,
   type Reading,
-  type Rollout,
   revisionAddress,
   revisionsToRead,
   type SourceContent,
-  type Workload,
-  wantedContent,
+  type State,
+  servedContent,
   workloadsToRead,
 } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
@@ -39,7 +36,7 @@ import type { Copies, CopyReader } from './copies.ts';
 import { signerOf } from './revision-key.ts';
 import type { Samples } from './samples.ts';
 import type { SourceReader } from './sources.ts';
-import { WorkloadReader } from './workloads.ts';
+import { EarlierLists, WorkloadReader } from './workloads.ts';
 
 export type Observations = Observed & Copies;
 
@@ -59,9 +56,10 @@ export class Observer {
   private observedAt = Number.POSITIVE_INFINITY;
   /** The version of the source that the spec was last confirmed for. */
   private confirmed: { version: string | undefined } | undefined;
-  /** The lists that show workloads which are not to be restarted. Making them again in every pass would cost too much. */
-  private readonly listedEarlier = new Map<string, readonly Workload[]>();
-  private listedAt = 0;
+  private readonly listedEarlier = new EarlierLists();
+  /** Whether the last decision rested on those lists, so that they must be made again from time to time. */
+  private awaitsConsumers = false;
+  private retry: string | undefined;
 
   constructor(
     private readonly services: Pick<Services, 'client' | 'caches' | 'fingerprint'>,
@@ -78,7 +76,7 @@ export class Observer {
     pass: Pass,
     resource: Resource,
     intent: Intent,
-    state: Rollout | undefined,
+    state: State | undefined,
     now: number,
     only: ReadonlySet<string> | undefined,
   ): Promise<Observations> {
@@ -88,13 +86,13 @@ export class Observer {
     const view = only ? narrowedTo(only, whole) : whole;
     const { policy } = view;
     const steering = steeringOf(resource.declaration.object.metadata.annotations);
-    const revisions = revisionsToRead(intent, state, steering).map((revision) => ({
+    const revisions = revisionsToRead(intent, state?.revisions, steering).map((revision) => ({
       revision,
       address: revisionAddress(policy.productNamespace, intent.owner, revision),
     }));
 
     this.noticeSpec(resource);
-    const { sources, keys } = await this.sources.readAll(pass, intent, state, now);
+    const { sources, keys } = await this.sources.readAll(pass, intent, state?.revisions);
     const contents = {
       view,
       sources,
@@ -107,7 +105,7 @@ export class Observer {
     for (const { revision, address } of revisions)
       contents.revisions.set(revision, await this.sources.read(pass, address, FAILURE_KEY.readRevision(revision)));
     const own = await requests.finish(ownContent(intent, contents, now));
-    const content = await requests.compute(() => wantedContent(intent, contents, state, now));
+    const content = await requests.compute(() => servedContent(intent, contents, state, now));
     // A payload that is not a source's own takes memory besides.
     if (own.payload && !own.read.some(({ document }) => document.content === own.payload))
       pass.keep(own.payload, 2 * own.payload.size);
@@ -125,7 +123,8 @@ export class Observer {
     const observed = { ...contents, ...copies, samples: this.samples.latest, workloads: NO_WORKLOADS };
     if (pass.memory.bytes > QUICKLY_PLANNED_BYTES || content.payload?.slots.length)
       await requests.finish(prepareToPlan({ intent, view: copies.view, now }, content, targets.values()));
-    if (concernsWorkloads(intent.strategy)) observed.workloads = await this.readWorkloads(intent, observed, state, now);
+    if (concernsWorkloads(intent.strategy))
+      observed.workloads = await this.readWorkloads(intent, observed, state, places, now);
     // The reads were cut short, and the status must not blame the copies for that.
     if (requests.isStopping) throw new Superseded();
     return observed;
@@ -168,12 +167,12 @@ export class Observer {
   private guessAtEmpty(
     intent: Intent,
     view: ClusterView,
-    state: Rollout | undefined,
+    state: State | undefined,
     now: number,
   ): (place: Place) => boolean {
     const since = this.observedAt;
     this.observedAt = now;
-    const createsAtOnce = state?.stage.name === 'Complete' && intent.creates && !intent.suspended;
+    const createsAtOnce = state?.rollout.stage.name === 'Complete' && intent.creates && !intent.suspended;
     return ({ namespace }) => createsAtOnce && (view.namespaces.get(namespace)?.createdAt ?? 0) > since;
   }
 
@@ -205,25 +204,36 @@ export class Observer {
   private async readWorkloads(
     intent: Intent,
     observed: Observed,
-    state: Rollout | undefined,
+    state: State | undefined,
+    places: readonly Place[],
     now: number,
   ): Promise<WorkloadReader> {
-    const { policy, namespaces } = observed.view;
-    if (state && isUnderWay(state) && now >= this.listedAt + RELIST_MS) this.listedEarlier.clear();
-    if (this.listedEarlier.size === 0) this.listedAt = now;
-    const workloads = new WorkloadReader(this.services.client, this.requests, intent, this.listedEarlier);
-    while (!this.requests.isStopping) {
-      const wanted = await this.requests.compute(() => workloadsToRead(intent, { ...observed, workloads }, state, now));
+    const { listedEarlier, requests } = this;
+    if (observed.steering.retry !== this.retry) listedEarlier.clear();
+    this.retry = observed.steering.retry;
+    if (this.awaitsConsumers) listedEarlier.expire(now);
+    const copies = new Set(places.map(({ key }) => key));
+    const isGated = intent.strategy.gate !== undefined;
+    const isCopy = (key: string): boolean => copies.has(key);
+    const workloads = new WorkloadReader(this.services.client, requests, isGated, isCopy, listedEarlier.byNamespace);
+    while (!requests.isStopping) {
+      const wanted = await requests.compute(() => workloadsToRead(intent, { ...observed, workloads }, state, now));
       if (!wanted) break;
       await workloads.fetch(wanted.reads, wanted.revision);
     }
-    for (const [name, listed] of workloads.listed) {
-      const namespace = namespaces.get(name);
-      const users = listed.filter(({ uses }) => uses.length > 0);
-      const isRefused = namespace && !allowsRestarts(intent, namespace, policy);
-      if (isRefused || users.some((each) => !isRestartable(each, { intent }))) this.listedEarlier.set(name, users);
-      else this.listedEarlier.delete(name);
-    }
+    listedEarlier.add(workloads.listed, now);
     return workloads;
+  }
+
+  /** At rest, only the lists behind the warning about namespaces that allow no restarts are kept. */
+  noteDecision(intent: Intent, { nextState, report }: Decision): void {
+    const { namespaces, policy } = this.services.caches.view;
+    const isAtRest = nextState?.rollout.stage.name === 'Complete' && !report.refused?.size;
+    this.awaitsConsumers = intent.strategy.gate !== undefined && !isAtRest;
+    if (this.awaitsConsumers) return;
+    this.listedEarlier.keepOnly((name) => {
+      const namespace = namespaces.get(name);
+      return namespace !== undefined && !allowsRestarts(intent, namespace, policy);
+    });
   }
 }

@@ -1,4 +1,4 @@
-import { type Decision, type MetricQuery, type Sample } from '../../core/index.ts';
+import { type Decision, type MetricQuery, metricKey, type Sample } from '../../core/index.ts';
 import type { Tenant } from '../../shared/fair-share.ts';
 import type { Services } from '../services.ts';
 
@@ -13,10 +13,11 @@ export class Samples {
     private readonly tenant: Tenant,
   ) {}
 
-  askFor({ asked, due }: Decision['metrics']): void {
-    this.wanted = asked;
-    for (const key of this.latest.keys()) if (!asked.has(key)) this.latest.delete(key);
-    for (const [key, query] of due) if (!this.running.has(key)) void this.ask(key, query);
+  askFor(metrics: Decision['metrics']): void {
+    this.wanted = new Set(metrics.map(metricKey));
+    for (const key of this.latest.keys()) if (!this.wanted.has(key)) this.latest.delete(key);
+    for (const query of metrics)
+      if (query.isDue && !this.running.has(metricKey(query))) void this.ask(metricKey(query), query);
   }
 
   private async ask(key: string, query: MetricQuery): Promise<void> {

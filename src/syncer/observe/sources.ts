@@ -6,7 +6,7 @@ import {
   mayHaveRetained,
   type ObservedSources,
   type Reading,
-  type Rollout,
+  type Revisions,
   retentionAddress,
   sourcesToRead,
 } from '../../core/index.ts';
@@ -33,8 +33,7 @@ export class SourceReader {
   async readAll(
     pass: Pass,
     intent: Intent,
-    state: Rollout | undefined,
-    now: number,
+    state: Revisions | undefined,
   ): Promise<{ sources: ObservedSources; keys: string[] }> {
     const { requests } = this;
     const { view, selections } = this.services.caches;
@@ -52,7 +51,7 @@ export class SourceReader {
 
     const stored = mayHaveRetained(intent, state) ? retentionAddress(policy.productNamespace, intent.owner) : undefined;
     const retained = stored && (await this.read(pass, stored, FAILURE_KEY.readRetained));
-    const places = sourcesToRead(intent, { matches, retained }, policy, now);
+    const places = sourcesToRead(intent, { matches, retained }, policy);
     const keys = [...places, ...(stored ? [stored] : [])].map(keyOf);
     let bytes = 0;
     const isTooMuch = (): boolean => bytes > MOST_SOURCE_MIB * MIB;

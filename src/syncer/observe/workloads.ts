@@ -1,38 +1,63 @@
 import {
-  copyNamesOf,
+  type Consumer,
   FAILURE_KEY,
+  Inventory,
+  isWorkload,
   type ObservedWorkloads,
+  RELIST_MS,
   type Workload,
   type WorkloadReads,
-  workloadOf,
 } from '../../core/index.ts';
-import type { Intent } from '../../shared/api/intent.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
-import { RESOURCES, type WorkloadObject } from '../../shared/kube/resources.ts';
-import { listWorkloads } from '../../shared/kube/workloads.ts';
+import { listConsumers, readWorkload } from '../../shared/kube/workloads.ts';
 import type { Requests } from '../requests.ts';
+
+/** A list takes seven requests. Keeping each this long for every namespace listed stays near 20 requests a second. */
+const KEPT_MS_PER_NAMESPACE = 300;
+
+/** The consumers that earlier passes have listed. Listing them again in every pass would cost too much. */
+export class EarlierLists {
+  readonly byNamespace = new Map<string, readonly Consumer[]>();
+  private since = 0;
+
+  clear(): void {
+    this.byNamespace.clear();
+  }
+
+  expire(now: number): void {
+    if (now >= this.since + Math.max(RELIST_MS, this.byNamespace.size * KEPT_MS_PER_NAMESPACE)) this.clear();
+  }
+
+  add(lists: ReadonlyMap<string, readonly Consumer[]>, now: number): void {
+    if (this.byNamespace.size === 0) this.since = now;
+    for (const [namespace, consumers] of lists) this.byNamespace.set(namespace, consumers);
+  }
+
+  keepOnly(isNeeded: (namespace: string) => boolean): void {
+    for (const namespace of this.byNamespace.keys()) if (!isNeeded(namespace)) this.byNamespace.delete(namespace);
+  }
+}
 
 /** The workloads that one pass has read. */
 export class WorkloadReader implements ObservedWorkloads {
-  readonly listed = new Map<string, readonly Workload[]>();
+  readonly listed = new Map<string, readonly Consumer[]>();
   readonly read = new Map<string, Workload | 'missing'>();
 
   constructor(
     private readonly client: KubeClient,
     private readonly requests: Requests,
-    private readonly intent: Intent,
-    readonly listedEarlier: ReadonlyMap<string, readonly Workload[]>,
+    private readonly isGated: boolean,
+    private readonly isCopy: (key: string) => boolean,
+    readonly listedEarlier: ReadonlyMap<string, readonly Consumer[]>,
   ) {}
 
   /** A namespace that cannot be listed has had its turn under `revision`, as if its write had failed. */
   async fetch({ namespaces, workloads }: WorkloadReads, revision: number | undefined): Promise<void> {
-    const { client, requests } = this;
-    const copies = copyNamesOf(this.intent);
+    const { client, requests, isGated, isCopy } = this;
     const list = async (namespace: string): Promise<void> => {
-      this.listed.set(
-        namespace,
-        await listWorkloads(client, namespace, (kind, object) => workloadOf(kind, object, copies)),
-      );
+      const inventory = new Inventory(namespace, isCopy);
+      await listConsumers(client, namespace, isGated, inventory);
+      this.listed.set(namespace, inventory.consumers);
     };
     await requests.sideBySide([...namespaces], (namespace) =>
       requests.attempt(FAILURE_KEY.listWorkloads(namespace), () => list(namespace), revision),
@@ -40,8 +65,9 @@ export class WorkloadReader implements ObservedWorkloads {
     const notListed = [...workloads].filter(([, { namespace }]) => !this.listed.has(namespace));
     await requests.sideBySide(notListed, ([key, reference]) =>
       requests.attempt(FAILURE_KEY.readWorkload(key), async () => {
-        const object = await client.get<WorkloadObject>(RESOURCES[reference.kind], reference);
-        this.read.set(key, object ? workloadOf(reference.kind, object, copies) : 'missing');
+        const inventory = new Inventory(reference.namespace, isCopy);
+        await readWorkload(client, reference, isGated, inventory);
+        this.read.set(key, inventory.consumers.find(isWorkload) ?? 'missing');
       }),
     );
   }

@@ -5,6 +5,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
   type Decision,
+  type Explanation,
   failedStatusOf,
   hasActions,
   type Notice,
@@ -36,6 +37,17 @@ function asStored<Value>(value: Value): Value {
   return value && (JSON.parse(JSON.stringify(value)) as Value);
 }
 
+/** A bake time moves on with every look. A crash loses at most so much of it, and the status is not written each second. */
+const BAKE_SAVE_MS = 10_000;
+
+function withoutBakeProgress(status: Status): unknown {
+  const restarts = status.rollout?.restarts?.map(({ bakedMillis, seenTime, ...rest }) => ({
+    ...rest,
+    isSeen: !!seenTime,
+  }));
+  return { ...status, rollout: { ...status.rollout, restarts } };
+}
+
 /** Reports on one CR. */
 export class Reporter {
   /** The state that the status has not been given yet. A crash may lose it: whatever must survive one is stored first. */
@@ -43,6 +55,7 @@ export class Reporter {
     | { since: number; replaces: RolloutStatus | undefined; rollout: RolloutStatus | undefined }
     | undefined;
   private wroteAt: number | undefined;
+  private storedAt = 0;
 
   constructor(
     private readonly services: Pick<Services, 'events' | 'metrics' | 'clock'>,
@@ -85,7 +98,7 @@ export class Reporter {
       );
     }
 
-    if (touchesTargets(actions) || (hasActions(actions) && !this.isOverdue())) {
+    if (touchesTargets(actions) || (hasActions(actions) ? !this.isOverdue() : this.hasOnlyBaked(resource, report))) {
       const since = this.unsaved?.since ?? startedAt;
       this.unsaved = { since, replaces: resource.status.rollout, rollout: asStored(rolloutStatusOf(report)) };
     } else {
@@ -99,13 +112,14 @@ export class Reporter {
     await this.write(resource, status, onlyForThisSpec);
     this.unsaved = undefined;
     this.wroteAt = undefined;
+    this.storedAt = this.services.clock();
   }
 
   /** For a pass that ended in an error. It keeps the stored state, in case the new one is what was refused. */
   async storeFailure(resource: Resource, error: unknown): Promise<void> {
     const explanation = explainError(error);
     const message = `the last sync failed, and is tried again: ${explanation.message}`;
-    const failure = error instanceof Refusal ? explanation : { reason: 'SyncFailed', message };
+    const failure: Explanation = error instanceof Refusal ? explanation : { reason: 'SyncFailed', message };
     await this.write(
       resource,
       failedStatusOf(resource.declaration, failure, resource.status, this.services.clock()),
@@ -121,6 +135,14 @@ export class Reporter {
   tell(resource: Resource, notice: Notice): void {
     this.post(resource, notice);
     this.log[notice.type === 'Warning' ? 'warn' : 'info']({ reason: notice.reason }, notice.message);
+  }
+
+  private hasOnlyBaked({ declaration, status }: Resource, report: Report): boolean {
+    const now = this.services.clock();
+    if (now >= this.storedAt + BAKE_SAVE_MS || !status.rollout?.restarts?.some(({ seenTime }) => seenTime))
+      return false;
+    const wanted = asStored(statusOf(declaration, report, status, this.wroteAt, now));
+    return isDeepStrictEqual(withoutBakeProgress(wanted), withoutBakeProgress(status));
   }
 
   private isOverdue(): boolean {

@@ -20,7 +20,7 @@ import { proxiedSyncer } from './replicas.ts';
 async function gated(size: number) {
   const [home, ...members] = await namespaces(1 + size);
   const source = configMap(home, 'app', { v: 'good' });
-  const healthGate = { timeoutSeconds: 600 };
+  const healthGate = { timeoutSeconds: 600, bakeSeconds: 0 };
   const resource = share(source, members, {
     strategy: { type: 'rolling', batchSize: 1, intervalSeconds: 0, restartWorkloads: true, healthGate },
   });

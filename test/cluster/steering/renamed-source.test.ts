@@ -26,7 +26,7 @@ async function renamedTo(v: string) {
   await caughtUp();
   const former = configMap(home, 'app-5f7c', { v: 'former' });
   const targets = [{ namespace: `${stem}-*`, name: 'app' }];
-  const healthGate = { timeoutSeconds: LONG };
+  const healthGate = { timeoutSeconds: LONG, bakeSeconds: 0 };
   const strategy = { type: 'rolling', batchSize: 2, intervalSeconds: 0, restartWorkloads: true, healthGate };
   const resource = share(former, [], { targets, strategy }, 'app');
   await establish(former, resource);

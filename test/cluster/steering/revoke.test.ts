@@ -56,7 +56,11 @@ async function leakUnderGate(strategyFor: (first: string) => object = () => ({})
   runPods(targets, 'Secret');
   const container = { envFrom: [{ secretRef: { name: 'app' } }] };
   const apps = await kube.createAll(...targets.map((ns) => workload('Deployment', ns, 'web', { container })));
-  await setStrategy(resource, { ...GATED, healthGate: { timeoutSeconds: LONG, ...gate }, ...strategyFor(targets[0]) });
+  await setStrategy(resource, {
+    ...GATED,
+    healthGate: { timeoutSeconds: LONG, bakeSeconds: 0, ...gate },
+    ...strategyFor(targets[0]),
+  });
   await Promise.all([untilReady(resource), ...apps.map((app) => untilRolledOut(app))]);
   return { ...leaked, apps };
 }

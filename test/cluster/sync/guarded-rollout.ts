@@ -75,7 +75,7 @@ export async function guardedRollout({
     intervalSeconds: 0,
     waves: [CANARY],
     restartWorkloads: true,
-    healthGate: { timeoutSeconds: LONG, ...gate },
+    healthGate: { timeoutSeconds: LONG, bakeSeconds: gate.metrics ? undefined : 0, ...gate },
   };
   const resource = propagation
     ? propagate(source, labels, { strategy, ...spec })

@@ -6,10 +6,11 @@ import { compose } from '../../../src/core/compose/compose.ts';
 import {
   afterCompletion,
   encodeKnown,
+  isRetainedAt,
   knownIn,
   nextExpiry,
   retentionAddress,
-  stillKnown,
+  stillAskedFor,
 } from '../../../src/core/compose/retention.ts';
 import { Document } from '../../../src/core/content/document.ts';
 import { provenanceOf } from '../../../src/core/content/provenance.ts';
@@ -21,6 +22,9 @@ import { ecKeys, pemOf } from '../../support/certificates.ts';
 import { FIRST, SECOND } from '../../support/fixed-certificates.ts';
 import { built, bytesAt, composed, failure, inputsOf } from './composing.ts';
 import { SEED } from './fixtures.ts';
+
+const stillKnown = (known, intent, now) =>
+  stillAskedFor(known, intent).filter((each) => isRetainedAt(each, intent, now));
 
 const ENTRY = { certificates: { from: ['a'] } };
 const derOf = (pem: string) => new X509Certificate(pem).raw;
@@ -114,14 +118,14 @@ describe('retention', () => {
 
   it('runs from the first completion that retains a certificate, which later ones do not move', () => {
     const { intent, known } = complete(SECOND, rotated().known, 59_999);
-    expect(nextExpiry(known, intent)).to.equal(60_000);
+    expect(nextExpiry(known, intent, 0)).to.equal(60_000);
     expect(complete(SECOND, known, 59_999).bundle).to.equal(bundled(FIRST, SECOND));
     expect(complete(SECOND, known, 60_000).bundle).to.equal(SECOND);
   });
 
   it('stops for a certificate that is back', () => {
     const { intent, known } = complete(FIRST + SECOND, rotated().known, 55_000);
-    expect(nextExpiry(known, intent)).to.equal(NEVER);
+    expect(nextExpiry(known, intent, 0)).to.equal(NEVER);
   });
 
   it('follows the present retainSeconds, and ends with the source', () => {

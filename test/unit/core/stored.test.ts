@@ -1,63 +1,49 @@
-// `status.rollout` as the first release wrote it, in every phase, read by today's code.
+// `status.rollout` as earlier releases wrote it, in every phase, read by today's code.
 import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { parse } from 'yaml';
-import { readRollout, writeRollout } from '../../../src/core/rollout/stored.ts';
+import { readState, writeState } from '../../../src/core/stored.ts';
 
-const CAPTURED = parse(readFileSync('test/fixtures/format-1/rollouts.yaml', 'utf8'));
+const captured = (format) => parse(readFileSync(`test/fixtures/format-${format}/rollouts.yaml`, 'utf8'));
 const asStored = (value) => JSON.parse(JSON.stringify(value));
 
-const EXPECTED = {
-  'complete-after-halt': 'Complete',
-  'complete-config-propagation': 'Complete',
-  'complete-gated': 'Complete',
-  'complete-secret-mirror': 'Complete',
-  'complete-shared-resource': 'Complete',
-  halted: 'Halted',
-  'halted-without-stable-revision': 'Halted',
-  'paused-between-waves': 'Starting',
-  'paused-suspended': 'Starting',
-  'paused-suspended-in-trial': 'Starting',
-  pinned: 'Complete',
-  'pinned-trial': 'Starting',
-  'progressing-between-batches': 'Starting',
-  'progressing-first-delivery': 'Starting',
-  'progressing-restart-announced': 'Starting',
-  'progressing-restart-refused': 'Starting',
-  'progressing-rolling-back': 'RollingBack',
-  'progressing-trial': 'Starting',
-  'rolled-back': 'RolledBack',
-};
+/** Without the fields that describe a wait, which the next decision works out, and those that have a new form. */
+function lasting({ restarts, unrecovered, nextBatchTime, awaitedWave, progress, ...rest }) {
+  const { step, attempt, pauseFrom, hasPassed, ...kept } = progress;
+  return { ...rest, progress: kept };
+}
 
-describe('a rollout that the first release stored', () => {
-  it('is expected for every fixture', () => expect(CAPTURED).to.have.keys(Object.keys(EXPECTED)));
+for (const format of [1, 2]) {
+  describe(`a rollout of format ${format}`, () => {
+    for (const [name, { rollout: stored, capturedAt }] of Object.entries<any>(captured(format))) {
+      it(`${name}: keeps its phase, its fields and its workloads, and its stable revision counts as proven`, () => {
+        const now = Date.parse(capturedAt);
+        const state = readState(stored, now)!;
+        const written = asStored(writeState(state, { isSuspended: stored.phase === 'Paused' }));
+        expect(lasting(written)).to.deep.equal(lasting(stored));
+        expect(written.progress.step).to.equal(stored.progress.step ?? (written.progress.step && 'Starting'));
+        // Format 1 left this time standing without a wave, when there was no pause to measure.
+        expect(written.progress.pauseFrom).to.equal(
+          format === 1 && !stored.wave ? undefined : stored.progress.pauseFrom,
+        );
+        expect(state.gate.provenStable).to.deep.equal({ allBut: true, listed: new Set() });
 
-  for (const [name, stage] of Object.entries(EXPECTED)) {
-    it(`${name}: is ${stage}, and is written back with every field that it had`, () => {
-      const { rollout: stored, capturedAt } = CAPTURED[name];
-      const state = readRollout(stored, Date.parse(capturedAt))!;
-      expect(state.stage.name).to.equal(stage);
-
-      const written = asStored(writeRollout(state, stored.phase === 'Paused'));
-      const { step: _, attempt, pauseFrom, ...progress } = written.progress;
-      const restarts = written.restarts?.map(({ attempt: ofRestart, ...rest }) => {
-        expect(ofRestart).to.equal(rest.revision === stored.revision ? attempt : 0);
-        return rest;
+        const unfinished = (stored.restarts ?? []).filter((each) => each.availableReplicas === undefined);
+        const listed = [...(written.restarts ?? []), ...(written.unrecovered ?? [])].map(({ workload }) => workload);
+        expect(listed).to.include.members([...unfinished, ...(stored.tolerated ?? [])].map(({ workload }) => workload));
+        expect(
+          asStored(writeState(readState(written, now)!, { isSuspended: stored.phase === 'Paused' })),
+        ).to.deep.equal(written);
       });
-      // Without a wave there was no pause to measure.
-      expect(pauseFrom).to.equal(stored.wave && stored.progress.pauseFrom);
-      const expected = { ...stored, progress: { ...stored.progress, pauseFrom: undefined } };
-      expect(asStored({ ...written, restarts, progress })).to.deep.equal(asStored(expected));
-      expect(readRollout(written, Date.parse(capturedAt))).to.deep.equal(state);
-    });
-  }
+    }
+  });
+}
 
-  it('has its times brought back to now if they lie ahead', () => {
-    const { rollout, capturedAt } = CAPTURED['progressing-trial'];
+describe('a stored rollout whose times lie ahead', () => {
+  it('has them brought back to now', () => {
+    const { rollout, capturedAt } = captured(1)['progressing-trial'];
     const now = Date.parse(capturedAt) - 86_400_000;
-    const times = JSON.stringify({ ...writeRollout(readRollout(rollout, now)!, false), history: [] }).match(
-      /\d{4}-[^"]*Z/g,
-    );
+    const times = JSON.stringify({ ...writeState(readState(rollout, now)!), history: [] }).match(/\d{4}-[^"]*Z/g);
     expect(new Set(times)).to.have.keys(new Date(now).toISOString());
   });
 });

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { nextOpening } from '../../../src/core/rollout/windows.ts';
+import { nextOpening } from '../../../src/core/plan/windows.ts';
 import { DAYS, type Window } from '../../../src/shared/api/intent.ts';
 import { SEED } from './fixtures.ts';
 

@@ -204,6 +204,116 @@ spec:
                     failure:
                       type: string
                       description: How it failed.
+                    lastFailure:
+                      type: object
+                      required:
+                        - revision
+                        - workload
+                        - cause
+                      description: An earlier failure of the health gate, until a revision passes its canary.
+                      properties:
+                        revision:
+                          type: integer
+                          description: Its number.
+                        workload:
+                          type: string
+                          description: Kind/namespace/name.
+                        cause:
+                          type: string
+                          description: How it failed.
+                    evidence:
+                      type: array
+                      description: What the health gate has judged, by wave.
+                      items:
+                        type: object
+                        required:
+                          - passedCount
+                          - unjudgedCount
+                        properties:
+                          wave:
+                            type: string
+                            description: Unset if there are no waves.
+                          passedCount:
+                            type: integer
+                            description: How many workloads have passed.
+                          passed:
+                            type: array
+                            description: The first five of those.
+                            items:
+                              type: object
+                              required:
+                                - workload
+                                - seconds
+                              properties:
+                                workload:
+                                  type: string
+                                  description: Kind/namespace/name.
+                                seconds:
+                                  type: integer
+                                  description: How long it had to stay healthy.
+                          unjudgedCount:
+                            type: integer
+                            description: How many consumers got a change and could not be judged.
+                          unjudged:
+                            type: array
+                            description: The first five of those.
+                            items:
+                              type: object
+                              required:
+                                - consumer
+                                - reason
+                              properties:
+                                consumer:
+                                  type: string
+                                  description: Kind/namespace/name, or only a namespace that allows no restarts.
+                                reason:
+                                  type: string
+                                  description: Why.
+                    unrecovered:
+                      type: array
+                      description: The workloads that a revision reached, and that have not been healthy since.
+                      items:
+                        type: object
+                        required:
+                          - workload
+                          - copy
+                          - revision
+                          - outcome
+                          - attempt
+                          - since
+                        properties:
+                          workload:
+                            type: string
+                            description: Kind/namespace/name.
+                          copy:
+                            type: string
+                            description: The name of the copy that it uses.
+                          revision:
+                            type: integer
+                            description: The revision that reached it.
+                          outcome:
+                            type: string
+                            enum:
+                              - failed
+                              - tolerated
+                              - interrupted
+                            description: How its trial ended.
+                          attempt:
+                            type: integer
+                            description: The last attempt that had it on trial.
+                          readyBefore:
+                            type: integer
+                            description: How many pods it had ready before.
+                          since:
+                            type: string
+                            description: When its trial began.
+                            format: date-time
+                          hasRelapsed:
+                            type: boolean
+                            description: Whether it was ready on that revision at first.
+                          metric:
+                            type: string
+                            description: The metric that failed, if it was one.
                     revocation:
                       type: object
                       required:
@@ -279,7 +389,7 @@ spec:
                             description: Kind/namespace/name of the source that it came from, the only one it is served for.
                     restarts:
                       type: array
-                      description: The workloads that the health gate watches, and those that an earlier attempt left unproven.
+                      description: The workloads that the health gate watches.
                       items:
                         type: object
                         required:
@@ -296,47 +406,107 @@ spec:
                             description: The name of the copy that it uses.
                           revision:
                             type: integer
-                            description: The revision that it is restarted for, or 0.
+                            description: The revision that its copy was given.
                           gated:
                             type: boolean
-                            description: Whether its health decides the rollout.
-                          awaitsCopy:
-                            type: boolean
-                            description: Set until the copy is known to have that revision.
-                          restartTime:
-                            type: string
-                            description: When it was restarted. Unset while that is still to do.
-                            format: date-time
+                            description: False if only its restart is left to make.
                           uid:
                             type: string
                             description: The workload's uid.
-                          attempt:
-                            type: integer
-                            description: The attempt that it is judged in.
-                          provesNothing:
+                          step:
+                            type: string
+                            enum:
+                              - AwaitingCopy
+                              - AwaitingRestart
+                              - RollingOut
+                              - Baking
+                              - Relapsed
+                              - Passed
+                            description: How far its trial has come.
+                          role:
+                            type: string
+                            enum:
+                              - wasDown
+                              - witness
+                            description: "Set if it cannot fail the gate: it had no ready pod, or runs the value already."
+                          by:
+                            type: string
+                            enum:
+                              - reload
+                              - start
+                            description: How its pods came by the value, if not by a restart.
+                          proves:
                             type: boolean
-                            description: Set if it was not restarted for this content.
+                            description: Whether its passing is proof of a value.
+                          readyBefore:
+                            type: integer
+                            description: How many pods it had ready before.
+                          mostReady:
+                            type: integer
+                            description: The most pods that have been ready on the value.
+                          pods:
+                            type: string
+                            description: The restarts and the readiness of its pods, at the last look.
+                          keys:
+                            type: string
+                            description: Identifies the names of the keys that it consumes.
                           formerMark:
                             type: string
                             description: Identifies the restart that it had before ours.
-                          availableReplicas:
-                            type: integer
-                            description: How many it had when it was rolled out. Unset before then.
-                          unhealthySince:
+                          repeatTime:
                             type: string
-                            description: Since when it has had too few, after it was rolled out.
+                            description: Set if it is restarted for this revision a second time.
                             format: date-time
-                          reloads:
-                            type: boolean
-                            description: Set if it is not restarted, and reads the copy from a volume.
+                          changeTime:
+                            type: string
+                            description: When its copy got the values.
+                            format: date-time
+                          restartTime:
+                            type: string
+                            description: When it was restarted.
+                            format: date-time
+                          waitingSince:
+                            type: string
+                            description: When its timeout began, while it lacks ready pods.
+                            format: date-time
                           bakeFrom:
                             type: string
-                            description: When its bake time began, until that is over.
+                            description: When its bake time begins at the earliest.
+                            format: date-time
+                          bakedMillis:
+                            type: integer
+                            description: How long it has been seen healthy.
+                          seenTime:
+                            type: string
+                            description: When it was last seen healthy, during its bake time.
+                            format: date-time
+                          relapseTime:
+                            type: string
+                            description: When it first relapsed, until it has recovered.
                             format: date-time
                           noDataSince:
                             type: string
                             description: Since when a metric has had no value, during its bake time.
                             format: date-time
+                          awaitsCopy:
+                            type: boolean
+                            description: Written by 0.1.0 only.
+                          attempt:
+                            type: integer
+                            description: Written by 0.1.0 only.
+                          provesNothing:
+                            type: boolean
+                            description: Written by 0.1.0 only.
+                          availableReplicas:
+                            type: integer
+                            description: Written by 0.1.0 only.
+                          unhealthySince:
+                            type: string
+                            description: Written by 0.1.0 only.
+                            format: date-time
+                          reloads:
+                            type: boolean
+                            description: Written by 0.1.0 only.
                     progress:
                       type: object
                       required:
@@ -406,9 +576,42 @@ spec:
                         attempt:
                           type: integer
                           description: Counts the rollouts, those that try a failed revision again included.
-                        hasPassed:
+                        provenStable:
+                          type: object
+                          description: Keys whose values a workload has passed on.
+                          properties:
+                            allBut:
+                              type: boolean
+                              description: Whether all keys are proven but those listed, or only those.
+                            keys:
+                              type: array
+                              description: Their names.
+                              items:
+                                type: string
+                        proven:
+                          type: object
+                          description: Keys whose values a workload has passed on.
+                          properties:
+                            allBut:
+                              type: boolean
+                              description: Whether all keys are proven but those listed, or only those.
+                            keys:
+                              type: array
+                              description: Their names.
+                              items:
+                                type: string
+                        hasSurveyed:
                           type: boolean
-                          description: Whether a workload that is no longer listed has passed in this attempt.
+                          description: Whether the gate has looked at the copies that had the content already.
+                        replacedOnTrial:
+                          type: integer
+                          description: How many revisions in a row were replaced on trial.
+                        retry:
+                          type: string
+                          description: The value of the retry annotation that has been acted on.
+                        removedCopies:
+                          type: boolean
+                          description: Whether copies were deleted with their source.
                         ranUngated:
                           type: boolean
                           description: Whether it has restarted workloads without a gate.

@@ -2,10 +2,11 @@
 import Type, { type Static, type TObject } from 'typebox';
 import type { Policy } from '../../settings.ts';
 import type { DataKind } from '../address.ts';
-import { CONTENT_RULES, DAYS, holdsRevisionsBack, type Intent, type Strategy } from '../intent.ts';
+import { CONTENT_RULES, DAYS, type Intent, type Strategy } from '../intent.ts';
 import { quote } from '../names.ts';
 import { closed, isRecord, oneOf, type Problem, text } from '../schema.ts';
 import { Selector, selectorProblems } from '../selector.ts';
+import { holdsRevisionsBack } from '../waits.ts';
 import { MOST_SECONDS } from './common.ts';
 import { gateOf, gateProblems, gateWithDefaults, HealthGateSpec } from './health-gate.ts';
 

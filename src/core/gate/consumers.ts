@@ -1,0 +1,217 @@
+// What uses a CR's copies in one namespace, and the little that is kept of it.
+import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import { DATA_KINDS, keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
+import { RESTART, RESTARTED_FOR } from '../../shared/api/markers.ts';
+import { matchesSelector, type Selector } from '../../shared/api/selector.ts';
+import { WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from '../../shared/kube/resources.ts';
+import {
+  CONTROLLER_KINDS,
+  type ControllerKind,
+  type ControllerObject,
+  controllerOf,
+  RESTARTED_KINDS,
+  type Scale,
+} from '../../shared/kube/workload-kinds.ts';
+import { templateHash } from '../hashes.ts';
+import { EVERY_KEY, isEmpty, type KeySet, keysOf, NO_KEY, union, without } from './keys.ts';
+import { secretsReadForPod, usesOf } from './usage.ts';
+
+/** How one copy is used. A pull secret, or a volume driver's, has no keys. */
+export interface CopyUse {
+  keys: KeySet;
+  /** Those that the kubelet updates in a running pod. */
+  mounted: KeySet;
+}
+
+/** By the key of the copy. */
+type Uses = ReadonlyMap<string, CopyUse>;
+
+/** A pod that is neither finished nor on its way out. */
+export interface Pod {
+  name: string;
+  uid: string;
+  /** In whole seconds, as the API server records it. */
+  createdAt: number;
+  /** The restart annotation of the template that it was made from. */
+  mark: string | undefined;
+  /** Whether it consumes every key that its workload's template does now. */
+  isLikeTemplate: boolean;
+  /** Unset while it is not ready. */
+  readySince: number | undefined;
+  /** Of all its containers together. */
+  restarts: number;
+  /** Kubernetes' own word for what is wrong, such as CrashLoopBackOff. Never a message, which could quote a value. */
+  reason: string | undefined;
+}
+
+export interface Consumer {
+  /** `Kind/namespace/name`. */
+  key: string;
+  createdAt: number;
+  uses: Uses;
+}
+
+/** A consumer of a kind that can be restarted. */
+export interface Workload extends Consumer, Reference<WorkloadKind>, Scale {
+  uid: string;
+  /** The value of the annotation that restarts it. */
+  mark: string | undefined;
+  /** What its `restart` annotation asks for. */
+  restart: 'yes' | 'reloads' | 'never';
+  /** Changes with its pod template. */
+  template: string;
+  minReadyMs: number;
+  /** Empty without a gate, since pods are then not read. */
+  pods: Pod[];
+}
+
+export function isWorkload(consumer: Consumer): consumer is Workload {
+  return 'pods' in consumer;
+}
+
+export function keysUsed({ uses }: Consumer, copyKey: string): KeySet {
+  return uses.get(copyKey)?.keys ?? NO_KEY;
+}
+
+/** Those that have been ready for the workload's `minReadySeconds`. */
+export function available(pods: readonly Pod[], { minReadyMs }: Workload, now: number): Pod[] {
+  return pods.filter(
+    ({ readySince }) => readySince !== undefined && (minReadyMs === 0 || readySince + minReadyMs <= now),
+  );
+}
+
+/** A pod of an older template that is not ready, and that its StatefulSet therefore never replaces. */
+export function stuckPodOf({ isOrdered, pods, mark }: Workload): string | undefined {
+  return isOrdered ? pods.find((pod) => pod.readySince === undefined && pod.mark !== mark)?.name : undefined;
+}
+
+export function parseWorkload(key: string): Reference<WorkloadKind> | undefined {
+  const reference = parseKey(key);
+  const kind = WORKLOAD_KINDS.find((each) => each === reference?.kind);
+  return reference && kind && { ...reference, kind };
+}
+
+export function namespaceOf(workloadKey: string): string {
+  return workloadKey.split('/')[1] ?? '';
+}
+
+function timeOf(time: Date | string | undefined): number {
+  return Date.parse(String(time)) || 0;
+}
+
+function isLeaving({ metadata, status }: V1Pod): boolean {
+  const isEvicted = status?.conditions?.some((each) => each.type === 'DisruptionTarget' && each.status === 'True');
+  return metadata?.deletionTimestamp !== undefined || isEvicted === true;
+}
+
+function podOf({ metadata = {}, status = {} }: V1Pod, isLikeTemplate: boolean): Pod {
+  const { conditions = [], initContainerStatuses = [], containerStatuses = [] } = status;
+  const containers = [...initContainerStatuses, ...containerStatuses];
+  const ready = conditions.find((each) => each.type === 'Ready' && each.status === 'True');
+  const reasons = [
+    ...containers.map(({ state }) => state?.waiting?.reason),
+    ...containers.map(({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.reason),
+    ...conditions.map((each) => each.status === 'False' && each.reason),
+  ];
+  return {
+    name: metadata.name ?? '',
+    uid: metadata.uid ?? '',
+    createdAt: timeOf(metadata.creationTimestamp),
+    mark: metadata.annotations?.[RESTARTED_FOR],
+    isLikeTemplate,
+    readySince: ready && timeOf(ready.lastTransitionTime ?? metadata.creationTimestamp),
+    restarts: containers.reduce((sum, { restartCount }) => sum + restartCount, 0),
+    reason: reasons.find(
+      (each): each is string => !!each && /^(?!PodInitializing|Completed)[A-Za-z]{1,63}$/.test(each),
+    ),
+  };
+}
+
+function covers(uses: Uses, others: Uses): boolean {
+  return [...others].every(
+    ([copy, { keys }]) => uses.has(copy) && isEmpty(without(keys, uses.get(copy)?.keys ?? NO_KEY)),
+  );
+}
+
+/** Collects the consumers of one namespace. Whatever uses none of the copies is dropped at once. */
+export class Inventory {
+  private readonly found = new Map<string, Consumer>();
+  private readonly selectors = new Map<Workload, Selector>();
+
+  constructor(
+    private readonly namespace: string,
+    private readonly isCopy: (key: string) => boolean,
+  ) {}
+
+  get consumers(): Consumer[] {
+    return [...this.found.values()];
+  }
+
+  add(kind: ControllerKind, object: ControllerObject): void {
+    const { name = '', creationTimestamp } = object.metadata ?? {};
+    const uses = this.usesIn(CONTROLLER_KINDS[kind].templateOf(object)?.spec);
+    if (uses.size === 0) return;
+    const key = keyOf({ kind, namespace: this.namespace, name });
+    const consumer = { key, createdAt: timeOf(creationTimestamp), uses };
+    const reference = parseWorkload(key);
+    this.found.set(key, reference ? this.workloadOf(consumer, reference, object as WorkloadObject) : consumer);
+  }
+
+  addPod(pod: V1Pod): void {
+    const { metadata = {}, status } = pod;
+    if (status?.phase === 'Succeeded' || status?.phase === 'Failed' || isLeaving(pod)) return;
+    const uses = this.usesIn(pod.spec);
+    const [owner] =
+      [...this.selectors].find(
+        ([{ kind, name }, selector]) =>
+          RESTARTED_KINDS[kind].ownsPod(name, metadata) && matchesSelector(selector, metadata.labels ?? {}),
+      ) ?? [];
+    // A pod that uses no copy still counts towards what its workload had ready.
+    owner?.pods.push(podOf(pod, covers(uses, owner.uses)));
+
+    const { kind = 'Pod', name = metadata.name ?? '' } = controllerOf(metadata) ?? {};
+    const controllerKey = keyOf({ kind, namespace: this.namespace, name });
+    const controller = owner ?? this.found.get(controllerKey);
+    if (covers(controller?.uses ?? new Map(), uses)) return;
+    // The pod consumes more than its controller's template, as after an edit of that template.
+    const isAlone = controller !== undefined || parseWorkload(controllerKey) !== undefined;
+    const key = isAlone ? keyOf({ kind: 'Pod', namespace: this.namespace, name: metadata.name ?? '' }) : controllerKey;
+    this.found.set(key, { key, createdAt: timeOf(metadata.creationTimestamp), uses });
+  }
+
+  private workloadOf(consumer: Consumer, reference: Reference<WorkloadKind>, object: WorkloadObject): Workload {
+    const { metadata = {}, spec } = object;
+    const annotations = spec?.template.metadata?.annotations;
+    const asked = [metadata.annotations, annotations].map((each) => each?.[RESTART]?.trim().toLowerCase());
+    const workload: Workload = {
+      ...consumer,
+      ...reference,
+      ...RESTARTED_KINDS[reference.kind].scaleOf(object),
+      ...(metadata.deletionTimestamp && { whyIdle: 'it is being deleted' }),
+      uid: metadata.uid ?? '',
+      mark: annotations?.[RESTARTED_FOR],
+      restart: asked.includes('never') ? 'never' : asked.includes('false') ? 'reloads' : 'yes',
+      template: templateHash(spec?.template),
+      minReadyMs: (spec?.minReadySeconds ?? 0) * 1000,
+      pods: [],
+    };
+    this.selectors.set(workload, (spec?.selector ?? {}) as Selector);
+    return workload;
+  }
+
+  private usesIn(pod: V1PodSpec | undefined): Uses {
+    const uses = new Map<string, CopyUse>();
+    const note = (kind: string, name: string, keys: KeySet, isMounted?: boolean): void => {
+      const copy = keyOf({ kind, namespace: this.namespace, name });
+      if (!this.isCopy(copy)) return;
+      const before = uses.get(copy) ?? { keys: NO_KEY, mounted: NO_KEY };
+      uses.set(copy, { keys: union([before.keys, keys]), mounted: union([before.mounted, isMounted ? keys : NO_KEY]) });
+    };
+    for (const kind of DATA_KINDS) {
+      for (const { name = '', items, isLive } of usesOf(pod, kind))
+        note(kind, name, items?.length ? keysOf(items.map(({ key }) => key)) : EVERY_KEY, isLive);
+    }
+    for (const name of secretsReadForPod(pod)) note('Secret', name, NO_KEY);
+    return uses;
+  }
+}

@@ -1,0 +1,406 @@
+// The one door. Every write and every removal of a copy is asked about here, and the answer is no unless a rule says yes.
+import { ROLLS_BACK_TO } from '../../shared/api/markers.ts';
+import { listSome, quote } from '../../shared/api/names.ts';
+import type { Target } from '../../shared/api/targets.ts';
+import { withAnnotations } from '../plan/marks.ts';
+import { copyIn, waveOf } from '../plan/progress.ts';
+import {
+  type Change,
+  changesChecksum,
+  changesData,
+  type Explanation,
+  isFirstDelivery,
+  isWrite,
+  type Place,
+  type Removal,
+  type Verdict,
+  type Write,
+} from '../plan/verdict.ts';
+import { available, type Consumer, isWorkload, keysUsed, type Workload } from './consumers.ts';
+import { hasValueOf, trialOf, withTrials } from './enlist.ts';
+import {
+  changeTimeOfKeys,
+  consumersIn,
+  type GateInputs,
+  isInFirstWave,
+  keysChangedBy,
+  keysJudged,
+  keysLackingAt,
+  lastSeenIn,
+  mayRestartIn,
+  provenKeys,
+  type Read,
+  verdictOnCopyOf,
+  whyUnjudged,
+  workloadAt,
+} from './inputs.ts';
+import { EVERY_KEY, intersect, isEmpty, type KeySet, keysOf, NO_KEY, overlap, union, without } from './keys.ts';
+import { isMarkOf } from './mark.ts';
+import { pendingOn } from './restarts.ts';
+import type { Gate, Subject, Trial } from './state.ts';
+import { allowance, brokenNamespaces } from './unrecovered.ts';
+
+const MOST_WITNESSES = 10;
+const FEWEST_LISTED_AT_ONCE = 8;
+
+/** With `isTried`, the write brings an unproven value to a consumer, and so belongs in a batch that the gate judges. */
+export interface Yes {
+  answer: 'yes';
+  isTried: boolean;
+}
+
+export interface No extends Explanation {
+  answer: 'no';
+  /** The keys whose proof would open the door. */
+  keys: KeySet;
+  /** The namespace could be the canary if no other can. */
+  isLastResort?: boolean;
+}
+
+export interface Unknown {
+  answer: 'unknown';
+  reads: Read[];
+}
+
+export type Answer = Yes | No | Unknown;
+
+export interface Request {
+  change: Change;
+  /** Which revision a write brings. */
+  revision: 'current' | 'stable';
+  /** Whether the target is known never to have had a copy. */
+  isFirstCopy?: boolean;
+  /** Whether no other namespace can go next. */
+  isLastResort?: boolean;
+}
+
+/** What can be done for changes that wait for proof. */
+export interface ProofSearch {
+  gate: Gate;
+  /** Whether a workload may yet prove one of the keys, or has still to be looked for. */
+  isHopeful: boolean;
+  reads: Read[];
+}
+
+const YES: Yes = { answer: 'yes', isTried: false };
+const TRIED: Yes = { answer: 'yes', isTried: true };
+
+/** Whether the change can be made only within a rollout: as a trial, or once its values are proven. */
+export function needsTrial(answer: Answer | undefined): boolean {
+  return answer?.answer === 'no' || (answer?.answer === 'yes' && answer.isTried);
+}
+
+function listing({ namespace }: Place): Unknown {
+  return { answer: 'unknown', reads: [{ namespace }] };
+}
+
+function consumedAt({ key }: Place, consumers: readonly Consumer[]): KeySet {
+  return union(consumers.map((each) => keysUsed(each, key)));
+}
+
+export class Door {
+  private readonly proven: KeySet;
+  /** Set while more namespaces are broken than `maxFailedNamespaces` allows. */
+  private readonly tooManyBroken: ReadonlySet<string> | undefined;
+  private readonly canaries = new Map<KeySet | string, string | Unknown | undefined>();
+  private readonly unproven = new Map<KeySet, KeySet>();
+  private onTrial: ReadonlyMap<Verdict | undefined, Subject | Trial> | undefined;
+
+  constructor(
+    private readonly gate: Gate,
+    private readonly inputs: GateInputs,
+    /** Whether the stable revision can be given to this target. */
+    private readonly hasStableFor: (place: Target) => boolean,
+  ) {
+    this.proven = provenKeys(gate, inputs);
+    const broken = brokenNamespaces(gate, inputs);
+    this.tooManyBroken = broken.size > 0 && broken.size > allowance(inputs) ? broken : undefined;
+  }
+
+  mayReceive(request: Request): Answer {
+    const { change } = request;
+    if (!isWrite(change)) return this.mayDelete(change);
+    const { intent, hasStableContent } = this.inputs;
+    if (!intent.strategy.gate || change.revokes) return YES;
+    const isRepair = change.observed
+      ? change.damaged && !changesChecksum(change)
+      : this.hasReached(change) && !this.awaitsWrite(change);
+    if (isRepair || !changesData(change)) return YES;
+    const isStable = request.revision === 'stable' || hasStableContent;
+    if (isFirstDelivery(change, intent)) {
+      // Where the stable revision could be given instead, the current one is a change from that.
+      const isOnlyChoice = request.isFirstCopy && !this.hasStableFor(change.place);
+      return isStable || isOnlyChoice ? YES : this.mayChange(change, this.keysNewTo(change), request);
+    }
+    const back = isStable ? this.mayGoBack(change) : undefined;
+    if (back && (back.answer !== 'no' || request.revision === 'stable')) return back;
+    return this.mayChange(change, keysChangedBy(change), request);
+  }
+
+  /** Whether the current revision has been given to this copy for a trial, or is about to be. */
+  hasReached(verdict: Verdict): boolean {
+    return this.subjectAt(verdict) !== undefined;
+  }
+
+  /** Whether the copy's batch has begun, and its write has yet to land. */
+  awaitsWrite(verdict: Verdict): boolean {
+    const subject = this.subjectAt(verdict);
+    return subject !== undefined && 'step' in subject && subject.step === 'AwaitingCopy';
+  }
+
+  /** Gives a write of the current revision what the gate must later know about the copy. */
+  withMarkers(write: Write): Write {
+    const { intent, stable, stableRevision, newKeys } = this.inputs;
+    if (!intent.strategy.gate) return write;
+    const { observed, place } = write;
+    const number = String(stableRevision);
+    const hadStable = observed
+      ? observed.metadata.annotations?.[ROLLS_BACK_TO] === number ||
+        (stable && observed.keys.holds(stable.in(place.namespace)))
+      : this.hasReached(write) && !this.awaitsWrite(write);
+    const needsMarker = hadStable && !isEmpty(without(newKeys, this.gate.provenStable));
+    return {
+      ...write,
+      isGated: true,
+      marks: needsMarker ? withAnnotations(write.marks, { [ROLLS_BACK_TO]: number }) : write.marks,
+    };
+  }
+
+  /** Whether a copy that the revision has not reached has a consumer of a value that is new and unproven. */
+  lacksProofAt(verdict: Verdict): boolean | Unknown {
+    const { inputs } = this;
+    const unproven = without(intersect(keysLackingAt(verdict, inputs), inputs.newKeys), this.proven);
+    if (isEmpty(unproven) || inputs.acceptedRevision === inputs.revision) return false;
+    const consumers = lastSeenIn(verdict.place.namespace, inputs);
+    return consumers ? overlap(unproven, consumedAt(verdict.place, consumers)) : listing(verdict.place);
+  }
+
+  /** The new values that only workloads which were down have been given. The revision does not complete without them. */
+  awaitedFromDown(): No[] {
+    const { inputs } = this;
+    if (inputs.stableRevision === undefined || inputs.acceptedRevision === inputs.revision) return [];
+    return this.gate.trials.flatMap((trial) => {
+      const verdict = trial.role === 'wasDown' && trial.proves ? verdictOnCopyOf(trial, inputs) : undefined;
+      const workload = verdict && workloadAt(trial.workload, inputs);
+      if (!verdict || typeof workload !== 'object') return [];
+      const keys = without(intersect(keysJudged(workload, verdict.place, inputs), inputs.newKeys), this.proven);
+      const why = 'it had no ready pod before, and has not passed';
+      return isEmpty(keys) ? [] : this.noEvidence(verdict.place, keys, workload, why);
+    });
+  }
+
+  /** Looks for workloads that run these values already. Such a witness proves them without a restart. */
+  seekProof(keys: KeySet, hopedFor: KeySet): ProofSearch {
+    const { gate, inputs } = this;
+    const [witnesses, reads, unlisted]: [Trial[], Read[], Read[]] = [[], [], []];
+    let [missing, listed] = [without(keys, hopedFor), 0];
+    for (const { verdict, held } of this.holdersOf(missing)) {
+      const { namespace } = verdict.place;
+      if (isEmpty(missing) || witnesses.length + reads.length >= MOST_WITNESSES) break;
+      const consumers = lastSeenIn(namespace, inputs);
+      if (consumers) listed++;
+      else unlisted.push({ namespace });
+      for (const workload of consumers?.filter(isWorkload) ?? []) {
+        const provable = intersect(intersect(keysJudged(workload, verdict.place, inputs), held), missing);
+        const witness = isEmpty(provable) ? undefined : this.witnessOf(workload, verdict);
+        if (!witness) continue;
+        if (consumersIn(namespace, inputs)) witnesses.push(witness);
+        else reads.push({ namespace });
+        missing = without(missing, provable);
+      }
+    }
+    // Double the look-ahead each round, so that many copies without a witness cost only a few rounds of reads.
+    if (!isEmpty(missing)) reads.push(...unlisted.slice(0, Math.max(FEWEST_LISTED_AT_ONCE, listed)));
+    const isHopeful = overlap(keys, hopedFor) || witnesses.length + reads.length > 0;
+    return { gate: withTrials(gate, witnesses, inputs), isHopeful, reads };
+  }
+
+  private witnessOf(workload: Workload, verdict: Verdict): Trial | undefined {
+    const { gate, inputs } = this;
+    const { pods, key } = workload;
+    const before = gate.trials.find((each) => each.workload === key && each.copy === verdict.place.name);
+    if (before && (before.proves || before.step !== 'Passed')) return undefined;
+    const isReady = pods.length > 0 && available(pods, workload, inputs.now).length === pods.length;
+    if (!isReady || pendingOn(copyIn(verdict)).length > 0 || hasValueOf(verdict, workload, inputs) !== 'all')
+      return undefined;
+    const trial = trialOf(workload, verdict, { step: 'RollingOut', restarts: false, tried: EVERY_KEY }, gate, inputs);
+    return { ...trial, role: before?.role ?? 'witness' };
+  }
+
+  private subjectAt(verdict: Verdict): Subject | Trial | undefined {
+    const { gate, inputs } = this;
+    this.onTrial ??= new Map(
+      [...gate.unrecovered, ...gate.trials.filter(({ role }) => role !== 'witness')]
+        .filter((each) => each.revision === inputs.revision || ('step' in each && each.step !== 'Passed'))
+        .map((each) => [verdictOnCopyOf(each, inputs), each]),
+    );
+    return this.onTrial.size === 0 ? undefined : this.onTrial.get(inputs.verdictAt(verdict.place.key));
+  }
+
+  private keysNewTo(write: Write): KeySet {
+    const { newKeys } = this.inputs;
+    return newKeys.allBut ? keysOf(write.payload.digests.keys()) : newKeys;
+  }
+
+  /** A list from an earlier pass can keep the door shut, and only a list from this pass can open it. */
+  private given(place: Place, decide: (consumers: readonly Consumer[]) => Answer): Answer {
+    const { inputs } = this;
+    if (!inputs.view.policy.workloadRestarts) {
+      const message = 'its consumers cannot be seen until the chart value workloadRestarts is on';
+      return { answer: 'no', reason: 'WorkloadRightsMissing', message, keys: NO_KEY };
+    }
+    const consumers = lastSeenIn(place.namespace, inputs);
+    const answer = consumers && decide(consumers);
+    return !answer || (answer.answer === 'yes' && !consumersIn(place.namespace, inputs)) ? listing(place) : answer;
+  }
+
+  /** A rollback gives no consumer an unproven value that it did not have. */
+  private mayGoBack(write: Write): Answer {
+    const { gate, inputs } = this;
+    const { place, observed } = write;
+    const unproven = without(keysChangedBy(write), inputs.hasStableContent ? this.proven : gate.provenStable);
+    if (isEmpty(unproven) || (inputs.acceptedRevision ?? 0) === inputs.stableRevision) return YES;
+    return this.given(place, (consumers) => {
+      const hadStable = observed?.metadata.annotations?.[ROLLS_BACK_TO] === String(inputs.stableRevision);
+      const leftAt = observed && hadStable ? changeTimeOfKeys(observed, EVERY_KEY) : Number.NEGATIVE_INFINITY;
+      const had = consumedAt(
+        place,
+        consumers.filter(({ createdAt }) => createdAt <= leftAt),
+      );
+      const keys = without(intersect(unproven, consumedAt(place, consumers)), had);
+      const consumer = consumers.find((each) => overlap(keysUsed(each, place.key), keys));
+      return consumer ? this.noEvidence(place, keys, consumer, 'it has never had the stable value') : YES;
+    });
+  }
+
+  private mayChange(write: Write, changed: KeySet, request: Request): Answer {
+    const { inputs, tooManyBroken } = this;
+    const { place } = write;
+    const isHeldBack =
+      tooManyBroken &&
+      !inputs.hasStableContent &&
+      !tooManyBroken.has(place.namespace) &&
+      !isInFirstWave(place.namespace, inputs) &&
+      !this.awaitsWrite(write);
+    if (!isHeldBack) return this.mayTry(write, changed, request);
+    // Without waves, the canary is whichever namespace can prove what the broken ones wait for.
+    const mayBeCanary = inputs.intent.strategy.waves.length === 0;
+    const answer = mayBeCanary && request.isLastResort ? this.mayTry(write, changed, request) : undefined;
+    const isAccepted = inputs.acceptedRevision === inputs.revision;
+    if (answer?.answer === 'unknown' || (answer?.answer === 'yes' && answer.isTried && !isAccepted)) return answer;
+    const remedy = 'mend or delete the workloads that status.rollout.unrecovered lists, or raise maxFailedNamespaces';
+    const message = `it waits for ${listSome([...tooManyBroken])} to recover from a failed health gate; ${remedy}`;
+    return { answer: 'no', reason: 'HealthGateFailed', message, keys: NO_KEY, isLastResort: mayBeCanary };
+  }
+
+  /** The rule: an unproven value reaches consumers only in the canary, and only where it can be judged. */
+  private mayTry(write: Write, changed: KeySet, { isLastResort }: Request): Answer {
+    const { inputs } = this;
+    const { place } = write;
+    const unproven = this.unproven.get(changed) ?? without(changed, this.proven);
+    this.unproven.set(changed, unproven);
+    if (isEmpty(unproven)) return YES;
+    if (inputs.acceptedRevision === inputs.revision) return TRIED;
+    return this.given(place, (consumers) => {
+      const keys = intersect(unproven, consumedAt(place, consumers));
+      const refuse = (some: KeySet, why?: string): No => {
+        const users = consumers.filter((each) => overlap(keysUsed(each, place.key), some));
+        const [consumer] = users as [Consumer];
+        const reason = why ?? whyUnjudged(consumer, place, inputs) ?? 'it takes that key only at its start';
+        return { ...this.noEvidence(place, some, consumer, reason), keys };
+      };
+      const beyond = (judges: readonly Consumer[]): KeySet =>
+        without(keys, union(judges.map((each) => keysJudged(each, place, inputs))));
+      if (isEmpty(keys)) return YES;
+      if (!isEmpty(beyond(consumers))) return refuse(beyond(consumers));
+      if (inputs.intent.strategy.waves.length > 0)
+        return isInFirstWave(place.namespace, inputs) ? TRIED : refuse(keys, 'it is outside the first wave');
+      if (this.awaitsWrite(write)) return TRIED;
+
+      const canary = this.canaryOf(keys);
+      if (typeof canary === 'object') return canary;
+      if (canary !== undefined) return refuse(keys, `the canary is ${canary}, where no workload has passed`);
+      const healthy = consumers.filter(isWorkload).filter((each) => this.canFail(each));
+      if (isLastResort || isEmpty(beyond(healthy))) return TRIED;
+      return { ...refuse(beyond(healthy), 'it has no ready pod'), isLastResort: true };
+    });
+  }
+
+  private canFail(workload: Workload): boolean {
+    const isListed = this.gate.unrecovered.some(
+      (each) => each.workload === workload.key && each.outcome !== 'tolerated',
+    );
+    return isListed || available(workload.pods, workload, this.inputs.now).length > 0;
+  }
+
+  /** The copies that have the current value of one of these keys, where workloads may be judged. */
+  private holdersOf(keys: KeySet): { verdict: Verdict; held: KeySet }[] {
+    const { inputs } = this;
+    const byLack = new Map<KeySet, KeySet>();
+    return inputs.plan.targets.flatMap((verdict) => {
+      const lacking = keysLackingAt(verdict, inputs);
+      const held = byLack.get(lacking) ?? without(keys, lacking);
+      byLack.set(lacking, held);
+      return isEmpty(held) || !mayRestartIn(verdict.place.namespace, inputs) ? [] : { verdict, held };
+    });
+  }
+
+  /** Without waves: the namespace where a workload has already been given one of these values. The copies tell, and no list. */
+  private canaryOf(keys: KeySet): string | Unknown | undefined {
+    const { gate, inputs } = this;
+    const id = keys.listed.size > 64 ? keys : JSON.stringify([...keys.listed]);
+    if (this.canaries.has(id)) return this.canaries.get(id);
+    const holders = this.holdersOf(keys).filter(({ verdict }) => !verdict.place.pulled);
+    const wasGiven = (workload: Workload, verdict: Verdict): boolean =>
+      isMarkOf(workload.mark, inputs.intent.owner) ||
+      [...gate.trials, ...gate.unrecovered].some((each) => each.workload === workload.key) ||
+      (hasValueOf(verdict, workload, inputs) === 'all' && !whyUnjudged(workload, verdict.place, inputs));
+    const canary = holders.find(({ verdict, held }) =>
+      lastSeenIn(verdict.place.namespace, inputs)
+        ?.filter(isWorkload)
+        .some((each) => overlap(keysUsed(each, verdict.place.key), held) && wasGiven(each, verdict)),
+    );
+    const reads = holders.flatMap(
+      ({
+        verdict: {
+          place: { namespace },
+        },
+      }) => (lastSeenIn(namespace, inputs) ? [] : { namespace }),
+    );
+    const found =
+      canary?.verdict.place.namespace ?? (reads.length > 0 ? ({ answer: 'unknown', reads } as const) : undefined);
+    this.canaries.set(id, found);
+    return found;
+  }
+
+  /** Without consent to restart, no workload is named. */
+  private nameOf({ key }: Consumer, namespace: string): string {
+    return mayRestartIn(namespace, this.inputs) ? key : `a consumer in ${namespace}`;
+  }
+
+  private noEvidence({ namespace }: Place, keys: KeySet, consumer: Consumer, why: string): No {
+    const [key] = keys.listed;
+    const what = keys.allBut || key === undefined ? 'the content' : `the value of ${quote(key)}`;
+    const message = `no workload has proven ${what}, which ${this.nameOf(consumer, namespace)} consumes: ${why}`;
+    return { answer: 'no', reason: 'NoEvidence', message, keys };
+  }
+
+  private mayDelete({ action, cause, place }: Removal): Answer {
+    const { inputs } = this;
+    const { waves, gate } = inputs.intent.strategy;
+    if (!inputs.guardsDeletions || action === 'release' || cause !== 'TargetDropped') return YES;
+    const keep = (reason: No['reason'], why: string): No => ({
+      answer: 'no',
+      reason,
+      message: `the spec has dropped it, and it stays because ${why}; mend the spec, or run "propagator rollout accept --deletions"`,
+      keys: NO_KEY,
+    });
+    const wave = waves[waveOf(place.namespace, inputs)];
+    if (wave?.requireApproval) return keep('AwaitingApproval', `its wave, ${wave.name}, requires approval`);
+    if (!gate) return YES;
+    return this.given(place, (consumers) => {
+      const user = consumers.find(({ uses }) => uses.has(place.key));
+      return user ? keep('CopyInUse', `${this.nameOf(user, place.namespace)} uses it`) : YES;
+    });
+  }
+}

@@ -1,0 +1,270 @@
+// Which workloads are put on trial, and which of their pods count.
+import type { Evidence } from '../../shared/api/status.ts';
+import { markHash } from '../hashes.ts';
+import { revisionOn } from '../plan/observed.ts';
+import { copyIn, hasContent, isAltered, waveName, waveOf } from '../plan/progress.ts';
+import { isUnread, isWrite, type Verdict, type Write } from '../plan/verdict.ts';
+import { available, isWorkload, keysUsed, type Pod, type Workload } from './consumers.ts';
+import {
+  changeTimeOfKeys,
+  consumersIn,
+  type GateInputs,
+  keysChangedBy,
+  keysJudged,
+  mayRestartIn,
+  provenKeys,
+  type Read,
+  verdictOnCopyOf,
+  whyUnjudged,
+  workloadAt,
+} from './inputs.ts';
+import { EVERY_KEY, isEmpty, type KeySet, keysOf, overlap, union, without } from './keys.ts';
+import { isMarkOf, isSameOrRepeated, restartMark } from './mark.ts';
+import { markFor, type OwedRestarts, pendingOn } from './restarts.ts';
+import { type Gate, isPending, isSameSubject, MOST_JUDGED, type Trial } from './state.ts';
+import { recordOf } from './trial.ts';
+import { allowance, brokenNamespaces } from './unrecovered.ts';
+
+/** Room for one batch, and as many again from earlier ones. */
+const MOST_TRIALS = 2 * MOST_JUDGED;
+/** How many workloads of a wave the evidence names. */
+const MOST_NAMED = 5;
+
+/** A pod's creation has whole seconds. One from the second of the change counts only if a restart made it. */
+function startedOnValue(pod: Pod, workload: Workload, changedAt: number, { intent }: GateInputs): boolean {
+  if (!isMarkOf(workload.mark, intent.owner)) return pod.createdAt > changedAt;
+  return pod.mark === workload.mark && pod.createdAt > changedAt - 1000;
+}
+
+export function podsOnValue(trial: Trial, workload: Workload, inputs: GateInputs): Pod[] {
+  const { by, changedAt = inputs.now, formerMark } = trial;
+  const tookValue = (pod: Pod): boolean => {
+    switch (by) {
+      case 'reload':
+        return true;
+      case 'start':
+        return startedOnValue(pod, workload, changedAt, inputs);
+      case 'restart': {
+        // Another CR may have restarted the workload again since.
+        const isLater = pod.mark === workload.mark && pod.createdAt > changedAt - 1000;
+        return markHash(pod.mark) !== formerMark && (pod.mark === markFor(trial, inputs) || isLater);
+      }
+    }
+  };
+  return workload.pods.filter((pod) => pod.isLikeTemplate && tookValue(pod));
+}
+
+/** `all` if every pod has the values that the copy has now, and `rolling` if a restart of ours is bringing them there. */
+export function hasValueOf(verdict: Verdict, workload: Workload, inputs: GateInputs): 'all' | 'rolling' | 'no' {
+  const copy = copyIn(verdict);
+  if (!copy || copy.keys.isEdited || copy.keys.altered.length > 0) return 'no';
+  if (workload.restart === 'reloads') return 'all';
+  const changedAt = changeTimeOfKeys(copy, keysUsed(workload, verdict.place.key));
+  const older = workload.pods.filter((pod) => !startedOnValue(pod, workload, changedAt, inputs));
+  if (older.length === 0 && workload.pods.length > 0) return 'all';
+  const isRestarted = isMarkOf(workload.mark, inputs.intent.owner) && pendingOn(copy).length === 0;
+  return isRestarted && older.every(({ mark }) => mark !== workload.mark) ? 'rolling' : 'no';
+}
+
+/** Whether a restart of ours, of which the gate has no record, may be why the workload has no ready pod. */
+function mayBeOurDoing(workload: Workload, verdict: Verdict, gate: Gate, inputs: GateInputs): boolean {
+  const { intent, stableRevision, revokingRevision, now } = inputs;
+  const copy = copyIn(verdict);
+  const timeoutMs = (intent.strategy.gate?.timeoutSeconds ?? 0) * 1000;
+  const isRevoking =
+    copy && revisionOn(copy) === revokingRevision && changeTimeOfKeys(copy, EVERY_KEY) + timeoutMs > now;
+  return isMarkOf(workload.mark, intent.owner) && (stableRevision === undefined || gate.ranUngated || !!isRevoking);
+}
+
+/** `tried` are the keys that make the trial a proving one, if the workload can judge one that is not yet proven. */
+export function trialOf(
+  workload: Workload,
+  verdict: Verdict,
+  { step, restarts, tried }: { step: Trial['step']; restarts: boolean; tried: KeySet },
+  gate: Gate,
+  inputs: GateInputs,
+): Trial {
+  const { intent, now } = inputs;
+  const subject = { workload: workload.key, copy: verdict.place.name };
+  const record = gate.unrecovered.find((each) => isSameSubject(each, subject));
+  const ready = available(workload.pods, workload, now).length;
+  // A failure that was excused is counted already, and need not hold up every later revision.
+  const isExcused = record?.outcome === 'tolerated' && brokenNamespaces(gate, inputs).size <= allowance(inputs);
+  const isRequired = record ? !isExcused : ready > 0 || mayBeOurDoing(workload, verdict, gate, inputs);
+  const by = workload.restart === 'reloads' ? 'reload' : restarts ? 'restart' : 'start';
+  const revision = step === 'AwaitingCopy' ? inputs.revision : revisionOn(copyIn(verdict)) || inputs.revision;
+  const plain = restartMark(intent, revision);
+  const isRepeated = by === 'restart' && [workload, ...workload.pods].some(({ mark }) => isSameOrRepeated(mark, plain));
+  return {
+    ...subject,
+    revision,
+    uid: workload.uid,
+    step: by !== 'restart' && step === 'AwaitingRestart' ? 'RollingOut' : step,
+    role: isRequired ? 'required' : 'wasDown',
+    by,
+    proves: overlap(without(keysJudged(workload, verdict.place, inputs), provenKeys(gate, inputs)), tried),
+    readyBefore: record ? record.readyBefore && Math.max(record.readyBefore, ready) : ready,
+    formerMark: by === 'restart' ? markHash(workload.mark) : undefined,
+    repeatedAt: isRepeated ? now : undefined,
+    waitingSince: now,
+    mostReady: 0,
+    pods: by === 'restart' ? '' : recordOf(workload.pods),
+    bakedMs: 0,
+  };
+}
+
+/** A workload has one trial for each copy. If there are too many, those that nobody waits for go first. */
+export function withTrials(gate: Gate, added: readonly Trial[], { attempt }: GateInputs): Gate {
+  if (added.length === 0) return gate;
+  const isAdded = (each: Pick<Trial, 'workload' | 'copy'>): boolean =>
+    added.some((trial) => isSameSubject(trial, each));
+  const all = [...gate.trials.filter((each) => !isAdded(each)), ...added];
+  const worth = (trial: Trial): number => (isPending(trial) ? 2 : Number(trial.proves));
+  const surplus = new Set(all.toSorted((a, b) => worth(a) - worth(b)).slice(0, -MOST_TRIALS));
+  return {
+    ...gate,
+    trials: all.filter((each) => !surplus.has(each)),
+    unrecovered: gate.unrecovered.map((each) => (isAdded(each) ? { ...each, attempt } : each)),
+  };
+}
+
+function isToleratedNow({ key }: Workload, { unrecovered }: Gate, { attempt, revision }: GateInputs): boolean {
+  return unrecovered.some(
+    (each) =>
+      each.workload === key && each.outcome === 'tolerated' && each.attempt === attempt && each.revision === revision,
+  );
+}
+
+export function isJudging({ intent, phase }: GateInputs): boolean {
+  return intent.strategy.gate !== undefined && phase === 'underWay';
+}
+
+/** The trials for a write of a batch. They are stored before it, so that a canary cannot vanish unnoticed. */
+export function trialsForWrite(
+  write: Write,
+  affected: readonly Workload[],
+  isTried: boolean,
+  gate: Gate,
+  inputs: GateInputs,
+): Trial[] {
+  if (!isJudging(inputs) || (inputs.revision === inputs.stableRevision && !isTried)) return [];
+  const changed = inputs.hasStableContent && !isTried ? [] : [keysChangedBy(write), inputs.newKeys];
+  const tried = without(union(changed), keysOf(write.keep));
+  return affected
+    .filter((each) => !whyUnjudged(each, write.place, inputs) && !isToleratedNow(each, gate, inputs))
+    .map((each) => trialOf(each, write, { step: 'AwaitingCopy', restarts: true, tried }, gate, inputs));
+}
+
+function hasTrial({ trials }: Gate, workload: string, { place }: Verdict): boolean {
+  return trials.some((each) => isSameSubject(each, { workload, copy: place.name }));
+}
+
+/** A write can land outside its batch: late, or as a repair. No restart for it escapes the gate. */
+export function withOwedTrials(gate: Gate, { named }: OwedRestarts, inputs: GateInputs): Gate {
+  if (inputs.revision === inputs.stableRevision) return gate;
+  const isOnTrial = ({ key }: Workload, verdict: Verdict): boolean =>
+    gate.trials.some(
+      (each) =>
+        each.workload === key && each.copy === verdict.place.name && each.revision === revisionOn(copyIn(verdict)),
+    );
+  const how = { step: 'AwaitingRestart', restarts: true, tried: inputs.newKeys } as const;
+  const trials = named
+    .filter(({ workload, verdict }) => hasContent(verdict, inputs) && !whyUnjudged(workload, verdict.place, inputs))
+    .filter(({ workload, verdict }) => !isOnTrial(workload, verdict) && !isToleratedNow(workload, gate, inputs))
+    .map(({ workload, verdict }) => trialOf(workload, verdict, how, gate, inputs));
+  return withTrials(gate, trials, inputs);
+}
+
+/**
+ * Tries a workload that has not recovered again, once its copy has the current content. So neither an edit of another key
+ * nor the same value under a new number gets past a canary that we broke.
+ */
+export function withRetrials(gate: Gate, inputs: GateInputs): { gate: Gate; reads: Read[] } {
+  const [trials, reads]: [Trial[], Read[]] = [[], []];
+  for (const record of gate.unrecovered) {
+    const verdict = record.attempt === inputs.attempt ? undefined : verdictOnCopyOf(record, inputs);
+    if (!verdict || !hasContent(verdict, inputs) || hasTrial(gate, record.workload, verdict)) continue;
+    if (inputs.hasStableContent && record.revision !== inputs.revision) continue;
+    const workload = workloadAt(record.workload, inputs);
+    if (!workload) reads.push({ workload: record.workload });
+    if (typeof workload !== 'object' || whyUnjudged(workload, verdict.place, inputs)) continue;
+    const restarts = hasValueOf(verdict, workload, inputs) === 'no';
+    trials.push(trialOf(workload, verdict, { step: 'AwaitingRestart', restarts, tried: EVERY_KEY }, gate, inputs));
+  }
+  return { gate: withTrials(gate, trials, inputs), reads };
+}
+
+/** The copies that have the content, unless all have: a rollout then has nobody left to protect, and no pause to serve. */
+export function earlyCopies(inputs: GateInputs): Verdict[] {
+  const { targets } = inputs.plan;
+  const isBehind = (verdict: Verdict): boolean =>
+    verdict.action === 'hold'
+      ? !hasContent(verdict, inputs) || isAltered(verdict, inputs)
+      : (isWrite(verdict) || isUnread(verdict)) && !hasContent(verdict, inputs);
+  return targets.some(isBehind) ? targets.filter((verdict) => hasContent(verdict, inputs)) : [];
+}
+
+/**
+ * Copies that have the content when an attempt starts are its first batch, and their workloads are judged as they stand.
+ * Where the gate has no record of how the content got there, an unhealthy one counts too.
+ */
+export function withSurvey(gate: Gate, inputs: GateInputs): { gate: Gate; reads: Read[] } {
+  if (gate.hasSurveyed) return { gate, reads: [] };
+  const hasNoRecord = inputs.stableRevision === undefined || gate.ranUngated;
+  if (inputs.stableRevision === undefined && inputs.plan.targets.some(isUnread)) return { gate, reads: [] };
+  const copies = inputs.hasStableContent
+    ? []
+    : earlyCopies(inputs).filter(({ place }) => mayRestartIn(place.namespace, inputs));
+  const reads = copies.flatMap(({ place: { namespace } }) => (consumersIn(namespace, inputs) ? [] : { namespace }));
+  if (reads.length > 0) return { gate, reads };
+
+  const how = { step: 'AwaitingRestart', restarts: false, tried: inputs.newKeys } as const;
+  const trials = copies.flatMap((verdict) =>
+    (consumersIn(verdict.place.namespace, inputs) ?? [])
+      .filter(isWorkload)
+      .filter((each) => overlap(keysJudged(each, verdict.place, inputs), inputs.newKeys))
+      .filter((each) => !hasTrial(gate, each.key, verdict) && hasValueOf(verdict, each, inputs) !== 'no')
+      .map((each) => trialOf(each, verdict, how, gate, inputs))
+      .map((each): Trial => (hasNoRecord ? { ...each, role: 'required' } : each)),
+  );
+  return { gate: { ...withTrials(gate, trials.slice(0, MOST_JUDGED), inputs), hasSurveyed: true }, reads };
+}
+
+function withEvidence(gate: Gate, namespace: string, inputs: GateInputs, add: (before: Evidence) => Evidence): Gate {
+  const wave = waveName(inputs.intent, waveOf(namespace, inputs));
+  const before = gate.evidence.find((each) => each.wave === wave);
+  const after = add(before ?? { wave, passedCount: 0, unjudgedCount: 0 });
+  return {
+    ...gate,
+    evidence: before ? gate.evidence.map((each) => (each === before ? after : each)) : [...gate.evidence, after],
+  };
+}
+
+export function withPassNoted(gate: Gate, { key, namespace }: Workload, seconds: number, inputs: GateInputs): Gate {
+  return withEvidence(gate, namespace, inputs, (before) => {
+    const { passed = [], passedCount } = before;
+    if (passed.some(({ workload }) => workload === key)) return before;
+    return {
+      ...before,
+      passedCount: passedCount + 1,
+      passed: [...passed, { workload: key, seconds }].slice(0, MOST_NAMED),
+    };
+  });
+}
+
+/** Notes the consumers that get a change without being judged on it. Without consent to restart, none is named. */
+export function withUnjudgedNoted(gate: Gate, write: Write, inputs: GateInputs): Gate {
+  const { place } = write;
+  const found = (consumersIn(place.namespace, inputs) ?? []).flatMap((consumer) => {
+    const keys = consumer.uses.get(place.key)?.keys;
+    const reason =
+      keys && (isEmpty(keys) || overlap(keys, keysChangedBy(write))) && whyUnjudged(consumer, place, inputs);
+    return reason ? { consumer: mayRestartIn(place.namespace, inputs) ? consumer.key : place.namespace, reason } : [];
+  });
+  return withEvidence(gate, place.namespace, inputs, (before) => {
+    const { unjudged = [], unjudgedCount } = before;
+    const all = [...new Map([...unjudged, ...found].map((each) => [each.consumer, each])).values()];
+    const more = all.length - unjudged.length;
+    return more === 0 ? before : { ...before, unjudgedCount: unjudgedCount + more, unjudged: all.slice(0, MOST_NAMED) };
+  });
+}

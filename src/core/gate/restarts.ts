@@ -1,0 +1,233 @@
+// Restarts. A write that changes what workloads use names them on the copy, so no crash can part the two. They are
+// restarted in a later pass, and then taken off the copy. One that the gate judges without a restart is named there too.
+import { uidOnCopies } from '../../shared/api/generated.ts';
+import { concernsWorkloads } from '../../shared/api/intent.ts';
+import { listIn, OWNER_UID, PENDING_RESTARTS } from '../../shared/api/markers.ts';
+import type { RestartNeeded } from '../../shared/api/status.ts';
+import { FAILURE_KEY, requestFailureAt } from '../failures.ts';
+import { markHash } from '../hashes.ts';
+import { withAnnotations } from '../plan/marks.ts';
+import { type ObservedObject, revisionOn } from '../plan/observed.ts';
+import { copyIn, hasContent } from '../plan/progress.ts';
+import { changesChecksum, changesData, isWrite, type Place, type Verdict, type Write } from '../plan/verdict.ts';
+import { type Consumer, isWorkload, keysUsed, namespaceOf, type Workload } from './consumers.ts';
+import {
+  consumersIn,
+  type GateInputs,
+  isRestartable,
+  keysChangedBy,
+  keysJudged,
+  mayRestartIn,
+  type Read,
+  verdictOnCopyOf,
+  workloadAt,
+} from './inputs.ts';
+import { isEmpty, NO_KEY, overlap, without } from './keys.ts';
+import { isMarkFor, isMarkOf, isSameOrRepeated, repeatedMark, restartMark } from './mark.ts';
+import type { Gate, Subject, Trial } from './state.ts';
+
+/** Each is read twice a minute, to see whether it has been restarted. */
+const MOST_RESTARTS_NEEDED = 20;
+
+export interface Restart {
+  id: string;
+  workload: Workload;
+  revision: number;
+  /** The value for the pod template's annotation. */
+  mark: string;
+  /** The copy that calls for it. */
+  verdict: Verdict;
+}
+
+export interface OwedRestarts {
+  /** Those to make now, unless they are backing off. */
+  restarts: Restart[];
+  /** The workloads that copies still name, those that reload included. */
+  named: { workload: Workload; verdict: Verdict }[];
+  /** Copies that still name workloads, all of which have been restarted. */
+  finished: Place[];
+  /** Copies that name workloads which could not be looked at. */
+  unlisted: Place[];
+  reads: Read[];
+}
+
+type Request = Pick<Trial, 'revision' | 'repeatedAt'>;
+
+/** Enough to tell the workloads of one namespace apart, and short enough for thousands to fit an annotation. */
+function shortUid({ uid }: Workload): string {
+  return uid.slice(0, 8);
+}
+
+export function pendingOn(copy: ObservedObject | undefined): string[] {
+  return listIn(copy?.metadata.annotations, PENDING_RESTARTS) ?? [];
+}
+
+export function markFor({ revision, repeatedAt }: Request, { intent }: GateInputs): string {
+  const mark = restartMark(intent, revision);
+  return repeatedAt === undefined ? mark : repeatedMark(mark, repeatedAt);
+}
+
+function idOf({ uid }: Workload, { revision, repeatedAt = 0 }: Request, { attempt }: GateInputs): string {
+  return `restart ${uid} for revision ${revision} in attempt ${attempt} ${repeatedAt}`;
+}
+
+/** The mark alone would not do: an operator may have taken it off again before we look. */
+export function isRestarted(workload: Workload, request: Request, inputs: GateInputs): boolean {
+  const mark = markFor(request, inputs);
+  const bearsMark = request.repeatedAt === undefined ? isSameOrRepeated(workload.mark, mark) : workload.mark === mark;
+  return bearsMark || inputs.done.has(idOf(workload, request, inputs));
+}
+
+/**
+ * Whether the template is from before the trial's restart, as after `kubectl rollout undo`. Another CR's mark may be from a
+ * later restart, whose pods have read our copy too.
+ */
+export function isUndone({ revision, formerMark }: Trial, { mark }: Workload, inputs: GateInputs): boolean {
+  const { owner } = inputs.intent;
+  const isOlder = isMarkOf(mark, owner) && ![revision, inputs.revision].some((each) => isMarkFor(mark, owner, each));
+  return mark === undefined || isOlder || markHash(mark) === formerMark;
+}
+
+/** Anyone can create an object with our markers, so a workload that one names counts only if it uses that object. */
+function stillNamed(
+  copy: ObservedObject,
+  place: Place,
+  consumers: readonly Consumer[],
+  inputs: GateInputs,
+): Workload[] {
+  const pending = new Set(pendingOn(copy));
+  return consumers
+    .filter(isWorkload)
+    .filter((each) => pending.has(shortUid(each)) && !isEmpty(keysUsed(each, place.key)))
+    .filter((each) => !isRestarted(each, { revision: revisionOn(copy) }, inputs));
+}
+
+/** A restart waits if its copy is about to change, and after a failed gate only the stable revision gets any. */
+function mayRestartNow(verdict: Verdict, revision: number, inputs: GateInputs): boolean {
+  const { intent, revokingRevision, stableRevision, phase } = inputs;
+  const isOurs = copyIn(verdict)?.metadata.annotations?.[OWNER_UID] === uidOnCopies(intent);
+  if (!isOurs || (intent.suspended && revision !== revokingRevision)) return false;
+  return revision === stableRevision || (phase !== 'failed' && (!isWrite(verdict) || hasContent(verdict, inputs)));
+}
+
+export function owedRestarts({ trials, restartsOwed }: Gate, inputs: GateInputs): OwedRestarts {
+  const owed: OwedRestarts = { restarts: [], named: [], finished: [], unlisted: [], reads: [] };
+  if (!concernsWorkloads(inputs.intent.strategy)) return owed;
+  const restarts = new Map<string, Restart>();
+  const owe = (workload: Workload, request: Request, verdict: Verdict): void => {
+    const [id, mark] = [idOf(workload, request, inputs), markFor(request, inputs)];
+    restarts.set(workload.key, { id, workload, revision: request.revision, mark, verdict });
+  };
+
+  for (const verdict of inputs.plan.targets) {
+    const [copy, { place }] = [copyIn(verdict), verdict];
+    if (copy?.metadata.annotations?.[PENDING_RESTARTS] === undefined) continue;
+    const revision = revisionOn(copy);
+    if (!mayRestartIn(place.namespace, inputs) || !mayRestartNow(verdict, revision, inputs)) continue;
+    const consumers = consumersIn(place.namespace, inputs);
+    if (!consumers) {
+      owed.unlisted.push(place);
+      owed.reads.push({ namespace: place.namespace });
+      continue;
+    }
+    const named = stillNamed(copy, place, consumers, inputs);
+    const left = named.filter((each) => isRestartable(each, inputs.intent));
+    owed.named.push(...named.map((workload) => ({ workload, verdict })));
+    if (left.length === 0) owed.finished.push(place);
+    for (const workload of left) owe(workload, { revision }, verdict);
+  }
+  // A trial can need a restart that no copy names: the last one was undone, or the copy was deleted meanwhile.
+  const listed: (Subject & Request)[] = [...restartsOwed, ...trials.filter(({ step }) => step === 'AwaitingRestart')];
+  for (const each of listed) {
+    const verdict = verdictOnCopyOf(each, inputs);
+    if (!verdict || !mayRestartNow(verdict, each.revision, inputs)) continue;
+    const workload = workloadAt(each.workload, inputs);
+    if (!workload) owed.reads.push({ workload: each.workload });
+    if (typeof workload !== 'object' || !isRestartable(workload, inputs.intent)) continue;
+    if (workload.uses.has(verdict.place.key) && !isRestarted(workload, each, inputs)) owe(workload, each, verdict);
+  }
+  return { ...owed, restarts: [...restarts.values()] };
+}
+
+/** Whether there is work on restarts that has not been tried. What has failed holds nothing up but the gate. */
+export function isRestarting({ restarts, finished, unlisted }: OwedRestarts, { failures }: GateInputs): boolean {
+  return (
+    restarts.some(({ workload }) => !failures.has(workload.key)) ||
+    finished.some(({ key }) => !failures.has(FAILURE_KEY.updateMetadata(key))) ||
+    unlisted.some((place) => !requestFailureAt(failures, place))
+  );
+}
+
+/** Whether pods would find a content that they have not had. A repair only gives back the one that they had. */
+function bringsNewContent(write: Write, revision: number, gate: Gate, inputs: GateInputs): boolean {
+  const { place, observed, damaged } = write;
+  if (!changesData(write)) return false;
+  if (observed) return !damaged || changesChecksum(write);
+  const runsAnother = (each: Subject): boolean =>
+    each.revision !== revision && each.copy === place.name && namespaceOf(each.workload) === place.namespace;
+  return (inputs.phase === 'underWay' && revision === inputs.revision) || gate.unrecovered.some(runsAnother);
+}
+
+/** The workloads that take a write by a restart or a reload. Undefined until their namespace is listed; the write waits. */
+export function affectedBy(write: Write, revision: number, gate: Gate, inputs: GateInputs): Workload[] | undefined {
+  const { place, observed } = write;
+  if (!mayRestartIn(place.namespace, inputs)) return [];
+  const isNews = bringsNewContent(write, revision, gate, inputs);
+  if (!isNews && pendingOn(observed).length === 0) return [];
+  const consumers = consumersIn(place.namespace, inputs);
+  if (!consumers) return undefined;
+  const owed = new Set(observed && stillNamed(observed, place, consumers, inputs));
+  const changed = isNews ? keysChangedBy(write) : NO_KEY;
+  const isJudged = inputs.intent.strategy.gate !== undefined && inputs.phase === 'underWay';
+  return consumers.filter(isWorkload).filter((each) => {
+    if (isRestartable(each, inputs.intent)) return owed.has(each) || overlap(keysUsed(each, place.key), changed);
+    return isJudged && (owed.has(each) || overlap(keysJudged(each, place, inputs), changed));
+  });
+}
+
+export function withPendingRestarts(write: Write, workloads: readonly Workload[]): Write {
+  if (workloads.length === 0) return write;
+  return { ...write, marks: withAnnotations(write.marks, { [PENDING_RESTARTS]: workloads.map(shortUid).join(',') }) };
+}
+
+/** The workloads that are not restarted, and take a changed key in a way that the kubelet does not update. */
+export function needingRestart(
+  write: Write,
+  consumers: readonly Consumer[],
+  { intent }: Pick<GateInputs, 'intent'>,
+): Workload[] {
+  return consumers.filter(isWorkload).filter((each) => {
+    const { keys = NO_KEY, mounted = NO_KEY } = each.uses.get(write.place.key) ?? {};
+    return !isRestartable(each, intent) && !each.whyIdle && overlap(without(keys, mounted), keysChangedBy(write));
+  });
+}
+
+export function withRestartsNeeded(gate: Gate, workloads: readonly Workload[]): Gate {
+  if (workloads.length === 0) return gate;
+  const entries = workloads.map(({ key, template }): RestartNeeded => ({ workload: key, template }));
+  const byKey = new Map([...gate.restartNeeded, ...entries].map((each) => [each.workload, each]));
+  return { ...gate, restartNeeded: [...byKey.values()].slice(0, MOST_RESTARTS_NEEDED) };
+}
+
+/** Takes the workloads that have been restarted off the status's lists. Any new pod template makes new pods. */
+export function withoutRestarted(gate: Gate, inputs: GateInputs): { gate: Gate; reads: Read[] } {
+  if (gate.restartNeeded.length + gate.restartsOwed.length === 0) return { gate, reads: [] };
+  const namespaces = new Set(inputs.plan.targets.map(({ place }) => place.namespace));
+  const isInReach = ({ workload }: { workload: string }): boolean =>
+    namespaces.has(namespaceOf(workload)) && mayRestartIn(namespaceOf(workload), inputs);
+  const stays = (key: string, isStale: (workload: Workload) => boolean): boolean => {
+    const workload = workloadAt(key, inputs);
+    return workload !== 'missing' && (workload === undefined || isStale(workload));
+  };
+  const restartNeeded = gate.restartNeeded
+    .filter(isInReach)
+    .filter((each) => stays(each.workload, ({ template }) => template === each.template));
+  const restartsOwed = gate.restartsOwed.filter(isInReach).filter((each) => {
+    const copy = copyIn(verdictOnCopyOf(each, inputs));
+    const isUnmade = (workload: Workload): boolean =>
+      isRestartable(workload, inputs.intent) && !isRestarted(workload, each, inputs);
+    return (!copy || revisionOn(copy) === each.revision) && stays(each.workload, isUnmade);
+  });
+  const reads = [...restartNeeded, ...restartsOwed].map(({ workload }) => ({ workload }));
+  return { gate: { ...gate, restartNeeded, restartsOwed }, reads };
+}

@@ -1,0 +1,93 @@
+// The workloads that our revisions may have broken, and `maxFailedNamespaces`.
+import type { HealthGate } from '../../shared/api/intent.ts';
+import { revisionOn } from '../plan/observed.ts';
+import { copyIn, hasContent } from '../plan/progress.ts';
+import { isUnread, type Verdict } from '../plan/verdict.ts';
+import { available, namespaceOf, type Workload } from './consumers.ts';
+import { type GateInputs, verdictOnCopyOf } from './inputs.ts';
+import { pendingOn } from './restarts.ts';
+import { type Gate, isBroken, isSameSubject, MOST_JUDGED, type Trial, type Unrecovered } from './state.ts';
+import { podsNeeded, RECOVERY_MS } from './trial.ts';
+
+const PROVING_SECONDS = 30;
+const METRICS_SECONDS = 60;
+
+export function bakeMsOf({ bakeSeconds, metrics }: HealthGate, proves: boolean): number {
+  return (bakeSeconds ?? (metrics?.length ? METRICS_SECONDS : proves ? PROVING_SECONDS : 0)) * 1000;
+}
+
+/** A percentage is rounded down. The status lists each failure, so there is a limit whatever the spec says. */
+export function allowance({ intent, plan }: GateInputs): number {
+  const most = intent.strategy.gate?.maxFailedNamespaces ?? 0;
+  if (typeof most === 'number') return Math.min(most, MOST_JUDGED);
+  const namespaces = new Set(plan.targets.map(({ place }) => place.namespace)).size;
+  return Math.min(Math.floor((Number.parseInt(most, 10) * namespaces) / 100), MOST_JUDGED);
+}
+
+/** The targets in which a workload has failed the gate, and has not recovered. */
+export function brokenNamespaces({ unrecovered }: Gate, inputs: GateInputs): Set<string> {
+  const broken = unrecovered.filter((each) => isBroken(each) && verdictOnCopyOf(each, inputs));
+  return new Set(broken.map(({ workload }) => namespaceOf(workload)));
+}
+
+/** An interrupted trial does not clear an earlier failure of its workload. */
+export function withUnrecovered(
+  gate: Gate,
+  trials: readonly (Trial & Pick<Unrecovered, 'outcome' | 'metric'>)[],
+  { attempt, now }: Pick<GateInputs, 'attempt' | 'now'>,
+): Gate {
+  const added = trials.map((trial): Unrecovered => {
+    const { workload, copy, revision, readyBefore, restartedAt, changedAt, step, outcome, metric } = trial;
+    const before = gate.unrecovered.find((each) => isSameSubject(each, trial));
+    const kept = outcome === 'interrupted' && before ? before : { outcome, metric };
+    const hasRelapsed = step === 'Relapsed' || step === 'Passed' || before?.hasRelapsed || undefined;
+    const since = restartedAt ?? changedAt ?? now;
+    return {
+      workload,
+      copy,
+      revision,
+      outcome: kept.outcome,
+      metric: kept.metric,
+      attempt,
+      readyBefore,
+      since,
+      hasRelapsed,
+    };
+  });
+  const others = gate.unrecovered.filter((each) => !added.some((record) => isSameSubject(each, record)));
+  const all = [...others, ...added].sort((a, b) => Number(isBroken(b)) - Number(isBroken(a)));
+  return { ...gate, unrecovered: all.slice(0, MOST_JUDGED + 1) };
+}
+
+/** Old pods that a stuck rolling update leaves running show nothing, so only those of the present template count. */
+export function hasRecovered(record: Unrecovered, workload: Workload | 'missing', inputs: GateInputs): boolean {
+  const { gate } = inputs.intent.strategy;
+  const verdict = verdictOnCopyOf(record, inputs);
+  if (workload === 'missing' || !gate) return true;
+  const copy = copyIn(verdict);
+  if (!copy || copy.keys.isEdited || pendingOn(copy).length > 0) return false;
+  const isOnIt = revisionOn(copy) === record.revision;
+  if (workload.whyIdle) return !isOnIt;
+  const isInterrupted = !isBroken(record);
+  if (isOnIt && (record.metric !== undefined || (isInterrupted && gate.metrics?.length))) return false;
+  const steadyMs = isOnIt && (isInterrupted || record.hasRelapsed) ? Math.max(bakeMsOf(gate, true), RECOVERY_MS) : 0;
+  const steady = available(workload.pods, workload, inputs.now).filter(
+    ({ mark, readySince = 0 }) => mark === workload.mark && (steadyMs === 0 || readySince + steadyMs <= inputs.now),
+  );
+  return steady.length >= podsNeeded(record.readyBefore, workload);
+}
+
+/**
+ * A revision that is replaced during its trial gets no verdict, and the next may have to wait for days. This gives the
+ * copies whose workloads never passed on it, each with the time at which it goes back to the stable revision.
+ */
+export function rollbackTimes({ unrecovered }: Gate, inputs: GateInputs): [Verdict, number][] {
+  const { gate } = inputs.intent.strategy;
+  if (gate?.onFailure !== 'rollback' || inputs.phase === 'failed' || inputs.hasStableContent) return [];
+  return unrecovered.flatMap((record): [Verdict, number][] => {
+    const verdict = verdictOnCopyOf(record, inputs);
+    if (!verdict || isUnread(verdict) || record.revision === inputs.stableRevision) return [];
+    if (revisionOn(copyIn(verdict)) !== record.revision || hasContent(verdict, inputs)) return [];
+    return [[verdict, record.since + (isBroken(record) ? 0 : gate.timeoutSeconds * 1000 + bakeMsOf(gate, true))]];
+  });
+}

@@ -1,0 +1,56 @@
+// A source that is replaced by one of another name, as kustomize does with its hash suffix. A rollback may then give a copy
+// the former source's content, but only a copy that had it: the CR's present author may never have had the right to read it.
+import { keyOf, parseKey } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { HAD_STABLE } from '../../shared/api/markers.ts';
+import { namedSources } from '../../shared/api/sources.ts';
+import { Document } from '../content/document.ts';
+import type { Payload } from '../content/payload.ts';
+import { droppedSources } from '../content/provenance.ts';
+import { decodeRevision } from '../content/revision.ts';
+import { withAnnotations } from '../plan/marks.ts';
+import { isPresent } from '../plan/observed.ts';
+import type { Place, Write } from '../plan/verdict.ts';
+import { fitsSpec, type ObservedContent } from './sources.ts';
+
+export class FormerSource {
+  private constructor(
+    readonly payload: Payload,
+    private readonly revision: number,
+    private readonly intent: Intent,
+    private readonly observed: ObservedContent,
+  ) {}
+
+  /** Undefined unless the revision is stored, and each source that it misses has a successor of its kind and namespace. */
+  static of(number: number, intent: Intent, observed: ObservedContent): FormerSource | undefined {
+    const document = observed.revisions.get(number);
+    const revision = document instanceof Document ? decodeRevision(document, intent) : undefined;
+    if (!revision || !fitsSpec(revision, intent, observed)) return undefined;
+    const before = new Set(revision.provenance.sources.map(({ id }) => id));
+    const successors = namedSources(intent).filter((source) => !before.has(keyOf(source)));
+    const isRenamed = ({ id }: { id: string }): boolean => {
+      const former = parseKey(id);
+      return successors.some(({ kind, namespace }) => kind === former?.kind && namespace === former.namespace);
+    };
+    return droppedSources(revision.provenance, intent).every(isRenamed)
+      ? new FormerSource(revision.payload, number, intent, observed)
+      : undefined;
+  }
+
+  /** By its data or, once that is overwritten, by a signature: anyone can create an object with our markers. */
+  wasAt(place: Place): boolean {
+    const copy = this.observed.view.objectAt(place.key);
+    if (!isPresent(copy)) return false;
+    const proof = copy.metadata.annotations?.[HAD_STABLE];
+    return copy.keys.holds(this.payload.in(place.namespace)) || (proof !== undefined && proof === this.proofFor(place));
+  }
+
+  withProof(write: Write): Write {
+    const proof = this.wasAt(write.place) ? this.proofFor(write.place) : undefined;
+    return proof === undefined ? write : { ...write, marks: withAnnotations(write.marks, { [HAD_STABLE]: proof }) };
+  }
+
+  private proofFor({ key }: Place): string | undefined {
+    return this.observed.view.sign?.(JSON.stringify([HAD_STABLE, this.intent.owner.uid, this.revision, key]));
+  }
+}

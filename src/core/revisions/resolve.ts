@@ -1,0 +1,164 @@
+// Decides which content a CR serves now, and gives new content its number.
+import type { Intent } from '../../shared/api/intent.ts';
+import { holdsRevisionsBack } from '../../shared/api/waits.ts';
+import { timestamp } from '../../shared/time.ts';
+import { Document } from '../content/document.ts';
+import type { Payload } from '../content/payload.ts';
+import { decodeRevision } from '../content/revision.ts';
+import type { SourceContent } from '../plan/source.ts';
+import type { Explanation } from '../plan/verdict.ts';
+import { withRevocation } from './revocation.ts';
+import {
+  judgeContent,
+  keyIdOf,
+  newlyRevoked,
+  type ObservedContent,
+  storedRevision,
+  wantedContent,
+  withCurrentKey,
+} from './sources.ts';
+import { type Revisions, wasStable } from './state.ts';
+
+/** What the rollout of the current revision asks of new content. */
+export interface Current {
+  startedAt: number;
+  /** Nothing has been stored or written under the revision's number yet, so a further edit keeps that number. */
+  isSettling: boolean;
+  /** The revision still needs a verdict or a rollback. Content that can go nowhere must not take those away. */
+  needsVerdict: boolean;
+  /** Even good content waits for the revision to end, unless that content is a way back. */
+  runsToItsEnd: boolean;
+}
+
+/** Set when the content is the stored current revision, and not what the source or the pin asks for. */
+export interface Fallback {
+  /** Why the source cannot be used. Unset if its content only waits for the current revision to end. */
+  problem: Explanation | undefined;
+  /** False if the spec no longer allows the revision whole. It can then be judged and rolled back, and not written. */
+  isServable: boolean;
+  /** Whether it ends when the current revision no longer asks for it. */
+  isForTrial: boolean;
+}
+
+export interface Resolved {
+  /** Unset until there has been content to serve. */
+  state: Revisions | undefined;
+  content: SourceContent;
+  event: 'none' | 'newContent' | 'revoked';
+  /** Set when a revocation has just been taken in, which can come together with new content. */
+  revocation?: { madeStable: boolean } | undefined;
+  /** With `newContent`, the content that it replaces, if that is stored. */
+  replaced?: Payload | undefined;
+  fallback?: Fallback;
+  /** Why the content fails a check. */
+  invalid?: Explanation | undefined;
+  /** When a certificate's dates next change the result of a check. */
+  recheckAt?: number | undefined;
+}
+
+/** The current revision as it was served, whatever the spec says today. */
+function currentContent(
+  { revision, fingerprint }: Revisions,
+  intent: Intent,
+  observed: ObservedContent,
+  { found, lookup, version, read, inherited }: SourceContent,
+): { content: SourceContent; isServable: boolean } | undefined {
+  const document = observed.revisions.get(revision);
+  const stored = document instanceof Document ? decodeRevision(document, intent) : undefined;
+  const payload = [stored?.payload, stored?.unfiltered].find(
+    (each) => each && observed.fingerprint(each.checksum) === fingerprint,
+  );
+  if (!stored || !payload) return undefined;
+  return {
+    content: { found, lookup, version, read, inherited, payload, provenance: stored.provenance },
+    isServable: payload === stored.payload && typeof storedRevision(revision, intent, observed) === 'object',
+  };
+}
+
+function first({ steering }: ObservedContent, fingerprint: string): Revisions {
+  const { highestNamed, revoked } = steering;
+  return {
+    revision: highestNamed + 1,
+    latestRevision: highestNamed + 1,
+    // The annotation is from before this CR, as in a restore, and sets nothing off.
+    revocation: revoked === undefined ? undefined : { revision: revoked, upTo: 0 },
+    fingerprint,
+    history: [],
+  };
+}
+
+function withContent(state: Revisions, { pinnedRevision }: Intent, fingerprint: string, current: Current): Revisions {
+  const revision = pinnedRevision ?? (current.isSettling ? state.revision : state.latestRevision + 1);
+  const keepsNumber = revision === state.revision;
+  // A pinned revision can change under its own number, through another key filter. That content has never completed.
+  const asCompleted = state.stableFingerprint ?? (keepsNumber ? state.fingerprint : fingerprint);
+  const isRefiltered = revision === state.stableRevision && fingerprint !== asCompleted;
+  return {
+    ...state,
+    revision,
+    fingerprint,
+    previous: keepsNumber
+      ? state.previous
+      : { revision: state.revision, fingerprint: state.fingerprint, time: timestamp(current.startedAt) },
+    latestRevision: Math.max(revision, state.latestRevision),
+    ...(isRefiltered && { stableRevision: undefined, stableFingerprint: undefined }),
+  };
+}
+
+function mayFallBack(state: Revisions, intent: Intent, { steering }: ObservedContent): boolean {
+  const isRevoked = newlyRevoked(steering, state) !== undefined || state.revision <= (state.revocation?.upTo ?? 0);
+  return holdsRevisionsBack(intent) && !isRevoked;
+}
+
+export function resolve(
+  stored: Revisions | undefined,
+  current: Current,
+  intent: Intent,
+  observed: ObservedContent,
+  now: number,
+): Resolved {
+  const asked = wantedContent(intent, observed, stored, now);
+  const rekeyed = stored && withCurrentKey(stored, observed, asked.payload);
+  const state = rekeyed && withRevocation(rekeyed, intent, observed, asked, now);
+  const isRevoking = state !== rekeyed;
+  const content = isRevoking ? wantedContent(intent, observed, state, now) : asked;
+  const { payload } = content;
+  const fingerprint = payload && observed.fingerprint(payload.checksum);
+  const { invalid, until: recheckAt } = judgeContent(intent, observed, payload, now);
+  const revocation = state && isRevoking ? { madeStable: state.stableRevision === state.revision } : undefined;
+  const unchanged: Resolved = {
+    state,
+    content,
+    event: isRevoking ? 'revoked' : 'none',
+    revocation,
+    invalid,
+    recheckAt,
+  };
+  if (!state) {
+    if (fingerprint === undefined) return unchanged;
+    return { ...unchanged, state: { ...first(observed, fingerprint), keyId: keyIdOf(observed) }, event: 'newContent' };
+  }
+  const isNew = fingerprint !== state.fingerprint || (intent.pinnedRevision ?? state.revision) !== state.revision;
+  if (!isNew) return unchanged;
+
+  const before = currentContent(state, intent, observed, content);
+  const fallBack = (problem: Explanation | undefined): Resolved | undefined =>
+    before && mayFallBack(state, intent, observed)
+      ? {
+          ...unchanged,
+          content: before.content,
+          invalid: undefined,
+          fallback: { problem, isServable: before.isServable, isForTrial: fingerprint !== undefined },
+        }
+      : undefined;
+  if (fingerprint === undefined) {
+    const isWanted = !content.removesCopies && (before?.isServable || current.needsVerdict);
+    return (isWanted && fallBack(content.obstacle)) || unchanged;
+  }
+
+  const next = withContent(state, intent, fingerprint, { ...current, isSettling: current.isSettling && !isRevoking });
+  const mustWait = !isRevoking && !wasStable(next, intent);
+  const isDeferred = current.runsToItsEnd && before?.isServable && intent.pinnedRevision === undefined;
+  const kept = mustWait && (invalid ? current.needsVerdict && fallBack(invalid) : isDeferred && fallBack(undefined));
+  return kept || { ...unchanged, state: next, event: 'newContent', replaced: before?.content.payload };
+}

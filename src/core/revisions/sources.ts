@@ -1,0 +1,261 @@
+// Which content a CR serves: its sources', or a stored revision's.
+
+import { DATA_KINDS, parseKey } from '../../shared/api/address.ts';
+import type { Steering } from '../../shared/api/approval.ts';
+import { mayRead, needsConsent } from '../../shared/api/consent.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { finish, type Steps } from '../../shared/api/steps.ts';
+import { isAllowed } from '../../shared/api/targets.ts';
+import { holdsRevisionsBack } from '../../shared/api/waits.ts';
+import type { Policy } from '../../shared/settings.ts';
+import { isRetainedAt, type Known, knownIn, stillAskedFor } from '../compose/retention.ts';
+import { Document } from '../content/document.ts';
+import type { Payload } from '../content/payload.ts';
+import { droppedSources, objectHash } from '../content/provenance.ts';
+import { decodeRevision, layoutOn, type Revision } from '../content/revision.ts';
+import { validityAt } from '../content/validity.ts';
+import { FAILURE_KEY } from '../failures.ts';
+import type { Observed, ObservedSources } from '../observed.ts';
+import { assessSources, type SourceContent, unknownContent } from '../plan/source.ts';
+import { type Explanation, type Place, placeOf } from '../plan/verdict.ts';
+import type { Revisions } from './state.ts';
+
+export type ObservedContent = Pick<
+  Observed,
+  'view' | 'sources' | 'revisions' | 'steering' | 'failures' | 'fingerprint'
+>;
+
+/** The revision that the annotation revokes, unless the state has taken that in. The webhook admits no other number. */
+export function newlyRevoked({ revoked }: Steering, { revision, revocation }: Revisions): number | undefined {
+  return revoked !== undefined && revoked < revision && revoked > (revocation?.revision ?? -1) ? revoked : undefined;
+}
+
+/** The stored revisions that a decision may need. */
+export function revisionsToRead(intent: Intent, state: Revisions | undefined, steering: Steering): number[] {
+  if (intent.historyLimit === 0) return [];
+  const mayNeedStable = holdsRevisionsBack(intent) || intent.strategy.settleSeconds > 0;
+  const revisions = [
+    state?.revision,
+    mayNeedStable ? state?.stableRevision : undefined,
+    intent.pinnedRevision,
+    state && newlyRevoked(steering, state),
+  ];
+  return [...new Set(revisions.flatMap((revision) => revision || []))];
+}
+
+/** The objects that a decision needs, once the selectors have been listed and the retained certificates read. */
+export function sourcesToRead(
+  intent: Intent,
+  { matches, retained }: Omit<ObservedSources, 'documents'>,
+  policy: Policy,
+): Place[] {
+  const places = intent.sources.flatMap(({ as, kind, namespace, name }) =>
+    (name === undefined ? (matches.get(as) ?? []) : [name]).map((each) => placeOf(kind, { namespace, name: each })),
+  );
+  for (const { object } of retained instanceof Document ? stillAskedFor(knownIn(retained), intent) : []) {
+    const origin = parseKey(object);
+    const kind = DATA_KINDS.find((each) => each === origin?.kind);
+    if (origin && kind && needsConsent(intent, origin.namespace, policy)) places.push(placeOf(kind, origin));
+  }
+  return [...new Map(places.map((place) => [place.key, place])).values()].filter(({ namespace }) =>
+    isAllowed(namespace, policy),
+  );
+}
+
+/**
+ * Whether each object that it came from still agrees, where the CR needs that. One that is gone cannot, unless it gave only
+ * certificates and those are retained: deleting the old CA is how a rotation begins, and that must leave a way back.
+ */
+function hasConsent({ provenance }: Revision, intent: Intent, { sources, view: { policy } }: ObservedContent): boolean {
+  const inQuestion = provenance.sources.filter(({ id }) => needsConsent(intent, id.split('/')[1] ?? '', policy));
+  if (inQuestion.length === 0) return true;
+  const agreeing = [...sources.documents].filter(
+    ([, reading]) =>
+      reading instanceof Document && mayRead(intent, reading.metadata.namespace ?? '', reading.sharing, policy),
+  );
+  const hashes = new Set(agreeing.map(([key]) => objectHash(key)));
+  const retained = sources.retained instanceof Document ? knownIn(sources.retained) : [];
+  const gone = new Set(
+    retained.flatMap(({ object }) => (sources.documents.get(object) === 'missing' ? objectHash(object) : [])),
+  );
+  return inQuestion.every(({ objects, certificatesOnly }) =>
+    objects.every((object) => hashes.has(object) || (certificatesOnly && gone.has(object))),
+  );
+}
+
+/** Whether the revision may be given to some copy. Whether the spec still has its sources is a further question. */
+export function fitsSpec(revision: Revision, intent: Intent, observed: ObservedContent): boolean {
+  const { kind, expose } = intent.output;
+  const isSameKind = (revision.payload.type === undefined) === (kind === 'ConfigMap');
+  return isSameKind && (expose || !revision.provenance.exposes) && hasConsent(revision, intent, observed);
+}
+
+/** A stored revision as it may be served today. */
+export function storedRevision(
+  number: number,
+  intent: Intent,
+  observed: ObservedContent,
+): Revision | 'missing' | 'other-source' | 'unread' | 'hidden' {
+  const reading = observed.revisions.get(number) ?? 'unread';
+  if (!(reading instanceof Document)) return reading;
+  const revision = decodeRevision(reading, intent);
+  if (!revision) return 'missing';
+  return droppedSources(revision.provenance, intent).length === 0 && fitsSpec(revision, intent, observed)
+    ? revision
+    : 'other-source';
+}
+
+export function revisionUnreadable(revision: number, { failures }: ObservedContent): Explanation {
+  const cause = failures.get(FAILURE_KEY.readRevision(revision))?.message ?? 'it has not been read';
+  return { reason: 'RevisionUnreadable', message: `cannot read the stored revision ${revision}: ${cause}` };
+}
+
+/** The stored certificates, whether or not their time is up. Undefined while it cannot be told which there are. */
+export function knownCertificates(intent: Intent, { sources, view, steering }: ObservedContent): Known[] | undefined {
+  const { retained, documents } = sources;
+  if (retained === 'unread') return undefined;
+  const stored = retained instanceof Document ? stillAskedFor(knownIn(retained), intent) : [];
+  const known = stored.filter(({ revoked = -1 }) => revoked >= (steering.revoked ?? -1));
+  const agrees = ({ object }: Known): boolean | undefined => {
+    const namespace = parseKey(object)?.namespace ?? '';
+    const reading = needsConsent(intent, namespace, view.policy) ? (documents.get(object) ?? 'unread') : 'missing';
+    // Deleting the old CA is how a rotation begins, and no withdrawal.
+    return reading === 'unread'
+      ? undefined
+      : reading === 'missing' || mayRead(intent, namespace, reading.sharing, view.policy);
+  };
+  return known.some((each) => agrees(each) === undefined) ? undefined : known.filter(agrees);
+}
+
+/** What the sources give. */
+export function* ownContent(intent: Intent, observed: ObservedContent, now: number): Steps<SourceContent> {
+  const known = knownCertificates(intent, observed);
+  const content = yield* assessSources(
+    intent,
+    observed,
+    known?.filter((each) => isRetainedAt(each, intent, now)) ?? [],
+  );
+  if (known || !content.payload) return content;
+  const cause =
+    observed.failures.get(FAILURE_KEY.readRetained)?.message ?? 'an object that they came from cannot be read';
+  return unknownContent({ reason: 'RevisionUnreadable', message: `cannot read the retained certificates: ${cause}` });
+}
+
+/** Serves a stored revision instead. Where a source must consent, history is no way around its refusal. */
+function storedContent(
+  intent: Intent,
+  own: SourceContent,
+  stored: Revision | 'missing' | 'other-source',
+  { view }: ObservedContent,
+): SourceContent {
+  if (own.found === undefined || (own.missing && needsConsent(intent, own.missing.namespace, view.policy))) return own;
+  const { found, lookup, version, read, inherited } = own;
+  const isEmptied =
+    typeof stored === 'object' && stored.payload.entries.size === 0 && !!stored.unfiltered?.entries.size;
+  if (typeof stored === 'object' && !isEmptied) return { found, lookup, version, read, inherited, ...stored };
+  const why = isEmptied
+    ? 'has no key that the spec lets through'
+    : stored === 'missing'
+      ? 'is not stored'
+      : 'came from another source, or from one that is not known to consent';
+  const message = `revision ${intent.pinnedRevision} ${why}; pin one from status.rollout.history, or check the source and remove spec.pinnedRevision`;
+  return { found, lookup, version, read, inherited, obstacle: { reason: 'RevisionMissing', message } };
+}
+
+function pinnedContent(
+  pinned: number,
+  own: SourceContent,
+  intent: Intent,
+  observed: ObservedContent,
+  state?: Revisions,
+): SourceContent {
+  const stored = storedRevision(pinned, intent, observed);
+  if (stored === 'unread' || stored === 'hidden') return unknownContent(revisionUnreadable(pinned, observed));
+  // If its Secret is lost and the source has the same content, that is served, and stored again.
+  const known =
+    pinned === state?.revision ? state.fingerprint : pinned === state?.stableRevision && state.stableFingerprint;
+  if (stored === 'missing' && own.payload && observed.fingerprint(own.payload.checksum) === known) return own;
+  return storedContent(intent, own, stored, observed);
+}
+
+function whyRevoked(
+  { payload }: SourceContent,
+  { pinnedRevision }: Intent,
+  observed: ObservedContent,
+  state?: Revisions,
+): string | undefined {
+  const { upTo = 0, fingerprints = [] } = state?.revocation ?? {};
+  if (pinnedRevision !== undefined && pinnedRevision <= upTo)
+    return `revision ${pinnedRevision} has been revoked; pin a later one, or remove spec.pinnedRevision`;
+  const isRevoked = payload && fingerprints.length > 0 && fingerprints.includes(observed.fingerprint(payload.checksum));
+  return isRevoked
+    ? 'the source has the content of a revision that was revoked, so no copy is changed; give it a new value'
+    : undefined;
+}
+
+/** What the sources or the pin ask for. */
+export function wantedContent(
+  intent: Intent,
+  observed: ObservedContent,
+  state: Revisions | undefined,
+  now: number,
+): SourceContent {
+  const content = askedContent(intent, observed, state, now);
+  const message = whyRevoked(content, intent, observed, state);
+  const { found, lookup, version, read, inherited } = content;
+  return message === undefined
+    ? content
+    : { found, lookup, version, read, inherited, obstacle: { reason: 'Revoked', message } };
+}
+
+function askedContent(
+  intent: Intent,
+  observed: ObservedContent,
+  state: Revisions | undefined,
+  now: number,
+): SourceContent {
+  // With another key, only the stored revision can tell whether this is the content that has failed before.
+  if (state && state.keyId !== keyIdOf(observed) && observed.revisions.get(state.revision) === 'unread')
+    return unknownContent(revisionUnreadable(state.revision, observed));
+  const own = finish(ownContent(intent, observed, now));
+  return intent.pinnedRevision === undefined ? own : pinnedContent(intent.pinnedRevision, own, intent, observed, state);
+}
+
+export function keyIdOf(observed: ObservedContent): string {
+  return observed.fingerprint('').slice(0, 8);
+}
+
+/** After the revision key is lost, the fingerprints are made again from the stored revisions. */
+export function withCurrentKey(state: Revisions, observed: ObservedContent, payload: Payload | undefined): Revisions {
+  const keyId = keyIdOf(observed);
+  if (state.keyId === keyId) return state;
+  const ofStored = (revision: number | undefined): string | undefined => {
+    const reading = revision === undefined ? undefined : observed.revisions.get(revision);
+    const checksum = reading instanceof Document ? layoutOn(reading.metadata)?.checksum : undefined;
+    return checksum && observed.fingerprint(checksum);
+  };
+  const stillFits = payload && state.fingerprint === observed.fingerprint(payload.checksum);
+  const known = stillFits ? state.fingerprint : ofStored(state.revision);
+  if (!payload && !known) return state;
+  const stableFingerprint = state.stableRevision === state.revision ? known : ofStored(state.stableRevision);
+  // A CR that is restored with its status has another uid, and so none of the revisions that this lists.
+  const isRestored = state.keyId !== undefined && observed.revisions.get(state.revision) === 'missing';
+  const history = state.history.filter(({ revision }) => !isRestored || revision === state.stableRevision);
+  return { ...state, keyId, fingerprint: known ?? state.fingerprint, stableFingerprint, history };
+}
+
+/** Why the payload fails a content check now, and when a certificate's dates next change the answer. */
+export function judgeContent(
+  intent: Intent,
+  { view }: ObservedContent,
+  payload: Payload | undefined,
+  now: number,
+): { invalid?: Explanation | undefined; until?: number | undefined } {
+  if (!payload || intent.contentChecks.length === 0) return {};
+  const { problem, until } = validityAt(finish(view.cache.checkContent(intent, payload)), now);
+  const remedy = 'mend the source, or change spec.contentChecks';
+  return {
+    until,
+    invalid: problem === undefined ? undefined : { reason: 'InvalidContent', message: `${problem}; ${remedy}` },
+  };
+}

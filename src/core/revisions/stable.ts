@@ -1,0 +1,85 @@
+// The stable revision, while another is on its way or has failed.
+
+import { Document } from '../content/document.ts';
+import type { Payload } from '../content/payload.ts';
+import { decodeRevision, type Revision } from '../content/revision.ts';
+import { revisionOn } from '../plan/observed.ts';
+import { copyIn, hasContent, type Planned, waveOf } from '../plan/progress.ts';
+import type { Explanation, Verdict } from '../plan/verdict.ts';
+import { FormerSource } from './renamed-source.ts';
+import { keyIdOf, type ObservedContent, revisionUnreadable, storedRevision } from './sources.ts';
+import { hasStableContent, type Revisions } from './state.ts';
+
+export interface Stable {
+  /** Its content as it was served, to compare others with. */
+  values?: Payload | undefined;
+  /** The same, if the spec allows copies to get it whole. */
+  payload?: Payload;
+  /** Set if it came from a source of another name, and so is only for the copies that had it. */
+  former?: FormerSource | undefined;
+  /** Whether there is something to roll back to, even if it cannot be read just now. */
+  canRollBack: boolean;
+  problem?: Explanation;
+}
+
+export const NO_STABLE: Stable = { canRollBack: false };
+
+/** The copies that were written last while that revision was stable. Released ones bear no number, and then the wave tells. */
+function copiesOnStable(stableRevision: number, planned: Planned): Verdict[] {
+  const { targets } = planned.plan;
+  const written = targets.map((verdict) => revisionOn(copyIn(verdict)));
+  const latest = written.reduce((most, each) => (each <= stableRevision ? Math.max(most, each) : most), 0);
+  if (latest > 0) return targets.filter((_, index) => written[index] === latest);
+  const waves = targets.map(({ place }) => waveOf(place.namespace, planned));
+  const lastWave = waves.reduce((a, b) => Math.max(a, b), 0);
+  const last = targets.filter((verdict, index) => waves[index] === lastWave && copyIn(verdict));
+  const checksums = new Set(last.map((verdict) => copyIn(verdict)?.keys.checksum));
+  const isUnreached = checksums.size === 1 && last.every((verdict) => revisionOn(copyIn(verdict)) === 0);
+  return isUnreached && targets.some((verdict) => copyIn(verdict) && !checksums.has(copyIn(verdict)?.keys.checksum))
+    ? last
+    : [];
+}
+
+/**
+ * The stable fingerprint is unknown if the revision's Secret was lost together with the key or the CR's uid, or before an
+ * upgrade. The copies then tell whether the source has its content again.
+ */
+export function withStableRecognised(revisions: Revisions, planned: Planned): Revisions {
+  const { stableRevision, stableFingerprint, fingerprint } = revisions;
+  if (!planned.payload || stableRevision === undefined || stableFingerprint !== undefined) return revisions;
+  const isBack = copiesOnStable(stableRevision, planned).some((verdict) => hasContent(verdict, planned));
+  return isBack ? { ...revisions, stableFingerprint: fingerprint } : revisions;
+}
+
+/** A pinned revision can have completed through a key filter, so the fingerprint says which form is the stable one. */
+function asServed(
+  { payload, unfiltered = payload }: Revision,
+  { stableFingerprint, keyId }: Revisions,
+  observed: ObservedContent,
+): Payload | undefined {
+  if (stableFingerprint === undefined || keyId !== keyIdOf(observed)) return unfiltered;
+  return [payload, unfiltered].find(({ checksum }) => observed.fingerprint(checksum) === stableFingerprint);
+}
+
+export function stableOf(revisions: Revisions, observed: ObservedContent, { intent, plan, payload }: Planned): Stable {
+  const { stableRevision } = revisions;
+  // Content can settle without any history, and then there is nothing to read.
+  if (!payload || stableRevision === undefined || hasStableContent(revisions) || intent.historyLimit === 0)
+    return NO_STABLE;
+  const stored = storedRevision(stableRevision, intent, observed);
+  if (stored === 'unread') return { canRollBack: true, problem: revisionUnreadable(stableRevision, observed) };
+  if (stored === 'missing' && intent.strategy.gate?.onFailure === 'rollback') {
+    const remedy = 'put its content back into the source, or set spec.strategy.healthGate.onFailure to halt';
+    const message = `the stable revision, ${stableRevision}, is not stored, so there is nothing to roll back to; ${remedy}`;
+    return { canRollBack: false, problem: { reason: 'RevisionMissing', message } };
+  }
+  const document = observed.revisions.get(stableRevision);
+  const revision = document instanceof Document ? decodeRevision(document, intent) : undefined;
+  const values = revision && asServed(revision, revisions, observed);
+  if (!revision || values?.checksum !== revision.payload.checksum) return { values, canRollBack: false };
+  if (stored !== 'other-source') return { values, payload: revision.payload, canRollBack: true };
+  const former = FormerSource.of(stableRevision, intent, observed);
+  return former && plan.targets.some(({ place }) => former.wasAt(place))
+    ? { values, payload: former.payload, former, canRollBack: true }
+    : { values, canRollBack: false };
+}

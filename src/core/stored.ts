@@ -1,0 +1,136 @@
+// The state as `status.rollout` holds it. This is a stored format, and earlier releases wrote a subset of it.
+import type { Phase, RolloutStatus } from '../shared/api/status.ts';
+import { readGate, writeGate } from './gate/stored.ts';
+import { hasFailed, isUnderWay, type Rollout, type Stage, settlingOf } from './rollout/state.ts';
+import type { State } from './state.ts';
+import { orNothing, textOf, timeBy } from './stored-values.ts';
+import type { Wait } from './wait.ts';
+
+/** What the status says besides the state. */
+export interface Circumstances {
+  isSuspended?: boolean | undefined;
+  wait?: Wait | undefined;
+  /** Whether a rollback has done all that it can, and some copies are not back. */
+  isRollbackStuck?: boolean | undefined;
+  newerContentWaits?: boolean | undefined;
+}
+
+function stageIn({ phase, failedWorkload, progress }: RolloutStatus, now: number): Stage {
+  if (failedWorkload !== undefined)
+    return { name: !progress.rollback ? 'Halted' : phase === 'RolledBack' ? 'RolledBack' : 'RollingBack' };
+  if (phase === 'Complete') return { name: 'Complete' };
+  // The first release stored no step. Starting finds the workloads to watch, and writes nothing.
+  const name = progress.step ?? 'Starting';
+  const [firstChangeAt, lastChangeAt = now] = [progress.settleFrom, progress.changeTime].map((text) =>
+    timeBy(now, text),
+  );
+  if (name === 'Starting' && firstChangeAt !== undefined) return { name, settling: { firstChangeAt, lastChangeAt } };
+  return name === 'Applying' ? { name, deliveredBefore: progress.deliveredBefore } : { name };
+}
+
+export function readState(status: RolloutStatus | undefined, now: number): State | undefined {
+  if (!status) return undefined;
+  const { revision, stableRevision, wave, history = [], revocation, progress } = status;
+  const { fingerprint, stableFingerprint, previous, latestRevision, storesCertificates, keyId } = progress;
+  const rollout: Rollout = {
+    stage: stageIn(status, now),
+    attempt: progress.attempt ?? 1,
+    startedAt: timeBy(now, progress.startTime) ?? now,
+    reachHash: progress.reach,
+    strategyHash: progress.strategy,
+    retry: progress.retry,
+    wave,
+    lastBatchAt: timeBy(now, status.lastBatchTime),
+    intervalFrom: timeBy(now, progress.paceFrom),
+    // The first release left this time standing from one revision to the next, and took it to count only beside a wave.
+    pauseFrom: progress.attempt === undefined && wave === undefined ? undefined : timeBy(now, progress.pauseFrom),
+    lastDelivered: progress.frontier,
+    approvedWaves: progress.approvedWaves ?? [],
+    replacedOnTrial: progress.replacedOnTrial ?? 0,
+    removedCopies: progress.removedCopies,
+    isDropping: progress.isDropping,
+  };
+  return {
+    revisions: {
+      revision,
+      fingerprint,
+      stableRevision,
+      stableFingerprint,
+      previous,
+      latestRevision,
+      history,
+      revocation,
+      storesCertificates,
+      keyId,
+    },
+    gate: readGate(status, isUnderWay(rollout), now),
+    rollout,
+  };
+}
+
+function phaseAndStep(
+  { name }: Stage,
+  isPaused: boolean,
+  isStuck?: boolean,
+): [Phase, RolloutStatus['progress']['step']?] {
+  switch (name) {
+    case 'Starting':
+    case 'Waiting':
+    case 'Applying':
+    case 'Verifying':
+      return [isPaused ? 'Paused' : 'Progressing', name];
+    case 'RollingBack':
+      return [isStuck ? 'Halted' : 'Progressing'];
+    case 'Complete':
+    case 'RolledBack':
+    case 'Halted':
+      return [name];
+  }
+}
+
+export function writeState({ revisions, gate, rollout }: State, circumstances: Circumstances = {}): RolloutStatus {
+  const { isSuspended, wait, isRollbackStuck, newerContentWaits } = circumstances;
+  const { stage } = rollout;
+  const pause = wait?.pauses ? wait : undefined;
+  const [phase, step] = phaseAndStep(stage, isSuspended === true || pause !== undefined, isRollbackStuck);
+  const { progress, ...ofGate } = writeGate(gate, hasFailed(rollout));
+  return {
+    phase,
+    revision: revisions.revision,
+    stableRevision: revisions.stableRevision,
+    wave: rollout.wave,
+    lastBatchTime: textOf(rollout.lastBatchAt),
+    nextBatchTime: textOf(pause?.until),
+    awaitedWave: pause?.awaitedWave,
+    newerContentWaits: newerContentWaits || undefined,
+    revocation: revisions.revocation,
+    history: orNothing(revisions.history),
+    ...ofGate,
+    progress: {
+      ...progress,
+      step,
+      attempt: rollout.attempt,
+      startTime: new Date(rollout.startedAt).toISOString(),
+      previous: revisions.previous,
+      latestRevision: revisions.latestRevision,
+      fingerprint: revisions.fingerprint,
+      stableFingerprint: revisions.stableFingerprint,
+      storesCertificates: revisions.storesCertificates || undefined,
+      keyId: revisions.keyId,
+      reach: rollout.reachHash,
+      strategy: rollout.strategyHash,
+      retry: rollout.retry,
+      paceFrom: textOf(rollout.intervalFrom),
+      pauseFrom: textOf(rollout.pauseFrom),
+      rollback: hasFailed(rollout) ? stage.name !== 'Halted' : undefined,
+      frontier: rollout.lastDelivered,
+      deliveredBefore: stage.name === 'Applying' ? stage.deliveredBefore : undefined,
+      settleFrom: textOf(settlingOf(rollout)?.firstChangeAt),
+      changeTime: textOf(settlingOf(rollout)?.lastChangeAt),
+      approvedWaves: orNothing(rollout.approvedWaves),
+      replacedOnTrial: rollout.replacedOnTrial || undefined,
+      removedCopies: rollout.removedCopies || undefined,
+      isDropping: rollout.isDropping || undefined,
+    },
+  };
+}

@@ -1,0 +1,17 @@
+import { timestamp } from '../shared/time.ts';
+import type { Explanation } from './plan/verdict.ts';
+
+/** Why a rollout stands still. The message goes on from "revision 2". */
+export interface Wait extends Explanation {
+  /** When time alone ends it. */
+  until?: number | undefined;
+  /** Set for a wait that the spec asks for. The phase is then Paused. */
+  pauses?: boolean;
+  /** The wave whose approval ends it. */
+  awaitedWave?: string;
+}
+
+export function paused(reason: Wait['reason'], message: string, until?: number): Wait {
+  const end = until === undefined ? '' : ` until ${timestamp(Math.ceil(until / 1000) * 1000)}`;
+  return { reason, message: `${message}${end}`, until, pauses: true };
+}

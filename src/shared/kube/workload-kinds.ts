@@ -1,0 +1,150 @@
+// The controllers whose pod templates can use a copy. A kind with `scaleOf` is restarted and judged, and the others are not.
+import type {
+  V1CronJob,
+  V1DaemonSet,
+  V1Deployment,
+  V1Job,
+  V1ObjectMeta,
+  V1OwnerReference,
+  V1PodTemplateSpec,
+  V1ReplicaSet,
+  V1StatefulSet,
+} from '@kubernetes/client-node';
+import { apiVersionOf, RESOURCES, type Resource, type WorkloadKind } from './resources.ts';
+
+/** What a restart of a workload would do. */
+export interface Scale {
+  /** How many pods a restart replaces. */
+  wanted: number;
+  /** How many pods a partition leaves on the old template. */
+  kept?: number;
+  /** Why a restart would start no pod, as a clause. */
+  whyIdle?: string | false | undefined;
+  /** A paused Deployment takes the annotation, and restarts only when it is resumed. */
+  isPaused?: boolean | undefined;
+  /** Whether a pod that is not ready keeps all others from being replaced. */
+  isOrdered?: boolean;
+  /** When its controller found the progress deadline exceeded, if that still holds. */
+  deadlineExceededAt?: number | undefined;
+}
+
+interface ConsumerKind<Item> {
+  resource: Resource;
+  /** Undefined if the object will start no more pods, or another object answers for them. */
+  templateOf(object: Item): V1PodTemplateSpec | undefined;
+}
+
+interface RestartedKind<Item> extends ConsumerKind<Item> {
+  scaleOf(object: Item): Scale;
+  /** Is told the workload's name, and is asked only about pods that its selector matches. */
+  ownsPod(name: string, pod: V1ObjectMeta): boolean;
+}
+
+export function controllerOf({ ownerReferences }: V1ObjectMeta = {}): V1OwnerReference | undefined {
+  return ownerReferences?.find(({ controller }) => controller);
+}
+
+/** Other projects have kinds of the same names, so the API group counts too. */
+function controllerName(metadata: V1ObjectMeta | undefined, resource: Resource): string | undefined {
+  const controller = controllerOf(metadata);
+  return controller?.kind === resource.kind && controller.apiVersion === apiVersionOf(resource)
+    ? controller.name
+    : undefined;
+}
+
+const LONGEST_NAME = 253;
+const ZERO = 'it is scaled to zero';
+const ON_DELETE = 'its update strategy is OnDelete';
+
+const Deployment: RestartedKind<V1Deployment> = {
+  resource: RESOURCES.Deployment,
+  templateOf: ({ spec }) => spec?.template,
+  scaleOf({ spec, status }) {
+    const wanted = spec?.replicas ?? 1;
+    const exceeded = status?.conditions?.find(({ reason }) => reason === 'ProgressDeadlineExceeded');
+    return {
+      wanted,
+      whyIdle: (spec?.paused && 'it is paused') || (wanted === 0 && ZERO),
+      isPaused: spec?.paused,
+      deadlineExceededAt: exceeded && Date.parse(String(exceeded.lastUpdateTime)),
+    };
+  },
+  // The controller names each ReplicaSet after the Deployment and the template's hash, which saves reading the ReplicaSets.
+  ownsPod(name, pod) {
+    const suffix = `-${pod.labels?.['pod-template-hash']}`;
+    return controllerName(pod, RESOURCES.ReplicaSet) === name.slice(0, LONGEST_NAME - suffix.length) + suffix;
+  },
+};
+
+const StatefulSet: RestartedKind<V1StatefulSet> = {
+  resource: RESOURCES.StatefulSet,
+  templateOf: ({ spec }) => spec?.template,
+  scaleOf({ spec }) {
+    const [replicas, kept] = [spec?.replicas ?? 1, spec?.updateStrategy?.rollingUpdate?.partition ?? 0];
+    return {
+      wanted: Math.max(0, replicas - kept),
+      kept,
+      whyIdle:
+        (spec?.updateStrategy?.type === 'OnDelete' && ON_DELETE) ||
+        (replicas === 0 && ZERO) ||
+        (replicas <= kept && 'its partition leaves no pod to update'),
+      isOrdered: spec?.podManagementPolicy !== 'Parallel',
+    };
+  },
+  ownsPod: (name, pod) => controllerName(pod, RESOURCES.StatefulSet) === name,
+};
+
+const DaemonSet: RestartedKind<V1DaemonSet> = {
+  resource: RESOURCES.DaemonSet,
+  templateOf: ({ spec }) => spec?.template,
+  scaleOf({ spec, status }) {
+    const wanted = status?.desiredNumberScheduled ?? 0;
+    return {
+      wanted,
+      whyIdle: (spec?.updateStrategy?.type === 'OnDelete' && ON_DELETE) || (wanted === 0 && 'it runs on no node'),
+    };
+  },
+  ownsPod: (name, pod) => controllerName(pod, RESOURCES.DaemonSet) === name,
+};
+
+const ReplicaSet: ConsumerKind<V1ReplicaSet> = {
+  resource: RESOURCES.ReplicaSet,
+  templateOf({ metadata, spec }) {
+    const isOld = spec?.replicas === 0 && controllerOf(metadata) !== undefined;
+    return isOld || controllerName(metadata, RESOURCES.Deployment) ? undefined : spec?.template;
+  },
+};
+
+const Job: ConsumerKind<V1Job> = {
+  resource: RESOURCES.Job,
+  templateOf({ spec, status: { conditions = [] } = {} }) {
+    const isFinished = conditions.some(
+      ({ type, status }) => ['Complete', 'Failed'].includes(type) && status === 'True',
+    );
+    return isFinished ? undefined : spec?.template;
+  },
+};
+
+const CronJob: ConsumerKind<V1CronJob> = {
+  resource: RESOURCES.CronJob,
+  templateOf: ({ spec }) => spec?.jobTemplate.spec?.template,
+};
+
+export interface ControllerObject {
+  metadata?: V1ObjectMeta;
+}
+
+export const RESTARTED_KINDS: Record<WorkloadKind, RestartedKind<ControllerObject>> = {
+  Deployment,
+  StatefulSet,
+  DaemonSet,
+};
+
+export type ControllerKind = WorkloadKind | 'CronJob' | 'Job' | 'ReplicaSet';
+
+export const CONTROLLER_KINDS: Record<ControllerKind, ConsumerKind<ControllerObject>> = {
+  ...RESTARTED_KINDS,
+  CronJob,
+  Job,
+  ReplicaSet,
+};
