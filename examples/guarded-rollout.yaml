@@ -1,5 +1,5 @@
-# A change of demo-releases/checkout goes to the canary first. Workloads that use it are restarted, and if one does not
-# become available within a minute, the change is undone. docs/guarded-rollouts.md walks through it.
+# A change of demo-releases/checkout goes to the canary first. Workloads that use it are restarted, and must stay healthy
+# for 30 s. If one gets no new pod ready within a minute, the change is undone. docs/rollouts.md walks through it.
 apiVersion: v1
 kind: Namespace
 metadata:

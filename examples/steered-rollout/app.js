@@ -21,22 +21,24 @@ async function start({ metadata: { namespace, name } }) {
   const { timeoutMs } = (await kubectl('get', 'configmap', 'search', `--namespace=${namespace}`)).data;
   const patch = JSON.stringify({ status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] } });
   await kubectl('patch', 'pod', name, `--namespace=${namespace}`, '--subresource=status', `--patch=${patch}`);
-  apps.set(namespace, { requests: 0, errors: 0, ...apps.get(namespace), timeoutMs: Number(timeoutMs) });
+  apps.set(namespace, { served: 0, failed: 0, ...apps.get(namespace), timeoutMs: Number(timeoutMs) });
   console.log(`${namespace}/${name} runs with timeoutMs=${timeoutMs}`);
 }
 
 setInterval(() => {
   for (const app of apps.values()) {
-    app.requests += 100;
-    app.errors += app.timeoutMs >= 100 ? 1 : 30;
+    const failed = app.timeoutMs >= 100 ? 0 : 30;
+    app.served += 100 - failed;
+    app.failed += failed;
   }
 }, 1000);
 
 createServer((_, response) => {
   response.setHeader('Content-Type', 'text/plain; version=0.0.4');
-  for (const [namespace, { requests, errors }] of apps) {
-    response.write(`search_requests_total{namespace="${namespace}"} ${requests}\n`);
-    response.write(`search_errors_total{namespace="${namespace}"} ${errors}\n`);
+  for (const [namespace, { served, failed }] of apps) {
+    response.write(`http_requests_total{namespace="${namespace}",code="200"} ${served}\n`);
+    // As with most client libraries, a series exists only once it has counted something.
+    if (failed > 0) response.write(`http_requests_total{namespace="${namespace}",code="500"} ${failed}\n`);
   }
   response.end();
 }).listen(9191, '127.0.0.1');

@@ -1,4 +1,4 @@
-# Scrapes app.js, and often, so that a short bake time is enough.
+# Scrapes app.js, and often, so that a short range and a short bake time are enough.
 global:
   scrape_interval: 1s
 scrape_configs:

@@ -1,6 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
+import { parse } from 'yaml';
+import { REASONS } from '../../src/shared/api/reasons.ts';
 
 const read = (path) => readFileSync(path, 'utf8');
 const filesUnder = (folder, ending) =>
@@ -49,37 +51,37 @@ describe('the manual', () => {
     expect(matchesIn(['docs/alerts.md'], /^## (\w+)$/gm)).to.include.members(alerts);
   });
 
-  it('explains every reason that the syncer gives', () => {
-    const reasons = matchesIn(
-      [...filesUnder('src/core', '.ts'), ...filesUnder('src/syncer', '.ts')],
-      /(?:reason: |conflict\(|pending\(|refuse\(|CannotCompose\(|case )\s*'([A-Z]\w+)'/g,
+  describe('the tables of docs/troubleshooting.md', () => {
+    const onlyInCli = ['PendingRemoval', 'Released', 'NotObserved', 'Unknown'];
+    const troubles = Object.entries(REASONS).flatMap(([reason, { tone }]) =>
+      tone === 'good' || onlyInCli.includes(reason) ? [] : reason,
     );
-    const stages = [
-      'Starting',
-      'Waiting',
-      'Applying',
-      'Verifying',
-      'Complete',
-      'AwaitingCopy',
-      'AwaitingRestart',
-      'RollingOut',
-      'RolledOut',
-    ];
-    const selfEvident = [
-      'Synced',
-      'Idle',
-      'Healthy',
-      'SourceFound',
-      'Deployment',
-      'StatefulSet',
-      'DaemonSet',
-      ...stages,
-    ];
-    const explained = read('docs/troubleshooting.md') + read('docs/status.md');
-    expect(reasons).to.include.members(['KeyCollision', 'NamespaceNotFound', 'TargetIsSource', 'PendingRollout']);
-    expect(
-      reasons.filter((reason) => !selfEvident.includes(reason) && !explained.includes(`\`${reason}\``)),
-    ).to.deep.equal([]);
+    const listed = matchesIn(['docs/troubleshooting.md'], /^\| (.+?) \|/gm).flatMap(
+      (cell) => cell.match(/(?<=`)[A-Z]\w+(?=`)/g) ?? [],
+    );
+
+    it('list every reason that a CR can give for trouble or a wait', () => {
+      expect(REASONS).to.include.keys(onlyInCli);
+      expect(troubles.filter((reason) => !listed.includes(reason))).to.deep.equal([]);
+    });
+
+    it('list no other reason', () => {
+      expect(listed.filter((reason) => !troubles.includes(reason))).to.deep.equal([]);
+    });
+  });
+
+  it('has one error-rate query, which the recipe only gives a shorter range', () => {
+    const queryOf = (page) =>
+      parse(matchesIn([page], /^(prometheus:\n.*?)^```/gms)[0]).prometheus.queries['error-rate'];
+    const ofRecipe = JSON.parse(read('examples/steered-rollout/queries.json'))['error-rate'];
+    expect(queryOf('docs/values.md')).to.equal(queryOf('docs/rollouts.md'));
+    expect(ofRecipe.replaceAll("'", '"').replaceAll('[10s]', '[5m]')).to.equal(queryOf('docs/rollouts.md'));
+  });
+
+  it('names only source files that exist in docs/architecture.md', () => {
+    const files = matchesIn(['docs/architecture.md'], /`((?:shared|core|syncer|webhook|cli)\/[\w/.-]+)`/g);
+    expect(files).to.include('core/decide.ts');
+    expect(files.filter((file) => !existsSync(join('src', file)))).to.deep.equal([]);
   });
 
   it('lists every metric', () => {

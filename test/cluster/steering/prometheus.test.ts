@@ -1,6 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { pino } from 'pino';
+import { parse } from 'yaml';
 import { Prometheus } from '../../../src/syncer/observe/prometheus.ts';
+import { eventually } from '../../support/eventually.ts';
 import { type RunningPrometheus, startPrometheus } from '../../support/prometheus.ts';
 
 describe('the client, against a real Prometheus under a path prefix', () => {
@@ -50,5 +53,40 @@ describe('the client, against a real Prometheus under a path prefix', () => {
   it('puts the namespace wherever the query names it', async () => {
     await ask('a{namespace="${namespace}"} / b{namespace=~"${namespace}"}');
     expect(prometheus.queries()).to.include('a{namespace="shop"} / b{namespace=~"shop"}');
+  });
+
+  describe('the error-rate query of docs/rollouts.md', () => {
+    const [values] = /^prometheus:\n.*?(?=^```)/ms.exec(readFileSync('docs/rollouts.md', 'utf8')) ?? [''];
+    const query = parse(values).prometheus.queries['error-rate'];
+
+    /** Each counter rises by its step at every scrape. */
+    function serve(namespace: string, stepsByCode: Record<number, number>) {
+      let scrapes = 0;
+      prometheus.collectors.add(() => {
+        scrapes++;
+        return Object.entries(stepsByCode).map(
+          ([code, step]) => `http_requests_total{namespace="${namespace}",code="${code}"} ${scrapes * step}`,
+        );
+      });
+    }
+
+    before(() => {
+      serve('shop', { 200: 100 });
+      serve('failing', { 200: 75, 503: 25 });
+    });
+
+    it('gives 0 for an app with no 5xx series', async () => {
+      await eventually(async () => expect(await ask(query)).to.deep.equal(between(0, 0)));
+      expect(await ask(query.replace(' or vector(0)', ''))).to.include({ lack: 'has no data' });
+    });
+
+    it('gives the share of 5xx answers for an app that has some', async () => {
+      const ofFailing = query.replaceAll('${namespace}', 'failing');
+      await eventually(async () => expect((await ask(ofFailing)).range?.highest).to.be.closeTo(0.25, 0.01));
+    });
+
+    it('gives no value for an app that is not scraped', async () => {
+      expect(await ask(query.replaceAll('${namespace}', 'absent'))).to.include({ lack: 'has no data' });
+    });
   });
 });
