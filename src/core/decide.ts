@@ -7,12 +7,13 @@ import { type Actions, dueUpdates, hasActions, isAllowed, NO_ACTIONS, touchesTar
 import { FAILURE_KEY, type Failures, isDue, openFailures, requestFailureAt } from './failures.ts';
 import { Door } from './gate/door.ts';
 import type { GateInputs } from './gate/inputs.ts';
-import { judge, nextLook, RELIST_MS, type Vanished, withRevisionStable } from './gate/judge.ts';
+import { judge, nextLook, RELIST_MS, withRevisionStable } from './gate/judge.ts';
 import { changedBetween, EVERY_KEY, NO_KEY } from './gate/keys.ts';
 import type { WantedMetric } from './gate/metrics.ts';
 import { owedRestarts } from './gate/restarts.ts';
 import { isPending, NEW_GATE } from './gate/state.ts';
 import { rollbackTimes } from './gate/unrecovered.ts';
+import type { Vanished } from './gate/verdict.ts';
 import { metadataUpdates } from './metadata-updates.ts';
 import type { Observed } from './observed.ts';
 import { plan as planTargets } from './plan/plan.ts';
@@ -27,8 +28,9 @@ import { replacesRevoked } from './revisions/revocation.ts';
 import { type ObservedContent, revisionsToRead } from './revisions/sources.ts';
 import { NO_STABLE, type Stable, stableOf, withStableRecognised } from './revisions/stable.ts';
 import { asStable, hasStableContent, type Revisions, wasStable } from './revisions/state.ts';
-import { advance, begin, runsToItsEnd, stuckInRollback } from './rollout/advance.ts';
+import { advance, begin, runsToItsEnd } from './rollout/advance.ts';
 import { isHeldBack, sortChanges } from './rollout/changes.ts';
+import { stuckInRollback } from './rollout/completion.ts';
 import { deliveriesOf } from './rollout/deliveries.ts';
 import { blockerOf, type Inputs } from './rollout/inputs.ts';
 import { hasFailed, isUnderWay, type Rollout, settlingOf } from './rollout/state.ts';
@@ -135,6 +137,7 @@ function judged(
   const targets = gateInputs(planned, observed, revisions, stable, rollout);
   const news = {
     isNewAttempt: rollout.attempt !== stored?.rollout.attempt,
+    keepsEvidence: resolved.event === 'none' && stored?.rollout.stage.name === 'Complete',
     isRevoked: !!revocation?.madeStable,
     replaced,
   };

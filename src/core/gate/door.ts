@@ -17,7 +17,7 @@ import {
   type Write,
 } from '../plan/verdict.ts';
 import { available, type Consumer, isWorkload, keysUsed, type Workload } from './consumers.ts';
-import { hasValueOf, trialOf, withTrials } from './enlist.ts';
+import { trialOf, withTrials } from './enlist.ts';
 import {
   changeTimeOfKeys,
   consumersIn,
@@ -36,6 +36,7 @@ import {
 } from './inputs.ts';
 import { EVERY_KEY, intersect, isEmpty, type KeySet, keysOf, NO_KEY, overlap, union, without } from './keys.ts';
 import { isMarkOf } from './mark.ts';
+import { hasValueOf } from './pods.ts';
 import { pendingOn } from './restarts.ts';
 import type { Gate, Subject, Trial } from './state.ts';
 import { allowance, brokenNamespaces } from './unrecovered.ts';

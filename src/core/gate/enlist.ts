@@ -1,10 +1,8 @@
-// Which workloads are put on trial, and which of their pods count.
-import type { Evidence } from '../../shared/api/status.ts';
 import { markHash } from '../hashes.ts';
 import { revisionOn } from '../plan/observed.ts';
-import { copyIn, hasContent, isAltered, waveName, waveOf } from '../plan/progress.ts';
+import { copyIn, hasContent, isAltered } from '../plan/progress.ts';
 import { isUnread, isWrite, type Verdict, type Write } from '../plan/verdict.ts';
-import { available, isWorkload, keysUsed, type Pod, type Workload } from './consumers.ts';
+import { available, isWorkload, type Workload } from './consumers.ts';
 import {
   changeTimeOfKeys,
   consumersIn,
@@ -18,53 +16,16 @@ import {
   whyUnjudged,
   workloadAt,
 } from './inputs.ts';
-import { EVERY_KEY, isEmpty, type KeySet, keysOf, overlap, union, without } from './keys.ts';
+import { EVERY_KEY, type KeySet, keysOf, overlap, union, without } from './keys.ts';
 import { isMarkOf, isSameOrRepeated, restartMark } from './mark.ts';
-import { markFor, type OwedRestarts, pendingOn } from './restarts.ts';
+import { hasValueOf } from './pods.ts';
+import { type OwedRestarts } from './restarts.ts';
 import { type Gate, isPending, isSameSubject, MOST_JUDGED, type Trial } from './state.ts';
 import { recordOf } from './trial.ts';
 import { allowance, brokenNamespaces } from './unrecovered.ts';
 
 /** Room for one batch, and as many again from earlier ones. */
 const MOST_TRIALS = 2 * MOST_JUDGED;
-/** How many workloads of a wave the evidence names. */
-const MOST_NAMED = 5;
-
-/** A pod's creation has whole seconds. One from the second of the change counts only if a restart made it. */
-function startedOnValue(pod: Pod, workload: Workload, changedAt: number, { intent }: GateInputs): boolean {
-  if (!isMarkOf(workload.mark, intent.owner)) return pod.createdAt > changedAt;
-  return pod.mark === workload.mark && pod.createdAt > changedAt - 1000;
-}
-
-export function podsOnValue(trial: Trial, workload: Workload, inputs: GateInputs): Pod[] {
-  const { by, changedAt = inputs.now, formerMark } = trial;
-  const tookValue = (pod: Pod): boolean => {
-    switch (by) {
-      case 'reload':
-        return true;
-      case 'start':
-        return startedOnValue(pod, workload, changedAt, inputs);
-      case 'restart': {
-        // Another CR may have restarted the workload again since.
-        const isLater = pod.mark === workload.mark && pod.createdAt > changedAt - 1000;
-        return markHash(pod.mark) !== formerMark && (pod.mark === markFor(trial, inputs) || isLater);
-      }
-    }
-  };
-  return workload.pods.filter((pod) => pod.isLikeTemplate && tookValue(pod));
-}
-
-/** `all` if every pod has the values that the copy has now, and `rolling` if a restart of ours is bringing them there. */
-export function hasValueOf(verdict: Verdict, workload: Workload, inputs: GateInputs): 'all' | 'rolling' | 'no' {
-  const copy = copyIn(verdict);
-  if (!copy || copy.keys.isEdited || copy.keys.altered.length > 0) return 'no';
-  if (workload.restart === 'reloads') return 'all';
-  const changedAt = changeTimeOfKeys(copy, keysUsed(workload, verdict.place.key));
-  const older = workload.pods.filter((pod) => !startedOnValue(pod, workload, changedAt, inputs));
-  if (older.length === 0 && workload.pods.length > 0) return 'all';
-  const isRestarted = isMarkOf(workload.mark, inputs.intent.owner) && pendingOn(copy).length === 0;
-  return isRestarted && older.every(({ mark }) => mark !== workload.mark) ? 'rolling' : 'no';
-}
 
 /** Whether a restart of ours, of which the gate has no record, may be why the workload has no ready pod. */
 function mayBeOurDoing(workload: Workload, verdict: Verdict, gate: Gate, inputs: GateInputs): boolean {
@@ -228,43 +189,4 @@ export function withSurvey(gate: Gate, inputs: GateInputs): { gate: Gate; reads:
       .map((each): Trial => (hasNoRecord ? { ...each, role: 'required' } : each)),
   );
   return { gate: { ...withTrials(gate, trials.slice(0, MOST_JUDGED), inputs), hasSurveyed: true }, reads };
-}
-
-function withEvidence(gate: Gate, namespace: string, inputs: GateInputs, add: (before: Evidence) => Evidence): Gate {
-  const wave = waveName(inputs.intent, waveOf(namespace, inputs));
-  const before = gate.evidence.find((each) => each.wave === wave);
-  const after = add(before ?? { wave, passedCount: 0, unjudgedCount: 0 });
-  return {
-    ...gate,
-    evidence: before ? gate.evidence.map((each) => (each === before ? after : each)) : [...gate.evidence, after],
-  };
-}
-
-export function withPassNoted(gate: Gate, { key, namespace }: Workload, seconds: number, inputs: GateInputs): Gate {
-  return withEvidence(gate, namespace, inputs, (before) => {
-    const { passed = [], passedCount } = before;
-    if (passed.some(({ workload }) => workload === key)) return before;
-    return {
-      ...before,
-      passedCount: passedCount + 1,
-      passed: [...passed, { workload: key, seconds }].slice(0, MOST_NAMED),
-    };
-  });
-}
-
-/** Notes the consumers that get a change without being judged on it. Without consent to restart, none is named. */
-export function withUnjudgedNoted(gate: Gate, write: Write, inputs: GateInputs): Gate {
-  const { place } = write;
-  const found = (consumersIn(place.namespace, inputs) ?? []).flatMap((consumer) => {
-    const keys = consumer.uses.get(place.key)?.keys;
-    const reason =
-      keys && (isEmpty(keys) || overlap(keys, keysChangedBy(write))) && whyUnjudged(consumer, place, inputs);
-    return reason ? { consumer: mayRestartIn(place.namespace, inputs) ? consumer.key : place.namespace, reason } : [];
-  });
-  return withEvidence(gate, place.namespace, inputs, (before) => {
-    const { unjudged = [], unjudgedCount } = before;
-    const all = [...new Map([...unjudged, ...found].map((each) => [each.consumer, each])).values()];
-    const more = all.length - unjudged.length;
-    return more === 0 ? before : { ...before, unjudgedCount: unjudgedCount + more, unjudged: all.slice(0, MOST_NAMED) };
-  });
 }

@@ -82,19 +82,19 @@ function trialAsStored(trial: Trial): RestartStatus {
   };
 }
 
-/** Earlier releases looked at no pod, so even a workload that had passed is looked at again, with its time counted. */
+/** A workload that has passed keeps that verdict. Its pods are looked at from now on. */
 function earlierTrial(stored: RestartStatus, now: number): Trial {
-  const { awaitsCopy, restartTime, availableReplicas, reloads, bakeFrom = restartTime } = stored;
+  const { awaitsCopy, restartTime, availableReplicas, reloads } = stored;
   const isRolledOut = restartTime !== undefined && availableReplicas !== undefined;
   const unfinished = awaitsCopy ? 'AwaitingCopy' : restartTime === undefined ? 'AwaitingRestart' : 'RollingOut';
-  const from = isRolledOut ? timeBy(now, bakeFrom) : undefined;
+  const from = timeBy(now, stored.bakeFrom);
   return {
-    ...trialIn({ ...stored, step: isRolledOut ? 'Baking' : unfinished }, now),
+    ...trialIn({ ...stored, step: !isRolledOut ? unfinished : from === undefined ? 'Passed' : 'Baking' }, now),
     // Those releases took any workload that mounts a key to reload. One that is not annotated so must not fail the gate.
     ...(reloads && { by: 'reload', role: 'wasDown' }),
     proves: true,
     readyBefore: availableReplicas,
-    waitingSince: isRolledOut ? undefined : (timeBy(now, restartTime) ?? now),
+    waitingSince: timeBy(now, isRolledOut ? stored.unhealthySince : restartTime),
     bakeFrom: from,
     bakedMs: now - (from ?? now),
   };

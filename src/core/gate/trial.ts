@@ -87,7 +87,7 @@ function describePods({ workload, pods }: Look, ready: number, needed: number): 
   const worst = pods.find(({ readySince }) => readySince === undefined) ?? pods.find(({ restarts }) => restarts > 0);
   const state = worst?.readySince === undefined ? 'is not ready' : 'has restarted';
   return [
-    `${ready} of the ${needed} pods that it needs are ready on the value`,
+    `pods ready on the value: ${ready} of ${needed}`,
     ...(worst ? [`pod ${worst.name} ${state}${worst.reason ? ` (${worst.reason})` : ''}`] : []),
     ...(stuck ? [`no pod is replaced while ${stuck} is unready, so delete that one`] : []),
   ].join('; ');

@@ -5,6 +5,7 @@ import { copyIn, hasContent } from '../plan/progress.ts';
 import { isUnread, type Verdict } from '../plan/verdict.ts';
 import { available, namespaceOf, type Workload } from './consumers.ts';
 import { type GateInputs, verdictOnCopyOf } from './inputs.ts';
+import { hasValueOf } from './pods.ts';
 import { pendingOn } from './restarts.ts';
 import { type Gate, isBroken, isSameSubject, MOST_JUDGED, type Trial, type Unrecovered } from './state.ts';
 import { podsNeeded, RECOVERY_MS } from './trial.ts';
@@ -65,9 +66,11 @@ export function hasRecovered(record: Unrecovered, workload: Workload | 'missing'
   const verdict = verdictOnCopyOf(record, inputs);
   if (workload === 'missing' || !gate) return true;
   const copy = copyIn(verdict);
-  if (!copy || copy.keys.isEdited || pendingOn(copy).length > 0) return false;
+  if (!verdict || !copy || copy.keys.isEdited || pendingOn(copy).length > 0) return false;
   const isOnIt = revisionOn(copy) === record.revision;
   if (workload.whyIdle) return !isOnIt;
+  // After an undone restart its old pods are healthy, and the next pod to start would not be.
+  if (isOnIt && hasValueOf(verdict, workload, inputs) === 'no') return false;
   const isInterrupted = !isBroken(record);
   if (isOnIt && (record.metric !== undefined || (isInterrupted && gate.metrics?.length))) return false;
   const steadyMs = isOnIt && (isInterrupted || record.hasRelapsed) ? Math.max(bakeMsOf(gate, true), RECOVERY_MS) : 0;

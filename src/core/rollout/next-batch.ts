@@ -5,7 +5,8 @@ import { NEVER } from '../../shared/time.ts';
 import { isDue, requestFailureAt } from '../failures.ts';
 import { namespaceOf } from '../gate/consumers.ts';
 import type { Answer, No } from '../gate/door.ts';
-import { isJudging, trialsForWrite, withTrials, withUnjudgedNoted } from '../gate/enlist.ts';
+import { isJudging, trialsForWrite, withTrials } from '../gate/enlist.ts';
+import { withUnjudgedNoted } from '../gate/evidence.ts';
 import { consumersIn, mayRestartIn, type Read } from '../gate/inputs.ts';
 import { union } from '../gate/keys.ts';
 import { affectedBy, needingRestart, withPendingRestarts, withRestartsNeeded } from '../gate/restarts.ts';
@@ -67,7 +68,7 @@ export function awaitProof(refusals: readonly No[], { door, judgement, targets }
     reason,
     message: `revision ${targets.revision} cannot go on: ${message}${reason === 'NoEvidence' ? remedy : ''}`,
   };
-  return { gate, stall, wait: { reason, message: 'cannot go on' } };
+  return { gate, stall, wait: { reason, message: 'cannot go on', pauses: true } };
 }
 
 /** Names the workloads to restart on each write, and puts those that the gate judges on trial. */

@@ -28,6 +28,8 @@ function whyPending({ intent, state, blocker, wait }: Omit<Report, 'content'>): 
   if (state && hasFailed(state.rollout))
     return { reason: 'RolledBack', message: `it is kept on revision ${stableRevision}` };
   if (intent?.suspended) return { reason: 'Suspended', message: 'spec.suspend is set' };
+  if (blocker?.reason === 'NoEvidence')
+    return { reason: 'NoEvidence', message: `revision ${revision} waits for proof` };
   if (blocker) return { reason: blocker.reason, message: blocker.message };
   return {
     reason: 'PendingRollout',

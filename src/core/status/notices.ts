@@ -4,8 +4,8 @@ import { counted, listSome } from '../../shared/api/names.ts';
 import { traitsOf } from '../../shared/api/reasons.ts';
 import type { Condition, Status } from '../../shared/api/status.ts';
 import type { Delivery } from '../actions.ts';
-import type { Vanished } from '../gate/judge.ts';
 import type { Restart } from '../gate/restarts.ts';
+import type { Vanished } from '../gate/verdict.ts';
 import { type Change, isWrite } from '../plan/verdict.ts';
 
 export interface Notice {

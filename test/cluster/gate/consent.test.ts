@@ -21,8 +21,10 @@ describe('consent to restart', () => {
     // From here on caughtUp cannot be used, since its own CRs have no consent.
     await reconfigure('syncer', { REQUIRE_CONSENT: 'on' });
     await setData(source, { v: 'bad' });
-    await untilCondition(resource, 'Degraded', 'RestartNotAllowed');
-    await untilCondition(resource, 'Stalled', 'RestartNotAllowed');
+    const { message } = await untilCondition(resource, 'Stalled', 'NoEvidence');
+    expect(message)
+      .to.include('does not allow restarts')
+      .and.not.match(/\bweb\b/);
     expect(conditionOf(await kube.get(resource), 'Ready').status).to.equal('False');
     expect(await versions()).to.deep.equal(['good', 'good', 'good']);
     expect(await restarts()).to.deep.equal([0, 0, 0]);
@@ -37,7 +39,7 @@ describe('consent to restart', () => {
     const { home, members, source, resource, versions, restarts } = await byConsent();
     await acceptRestarts(members, `${home}-other`);
     await setData(source, { v: 'next' });
-    await untilCondition(resource, 'Stalled', 'RestartNotAllowed');
+    await untilCondition(resource, 'Stalled', 'NoEvidence');
     expect(await versions()).to.deep.equal(['good', 'good', 'good']);
     expect(await restarts()).to.deep.equal([0, 0, 0]);
   });

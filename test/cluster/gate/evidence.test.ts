@@ -85,22 +85,23 @@ describe('evidence that vanishes', () => {
   });
 });
 
-describe('a batch that never had a workload', () => {
+describe('without waves, a batch that has no workload', () => {
   const endings = {
     'stays unhealthy': ({ setTimeoutSeconds }) => setTimeoutSeconds(SHORT),
-    vanishes: ({ apps }) => kube.delete(apps[0]),
+    vanishes: ({ apps }) => kube.delete(apps[1]),
   };
   for (const [how, end] of Object.entries(endings)) {
-    it(`passes, and the gate fails when the workload of the next ${how}`, async () => {
+    it(`is not the canary, and the gate fails when the workload of the next ${how}`, async () => {
       const rollout = await guardedRollout();
-      const { members, source, apps, versions, untilPhase } = rollout;
-      await kube.delete(apps[2]);
+      const { members, source, resource, apps, versions, untilPhase } = rollout;
+      await kube.delete(apps[0]);
+      await setSpec(resource, { strategy: { waves: null } });
       await setData(source, { v: 'bad' });
-      await untilRestarted(apps[0], 2);
-      expect(await versions()).to.deep.equal(['bad', 'good', 'bad']);
+      await untilRestarted(apps[1], 2);
+      expect(await versions()).to.deep.equal(['bad', 'bad', 'good']);
       await end(rollout);
       const { status } = await untilPhase('RolledBack', 2);
-      expect(status.rollout.failedWorkload).to.equal(`Deployment/${members[0]}/web`);
+      expect(status.rollout.failedWorkload).to.equal(`Deployment/${members[1]}/web`);
       expect(await versions()).to.deep.equal(['good', 'good', 'good']);
     });
   }
@@ -145,7 +146,7 @@ describe('the evidence that a gate needs', () => {
       await untilRolledOut(apps[2]);
       await setSpec(resource, { namespaceSelector: { matchLabels: null, matchExpressions } });
     });
-    const { status } = await untilPhase('RolledBack', 2);
+    const { status } = await untilPhase('Halted', 2);
     expect(status.rollout).to.include({ stableRevision: 1, failedWorkload: `Deployment/${canary}/web` });
     await caughtUp();
     expect(await versions([...members, ...added.members])).to.deep.equal(['good', 'good', 'by hand', 'good']);

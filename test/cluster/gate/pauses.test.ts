@@ -58,7 +58,9 @@ describe("a wave's pause", () => {
     await caughtUp();
     expect(await versions()).to.deep.equal(['good', 'good', 'next']);
     await setReadiness(apps[2], true);
-    expect((await untilReady(resource)).status.rollout.stableRevision).to.equal(2);
+    await untilReason(resource, 'Baking');
+    expect(await versions()).to.deep.equal(['good', 'good', 'next']);
+    expect((await untilReady(resource, 60_000)).status.rollout.stableRevision).to.equal(2);
   });
 
   for (const [how, from, to] of [

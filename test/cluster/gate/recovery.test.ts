@@ -90,13 +90,15 @@ describe('a guarded rollout recovers without surgery', () => {
     });
     await setTimeoutSeconds(SHORT);
     await untilStatus(resource, (_, live) =>
-      expect(conditionOf(live, 'Ready').message).to.include('db-1').and.not.include('db-0'),
+      expect(conditionOf(live, 'Ready').message).to.include('delete pod db-1').and.not.include('db-0'),
     );
 
     await kube.delete(stuck);
     await untilRolledOut(db, 2);
     await setSpec(resource, { resyncPeriodSeconds: 500 });
-    await untilStatus(resource, (_, live) => expect(conditionOf(live, 'Ready').message).to.not.include('db-1'));
+    await untilStatus(resource, (_, live) =>
+      expect(conditionOf(live, 'Ready').message).to.not.include('delete pod db-1'),
+    );
     await untilReason(resource, 'RolledBack');
   });
 });

@@ -5,7 +5,6 @@ import { refuseWrites } from '../../support/interference.ts';
 import { configMap, copyIn, P } from '../../support/objects.ts';
 import {
   caughtUp,
-  eventsOf,
   reasonsOf,
   setData,
   setLabels,
@@ -50,7 +49,7 @@ describe('the canary of a guarded rollout', () => {
     await pushBadValue();
     const lift = await refuseWrites(canary, 'UPDATE', '"refused"');
     await setTimeoutSeconds(SHORT);
-    await untilPhase('RolledBack', 2);
+    await untilPhase('Halted', 2);
     await whileDown('syncer', async () => {
       await lift();
       await setData(source, { v: 'bad again' });
@@ -160,8 +159,8 @@ describe('the canary of a guarded rollout', () => {
     expect((await untilReady(resource)).status.rollout.stableRevision).to.equal(2);
   });
 
-  it('does not count when an operator owns it and takes the restart back', async () => {
-    const { canary, source, resource, apps, kubelet, untilAwaiting } = await guardedRollout();
+  it('fails the gate when an operator owns it and takes the restart back', async () => {
+    const { canary, source, apps, kubelet, versions, untilPhase, untilAwaiting } = await guardedRollout();
     const { metadata } = await kube.create(configMap(canary, 'operated'));
     const owner = { apiVersion: 'v1', kind: 'ConfigMap', name: metadata.name, uid: metadata.uid, controller: true };
     await kube.patch(apps[2], { metadata: { ownerReferences: [owner] } });
@@ -170,10 +169,8 @@ describe('the canary of a guarded rollout', () => {
     await untilAwaiting();
     await kube.patch(apps[2], { spec: { template: { metadata: { annotations: null } } } });
     kubelet.paused = false;
-    expect((await untilReady(resource)).status.rollout.stableRevision).to.equal(2);
-    expect((await eventsOf(resource)).find(({ reason }) => reason === 'WorkloadVanished').message).to.contain(
-      'operator',
-    );
+    expect((await untilPhase('RolledBack', 2)).status.rollout.failure).to.contain('restart: "never"');
+    expect(await versions()).to.deep.equal(['good', 'good', 'good']);
   });
 
   it('fails the gate when its copy is held and mended by hand', async () => {
@@ -181,7 +178,7 @@ describe('the canary of a guarded rollout', () => {
     await pushBadValue();
     await kube.patch(copyIn(canary, source), { metadata: { annotations: { [`${P}hold`]: 'indefinitely' } } });
     await setData(copyIn(canary, source), { v: 'by hand' });
-    expect((await untilPhase('RolledBack', 2)).status.rollout.failure).to.contain('held and edited');
+    expect((await untilPhase('Halted', 2)).status.rollout.failure).to.contain('held and edited');
     expect(await versions()).to.deep.equal(['good', 'good', 'by hand']);
   });
 

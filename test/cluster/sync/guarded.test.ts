@@ -123,11 +123,8 @@ describe('a guarded rollout', () => {
     expect(await versions()).to.deep.equal(['good', 'good', 'good']);
   });
 
-  for (const [change, phase] of [
-    [{}, 'Halted'],
-    [{ other: 'y' }, 'RolledBack'],
-  ] as const) {
-    it(`keeps a narrower key filter that fails away from the others, and ends ${phase}`, async () => {
+  for (const [when, change] of Object.entries({ alone: {}, 'with an edit of the source': { other: 'y' } })) {
+    it(`keeps a narrower key filter that fails ${when} away from the others, and halts`, async () => {
       const { source, resource, kubelet, versions, untilPhase } = await guardedRollout({
         gate: { timeoutSeconds: SHORT },
       });
@@ -136,13 +133,13 @@ describe('a guarded rollout', () => {
         await setData(source, change);
         await setSpec(resource, { syncPolicy: { keys: { exclude: ['v'] } } });
       });
-      await untilPhase(phase, 2);
+      await untilPhase('Halted', 2);
       await caughtUp();
       expect(await versions()).to.deep.equal(['good', 'good', '-']);
     });
   }
 
-  it('leaves the others their old copy when a change of the source fails', async () => {
+  it('leaves every namespace its old copy when a change of the source fails', async () => {
     const { home, canary, resource, kubelet, versions, untilPhase } = await guardedRollout({
       gate: { timeoutSeconds: SHORT },
       spec: { deletionPolicy: 'delete' },
@@ -154,7 +151,7 @@ describe('a guarded rollout', () => {
     await setSpec(resource, { source: { name: 'next' } });
     await untilPhase('Halted', 2);
     await caughtUp();
-    expect(await versions()).to.deep.equal(['good', 'good', '-']);
+    expect(await versions()).to.deep.equal(['good', 'good', 'good']);
   });
 
   it('ends its rollback although another target never took the stable revision', async () => {

@@ -55,7 +55,7 @@ const CASES: [condition: string, trial: object, seen: any, expected: object, fai
     { ...ROLLING, mostReady: 1, waitingSince: ago(60) },
     { pods: [A, DOWN] },
     {},
-    /after 60 s, 1 of the 2 .* web-b is not ready \(CrashLoopBackOff\)/,
+    /after 60 s, .* 1 of 2; web-b is not ready \(CrashLoopBackOff\)/,
   ],
   [
     'the same under suspend',
@@ -155,7 +155,7 @@ const CASES: [condition: string, trial: object, seen: any, expected: object, fai
     { ...PASSED, waitingSince: ago(60) },
     { pods: [A] },
     {},
-    /for 60 s, 1 of the 2/,
+    /for 60 s, .* 1 of 2/,
   ],
   ['it has been healthy for the bake time', { ...RELAPSED, bakedMs: 10_000 }, {}, { step: 'Relapsed' }],
   ['it has been healthy for 30 s', { ...RELAPSED, bakedMs: 29_000 }, {}, { step: 'Passed', relapsedAt: undefined }],

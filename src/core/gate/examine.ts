@@ -1,0 +1,115 @@
+import { requestFailureAt } from '../failures.ts';
+import { copyIn, hasContent, isAltered } from '../plan/progress.ts';
+import { isUnread, isWrite, type Verdict } from '../plan/verdict.ts';
+import { type Workload } from './consumers.ts';
+import {
+  changeTimeOfKeys,
+  type GateInputs,
+  keysJudged,
+  keysLackingAt,
+  verdictOnCopyOf,
+  whyUnjudged,
+  workloadAt,
+} from './inputs.ts';
+import { EVERY_KEY, type KeySet, NO_KEY, overlap, without } from './keys.ts';
+import { podsOnValue } from './pods.ts';
+import { isRestarted, isUndone } from './restarts.ts';
+import { type Trial } from './state.ts';
+import { hashOfKeys, look, type Outcome, type Rules } from './trial.ts';
+
+/** One trial after this pass's look at it. */
+export interface Seen extends Outcome {
+  workload?: Workload;
+  /** The keys that it would prove by passing. */
+  keys: KeySet;
+  /** Why it can no longer be judged. */
+  gone?: string;
+  /** It ends without a verdict, and without a word. */
+  isOver?: boolean;
+}
+
+/** The write of a trial's copy has landed, may yet land, or will not. */
+export function withWriteSeen(trial: Trial, inputs: GateInputs): Trial[] {
+  if (trial.step !== 'AwaitingCopy') return [trial];
+  const verdict = verdictOnCopyOf(trial, inputs);
+  // A target that has gone may have taken the content with it.
+  if (!verdict || hasContent(verdict, inputs))
+    return [{ ...trial, step: trial.by === 'restart' ? 'AwaitingRestart' : 'RollingOut', waitingSince: inputs.now }];
+  return isUnread(verdict) || (isWrite(verdict) && !requestFailureAt(inputs.failures, verdict.place)) ? [trial] : [];
+}
+
+/** A workload that somebody has rescued may be healthy, but not on this revision. */
+function whyNotOnValue({ step }: Trial, verdict: Verdict, keys: KeySet, inputs: GateInputs): string | undefined {
+  const [isWritten, isEdited] = [hasContent(verdict, inputs), isAltered(verdict, inputs)];
+  if (isWritten && isEdited && verdict.action === 'hold') return 'its copy was held and edited';
+  if (isWritten && copyIn(verdict)?.keys.altered.length) return 'an admission webhook altered its copy';
+  const mayHaveRead = step !== 'Passed' && step !== 'AwaitingRestart' && overlap(keysLackingAt(verdict, inputs), keys);
+  if (!isEdited || !mayHaveRead) return undefined;
+  return isWritten ? 'its copy was edited while its pods started' : 'its copy was replaced with other content';
+}
+
+function whyGone(trial: Trial, workload: Workload, verdict: Verdict, inputs: GateInputs): string | undefined {
+  if ((trial.uid ?? workload.uid) !== workload.uid) return 'it was deleted';
+  if (!workload.uses.has(verdict.place.key)) return 'it no longer uses the copy';
+  if ((trial.by === 'reload') !== (workload.restart === 'reloads')) return 'its restart annotation has changed';
+  return whyUnjudged(workload, verdict.place, inputs);
+}
+
+/** Time on other keys proves nothing about those that the workload consumes now. */
+function forKeys(trial: Trial, keys: KeySet, changedAt: number, now: number): Trial {
+  const hash = hashOfKeys(keys);
+  const known = { ...trial, keys: hash, changedAt: trial.changedAt ?? changedAt };
+  if ((trial.keys ?? hash) === hash || trial.step === 'AwaitingRestart') return known;
+  if (trial.step === 'Passed') return { ...known, proves: false };
+  const again = { ...known, changedAt, bakeFrom: undefined, bakedMs: 0, seenAt: undefined };
+  return trial.step === 'Relapsed' ? again : { ...again, step: 'RollingOut', mostReady: 0, waitingSince: now };
+}
+
+export function see(trial: Trial, rules: Rules, inputs: GateInputs): Seen {
+  const unseen: Seen = { trial, keys: NO_KEY };
+  const verdict = verdictOnCopyOf(trial, inputs);
+  if (!verdict)
+    return { ...unseen, gone: 'its namespace is deleted, has left the targets or no longer allows restarts' };
+  if (trial.step === 'AwaitingCopy' || isUnread(verdict)) return unseen;
+  const copy = copyIn(verdict);
+  if (!copy && !isWrite(verdict)) return { ...unseen, gone: 'its copy no longer takes this revision' };
+
+  const found = workloadAt(trial.workload, inputs);
+  const keys = typeof found === 'object' ? keysJudged(found, verdict.place, inputs) : EVERY_KEY;
+  const lacking = keysLackingAt(verdict, inputs);
+  const isRescued = (why: string): Seen => ({
+    ...unseen,
+    isOver: trial.role !== 'required',
+    failure: `${why}, so its pods may not run this revision`,
+  });
+  const rescue = trial.role === 'witness' ? undefined : whyNotOnValue(trial, verdict, keys, inputs);
+  if (rescue) return isRescued(rescue);
+  if (trial.role === 'witness' && (!copy || copy.keys.isEdited)) return { ...unseen, isOver: true };
+  if (found === undefined) return unseen;
+  if (found === 'missing') return { ...unseen, gone: 'it was deleted, or no longer uses the copy' };
+  const gone = whyGone(trial, found, verdict, inputs);
+  if (gone) return { ...unseen, gone };
+
+  const changedAt = copy ? changeTimeOfKeys(copy, keys) : inputs.now;
+  const isChanged = changedAt > (trial.changedAt ?? changedAt);
+  const isReplaced = copy && !copy.keys.isEdited && !hasContent(verdict, inputs) && overlap(lacking, keys);
+  if (trial.role === 'witness' ? isChanged : trial.step === 'Passed' && isReplaced) return { ...unseen, isOver: true };
+  const hasRestarted =
+    trial.by === 'restart' && (trial.step !== 'AwaitingRestart' || isRestarted(found, trial, inputs));
+  if (hasRestarted && isUndone(trial, found, inputs)) {
+    const advice =
+      'if an operator keeps doing that, annotate the workload with propagator.platform.dev/restart: "never"';
+    const undone = isRescued('its restart was undone');
+    return { ...undone, failure: `${undone.failure}; ${advice}` };
+  }
+
+  const current = forKeys(trial, keys, changedAt, inputs.now);
+  const restartError = inputs.failures.get(trial.workload)?.message;
+  const pods = podsOnValue(current, found, inputs);
+  const outcome = look(current, { workload: found, pods, isRestarted: hasRestarted, restartError }, rules);
+  if (!copy && trial.step !== 'Passed' && outcome.trial.mostReady > trial.mostReady)
+    return isRescued('it turned healthy while its copy was gone');
+  // A workload that has passed says nothing about what was written to its copy since.
+  const isIntact = trial.step !== 'Passed' || !isChanged;
+  return { ...outcome, workload: found, keys: current.proves && isIntact ? without(keys, lacking) : NO_KEY };
+}

@@ -1,0 +1,45 @@
+// Which pods of a workload run the values that their copy has now.
+import { markHash } from '../hashes.ts';
+import { copyIn } from '../plan/progress.ts';
+import { type Verdict } from '../plan/verdict.ts';
+import { keysUsed, type Pod, type Workload } from './consumers.ts';
+import { changeTimeOfKeys, type GateInputs } from './inputs.ts';
+import { isMarkOf } from './mark.ts';
+import { markFor, pendingOn } from './restarts.ts';
+import { type Trial } from './state.ts';
+
+/** A pod's creation has whole seconds. One from the second of the change counts only if a restart made it. */
+function startedOnValue(pod: Pod, workload: Workload, changedAt: number, { intent }: GateInputs): boolean {
+  if (!isMarkOf(workload.mark, intent.owner)) return pod.createdAt > changedAt;
+  return pod.mark === workload.mark && pod.createdAt > changedAt - 1000;
+}
+
+export function podsOnValue(trial: Trial, workload: Workload, inputs: GateInputs): Pod[] {
+  const { by, changedAt = inputs.now, formerMark } = trial;
+  const tookValue = (pod: Pod): boolean => {
+    switch (by) {
+      case 'reload':
+        return true;
+      case 'start':
+        return startedOnValue(pod, workload, changedAt, inputs);
+      case 'restart': {
+        // Another CR may have restarted the workload again since.
+        const isLater = pod.mark === workload.mark && pod.createdAt > changedAt - 1000;
+        return markHash(pod.mark) !== formerMark && (pod.mark === markFor(trial, inputs) || isLater);
+      }
+    }
+  };
+  return workload.pods.filter((pod) => pod.isLikeTemplate && tookValue(pod));
+}
+
+/** `all` if every pod has the values that the copy has now, and `rolling` if a restart of ours is bringing them there. */
+export function hasValueOf(verdict: Verdict, workload: Workload, inputs: GateInputs): 'all' | 'rolling' | 'no' {
+  const copy = copyIn(verdict);
+  if (!copy || copy.keys.isEdited || copy.keys.altered.length > 0) return 'no';
+  if (workload.restart === 'reloads') return 'all';
+  const changedAt = changeTimeOfKeys(copy, keysUsed(workload, verdict.place.key));
+  const older = workload.pods.filter((pod) => !startedOnValue(pod, workload, changedAt, inputs));
+  if (older.length === 0 && workload.pods.length > 0) return 'all';
+  const isRestarted = isMarkOf(workload.mark, inputs.intent.owner) && pendingOn(copy).length === 0;
+  return isRestarted && older.every(({ mark }) => mark !== workload.mark) ? 'rolling' : 'no';
+}

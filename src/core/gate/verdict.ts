@@ -1,0 +1,246 @@
+// From the trials of a rollout under way to the gate's verdict, and to proof.
+import type { HealthGate } from '../../shared/api/intent.ts';
+import { listSome } from '../../shared/api/names.ts';
+import { NEVER } from '../../shared/time.ts';
+import { paused, type Wait } from '../wait.ts';
+import { namespaceOf, stuckPodOf } from './consumers.ts';
+import { withOwedTrials, withRetrials, withSurvey } from './enlist.ts';
+import { withPassNoted } from './evidence.ts';
+import { type Seen, see, withWriteSeen } from './examine.ts';
+import { type GateInputs, isInFirstWave, provenKeys, type Read, verdictOnCopyOf } from './inputs.ts';
+import { EVERY_KEY, intersect, isEmpty, type KeySet, NO_KEY, union, without } from './keys.ts';
+import type { WantedMetric } from './metrics.ts';
+import { owedRestarts } from './restarts.ts';
+import { type Gate, isPending, isSameSubject, type Trial } from './state.ts';
+import { bakeTimeOf, type Rules } from './trial.ts';
+import { allowance, bakeMsOf, brokenNamespaces, withUnrecovered } from './unrecovered.ts';
+
+/** Each pass looks again at so many workloads of earlier batches, so that reads do not grow with the fleet. */
+const MOST_REVISITED = 5;
+/** The status lists proven keys by name, in at most so many characters. */
+const MOST_PROOF_CHARACTERS = 32_768;
+
+export type GateVerdict = { result: 'pass' } | { result: 'pending'; wait: Wait } | { result: 'fail' };
+
+/** A workload that could no longer be judged during its trial. */
+export interface Vanished {
+  workload: string;
+  why: string;
+}
+
+export interface Judgement {
+  state: Gate;
+  verdict: GateVerdict;
+  /** The keys that a workload which nobody waits for may yet prove. */
+  hopedFor: KeySet;
+  /** The watched workloads that this pass has not looked at. A wave ends only when there is none. */
+  unseen: Read[];
+  vanished: Vanished[];
+  reads: Read[];
+  metrics: WantedMetric[];
+}
+
+export function bounded(keys: KeySet): KeySet {
+  let room = MOST_PROOF_CHARACTERS;
+  const fitting = [...keys.listed].filter((key) => (room -= key.length + 3) >= 0);
+  // Proof that does not fit is dropped, which only makes the gate ask for it again.
+  return room >= 0 ? keys : keys.allBut ? NO_KEY : { allBut: false, listed: new Set(fitting) };
+}
+
+/** Those of a long list that this pass looks at. Over many passes, each has its turn. */
+export function revisited<Item>(items: readonly Item[], now: number): Item[] {
+  const start = now % Math.max(1, items.length);
+  return [...items.slice(start), ...items.slice(0, start)].slice(0, MOST_REVISITED);
+}
+
+/** Every pass looks at the batch under way, and at the workloads whose passing is the proof. */
+function isWatchedClosely(trial: Trial): boolean {
+  return trial.proves || isPending(trial);
+}
+
+/** Workloads are read and not watched: about 50 requests a second at most. */
+export function pollMsOf({ trials }: Gate): number {
+  const close = trials.filter(isWatchedClosely);
+  return Math.max(close.every(({ step }) => step === 'Baking' || step === 'Passed') ? 1000 : 500, close.length * 40);
+}
+
+function rulesFor({ proves }: Trial, spec: HealthGate, pollMs: number, inputs: GateInputs): Rules {
+  const { intent, view, now, samples, workloads } = inputs;
+  // Content that has been stable has had its time, unless it must be proven again.
+  const isWaived = inputs.isGoingBack && !proves;
+  const metrics = isWaived ? [] : (spec.metrics ?? []);
+  return {
+    now,
+    timeoutMs: spec.timeoutSeconds * 1000,
+    bakeMs: isWaived ? 0 : bakeMsOf(spec, proves),
+    syncMs: isWaived ? 0 : view.policy.kubeletSyncSeconds * 1000,
+    metrics,
+    rangeMs: Math.max(0, ...metrics.map(({ name }) => view.policy.metricRangeSeconds[name] ?? 0)) * 1000,
+    samples,
+    longestGapMs: workloads.isAlwaysWatched ? NEVER : pollMs + 4000,
+    mayTimeOut: !intent.suspended,
+  };
+}
+
+function hasPassed({ trial, workload }: Seen): boolean {
+  return workload !== undefined && trial.step === 'Passed' && trial.waitingSince === undefined;
+}
+
+/** Never in the first wave, and only if the values that the workload failed on are proven by others. */
+function isExcusable(failed: Seen, all: readonly Seen[], gate: Gate, inputs: GateInputs): boolean {
+  const { trial } = failed;
+  const namespace = namespaceOf(trial.workload);
+  if (isInFirstWave(namespace, inputs) || brokenNamespaces(gate, inputs).add(namespace).size > allowance(inputs))
+    return false;
+  if (!trial.proves) return true;
+  const others = all.filter((each) => hasPassed(each) && namespaceOf(each.trial.workload) !== namespace);
+  const mayBeOwnProof = trial.step === 'Passed' || trial.step === 'Relapsed';
+  const earlier = provenKeys(mayBeOwnProof ? { ...gate, proven: NO_KEY } : gate, inputs);
+  const keys = intersect(failed.workload ? failed.keys : EVERY_KEY, inputs.newKeys);
+  return isEmpty(without(keys, union([earlier, ...others.map((each) => each.keys)])));
+}
+
+/** Deleting a canary that crashes must not turn its batch into one that had nothing to judge. */
+function withVanishingJudged(all: readonly Seen[], { evidence }: Gate, { revision }: GateInputs): Seen[] {
+  const isLeft = ({ trial, gone, isOver }: Seen): boolean =>
+    trial.role === 'required' && trial.step !== 'AwaitingCopy' && !gone && !isOver;
+  const isOfAttempt = ({ trial }: Seen): boolean => isPending(trial) || trial.revision === revision;
+  const hasOther = evidence.some(({ passedCount }) => passedCount > 0) || all.filter(isLeft).some(isOfAttempt);
+  return all.map((seen) =>
+    seen.gone && isPending(seen.trial) && !hasOther
+      ? { ...seen, failure: `${seen.gone}, and no other workload has passed` }
+      : seen,
+  );
+}
+
+function withFailure(gate: Gate, failures: readonly Seen[], inputs: GateInputs): Gate {
+  const [{ trial: first, failure: cause = '' }] = failures as [Seen];
+  const ended = [
+    ...gate.trials.filter(isPending).map((each) => ({ ...each, outcome: 'interrupted' as const })),
+    ...failures.map(({ trial, metric }) => ({ ...trial, metric, outcome: 'failed' as const })),
+  ];
+  const records = ended.filter((each, index) => !ended.slice(index + 1).some((later) => isSameSubject(each, later)));
+  return {
+    ...withUnrecovered(gate, records, inputs),
+    proven: NO_KEY,
+    trials: [],
+    failure: { revision: inputs.revision, workload: first.workload, cause },
+  };
+}
+
+function waitFor(pending: readonly Seen[], rulesOf: (trial: Trial) => Rules, now: number): Wait {
+  const isBaking = ({ trial, workload }: Seen): boolean => workload !== undefined && trial.seenAt !== undefined;
+  const awaited = pending
+    .filter((each) => !isBaking(each))
+    .map(({ trial, workload }) => {
+      const stuck = workload && stuckPodOf(workload);
+      return `${trial.workload}${stuck ? ` (delete its pod ${stuck} if that stays unready)` : ''}`;
+    });
+  if (awaited.length > 0) return { reason: 'AwaitingWorkloads', message: `waits for ${listSome(awaited)}` };
+  const lacking = pending.find(({ lack }) => lack !== undefined);
+  if (lacking) {
+    const { metric, trial, lack } = lacking;
+    return {
+      reason: 'AwaitingMetrics',
+      message: `waits for the metric ${metric} in ${namespaceOf(trial.workload)}, which ${lack}`,
+    };
+  }
+  const ends = pending.map(
+    ({ trial }) => Math.max(now, trial.bakeFrom ?? now) + bakeTimeOf(trial, rulesOf(trial)) - trial.bakedMs,
+  );
+  const end = Math.max(...ends);
+  const names = pending.map(({ trial }) => `${trial.workload}${trial.step === 'Relapsed' ? ' (after a relapse)' : ''}`);
+  // Past its end, only the metrics' last answer is missing.
+  return paused('Baking', `watches ${listSome(names)}`, end > now ? end : undefined);
+}
+
+export const PASSING: Omit<Judgement, 'state'> = {
+  verdict: { result: 'pass' },
+  hopedFor: NO_KEY,
+  unseen: [],
+  vanished: [],
+  reads: [],
+  metrics: [],
+};
+
+export function cannotSee(what: string): GateVerdict {
+  return { result: 'pending', wait: { reason: 'AwaitingWorkloads', message: `waits until it can see ${what}` } };
+}
+
+/** Puts on trial whatever has the content and has not been judged. What cannot be read may be broken, so that is waited for. */
+function enlisted(stored: Gate, inputs: GateInputs): { gate: Gate; reads: Read[]; hidden: string | undefined } {
+  const written = { ...stored, trials: stored.trials.flatMap((each) => withWriteSeen(each, inputs)) };
+  const owed = owedRestarts(written, inputs);
+  const retried = withRetrials(withOwedTrials(written, owed, inputs), inputs);
+  const { gate, reads } = withSurvey(retried.gate, inputs);
+  const unread = [...gate.trials, ...gate.unrecovered].find((each) => verdictOnCopyOf(each, inputs)?.action === 'read');
+  const [first] = [...(unread ? [unread] : []), ...owed.unlisted, ...retried.reads, ...reads];
+  const where = first && ('namespace' in first ? first.namespace : namespaceOf(first.workload));
+  const hidden = where ? `what became of ${where}` : gate.hasSurveyed ? undefined : 'every copy';
+  return { gate, reads: [...owed.reads, ...retried.reads, ...reads], hidden };
+}
+
+export function judgeTrials(stored: Gate, spec: HealthGate, inputs: GateInputs): Judgement {
+  const { now } = inputs;
+  const start = enlisted(stored, inputs);
+  const pollMs = pollMsOf(start.gate);
+  const rulesOf = (trial: Trial): Rules => rulesFor(trial, spec, pollMs, inputs);
+  const earlier = start.gate.trials.filter((each) => !isWatchedClosely(each));
+  const toRead = [...start.gate.trials.filter(isWatchedClosely), ...revisited(earlier, now)];
+  const all = withVanishingJudged(
+    start.gate.trials.map((each) => see(each, rulesOf(each), inputs)),
+    start.gate,
+    inputs,
+  );
+  const outcome = {
+    ...PASSING,
+    vanished: all.flatMap(({ trial, gone }) =>
+      gone && trial.role === 'required' ? { workload: trial.workload, why: gone } : [],
+    ),
+    reads: [
+      ...start.reads,
+      ...toRead.filter((each) => verdictOnCopyOf(each, inputs)).map(({ workload }) => ({ workload })),
+    ],
+    metrics: all.flatMap(({ wanted = [] }) => wanted),
+  };
+
+  let gate = start.gate;
+  for (const [index, { trial, workload }] of all.entries()) {
+    if (!workload || trial.step !== 'Passed' || start.gate.trials[index]?.step === 'Passed') continue;
+    gate = withPassNoted(gate, workload, Math.round(Math.min(trial.bakedMs, rulesOf(trial).bakeMs) / 1000), inputs);
+    gate = { ...gate, unrecovered: gate.unrecovered.filter((each) => !isSameSubject(each, trial)) };
+  }
+  let kept = all.filter(({ gone, isOver }) => !gone && !isOver);
+  const failures = all.filter(({ trial, failure }) => failure !== undefined && trial.role === 'required');
+  for (const [index, each] of failures.entries()) {
+    if (!isExcusable(each, all, gate, inputs)) {
+      const state = withFailure({ ...gate, trials: kept.map(({ trial }) => trial) }, failures.slice(index), inputs);
+      return { ...outcome, state, verdict: { result: 'fail' } };
+    }
+    gate = withUnrecovered(gate, [{ ...each.trial, metric: each.metric, outcome: 'tolerated' }], inputs);
+    kept = kept.filter(({ trial }) => namespaceOf(trial.workload) !== namespaceOf(each.trial.workload));
+  }
+  gate = { ...gate, trials: kept.map(({ trial }) => trial) };
+
+  const isUnseen = ({ workload }: Seen): boolean => workload === undefined;
+  const pending = kept.filter((each) => isPending(each.trial) || (each.trial.proves && isUnseen(each)));
+  if (pending.length > 0)
+    return { ...outcome, state: gate, verdict: { result: 'pending', wait: waitFor(pending, rulesOf, now) } };
+  if (start.hidden) return { ...outcome, state: gate, verdict: cannotSee(start.hidden) };
+
+  const passed = kept.filter(hasPassed);
+  const hasCanaryPassed = passed.some(({ trial }) => trial.role === 'required' && trial.revision === inputs.revision);
+  const hopeful = kept.filter(({ trial, failure }) => trial.step !== 'Passed' && failure === undefined);
+  return {
+    ...outcome,
+    state: {
+      ...gate,
+      proven: bounded(union([gate.proven, ...passed.map(({ keys }) => keys)])),
+      failure: hasCanaryPassed ? undefined : gate.failure,
+    },
+    hopedFor: union(hopeful.map(({ keys }) => keys)),
+    unseen: kept
+      .filter((each) => each.trial.role === 'required' && isUnseen(each))
+      .map(({ trial }) => ({ workload: trial.workload })),
+  };
+}

@@ -1,0 +1,79 @@
+import { requestFailureAt } from '../failures.ts';
+import { isJudging } from '../gate/enlist.ts';
+import type { GateInputs } from '../gate/inputs.ts';
+import { copyIn, hasContent } from '../plan/progress.ts';
+import { changesData, type Explanation, isUnread, isWrite, type Place, type Verdict } from '../plan/verdict.ts';
+import { isAheadOfStable } from './changes.ts';
+import type { Inputs } from './inputs.ts';
+import { awaitProof, type Next } from './next-batch.ts';
+import { type Rollout } from './state.ts';
+
+/** After this many attempts, a target no longer keeps its rollout open. */
+const ENOUGH_ATTEMPTS = 2;
+
+/**
+ * Whether the rollout may complete without these places. They must have failed under this revision, and fit one batch:
+ * once it is complete nothing waits, and more would all be written at once when they recover.
+ */
+export function mayLeave(unwritten: readonly Place[], { plan, failures, intent, revision }: GateInputs): boolean {
+  if (!unwritten.every((place) => requestFailureAt(failures, place)?.revision === revision)) return false;
+  const left = [...unwritten, ...[...plan.targets, ...plan.leftovers].filter(isUnread).map(({ place }) => place)];
+  return (
+    left.every((place) => (requestFailureAt(failures, place)?.attempts ?? 0) >= ENOUGH_ATTEMPTS) &&
+    new Set(left.map(({ namespace }) => namespace)).size <= intent.strategy.batchSize
+  );
+}
+
+/** Under a gate, a revision becomes stable only once a copy has it, and no held or failing copy waits for proof of it. */
+export function untried(inputs: Inputs): Next | undefined {
+  const { targets, door } = inputs;
+  if (!isJudging(targets) || targets.hasStableContent) return undefined;
+  const fromDown = door.awaitedFromDown();
+  if (fromDown.length > 0) return awaitProof(fromDown, inputs);
+  const isBehind = (verdict: Verdict): boolean =>
+    (verdict.action === 'hold' || isWrite(verdict) || isUnread(verdict)) &&
+    !verdict.place.pulled &&
+    !hasContent(verdict, targets);
+  const lacks = targets.plan.targets.filter(isBehind).map((verdict) => door.lacksProofAt(verdict));
+  if (targets.plan.targets.some((verdict) => hasContent(verdict, targets)) && !lacks.some(Boolean)) return undefined;
+  return {
+    reads: lacks.flatMap((each) => (typeof each === 'object' ? each.reads : [])),
+    wait: {
+      reason: 'AwaitingTargets',
+      message: 'waits for a copy to try it on (lift a hold, fix a failing target, or add one)',
+    },
+  };
+}
+
+/** The copies that the failed revision reached, and that do not have the stable one. One that cannot be read may be such. */
+export function notRolledBack(inputs: Inputs): Verdict[] {
+  const { targets, againstStable } = inputs;
+  const isBack = ({ place }: Verdict): boolean => {
+    const verdict = againstStable?.(place);
+    if (verdict?.action === 'hold') return hasContent(verdict, { payload: targets.stable });
+    return verdict?.action === 'none' || (verdict !== undefined && isWrite(verdict) && !changesData(verdict));
+  };
+  return targets.plan.targets.filter((verdict) => {
+    const hasCopy = copyIn(verdict) !== undefined || isWrite(verdict);
+    return isUnread(verdict) || (hasCopy && isAheadOfStable(verdict, inputs) && !isBack(verdict));
+  });
+}
+
+/** Why each copy is not back, once the rollback can do nothing more for any of them. Empty until then. */
+export function stuckInRollback(
+  { stage }: Rollout,
+  refused: ReadonlyMap<string, Explanation>,
+  inputs: Inputs,
+): { namespace: string; why: string }[] {
+  const { targets, againstStable, canRollBack } = inputs;
+  const isKnown = targets.payload !== undefined && (againstStable !== undefined || !canRollBack);
+  if (stage.name !== 'RollingBack' || !isKnown) return [];
+  const left = notRolledBack(inputs).map(({ place }) => {
+    const verdict = againstStable?.(place);
+    const standstill = verdict ? 'message' in verdict && verdict.message : 'the stable revision cannot be served there';
+    const why = standstill || (refused.get(place.key) ?? requestFailureAt(targets.failures, place))?.message;
+    return why && { namespace: place.namespace, why };
+  });
+  const stuck = left.filter((each) => !!each);
+  return stuck.length === left.length ? stuck : [];
+}
