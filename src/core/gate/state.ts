@@ -121,6 +121,11 @@ export function isPending({ role, step, waitingSince }: Trial): boolean {
   return role === 'required' && (step !== 'Passed' || waitingSince !== undefined);
 }
 
+/** Whether the workload has yet to get enough pods on the value for the first time. */
+export function isRolling({ step }: Trial): boolean {
+  return step === 'AwaitingCopy' || step === 'AwaitingRestart' || step === 'RollingOut';
+}
+
 export function isBroken({ outcome }: Unrecovered): boolean {
   return outcome !== 'interrupted';
 }

@@ -22,6 +22,8 @@ export interface Rules {
   metrics: readonly MetricBounds[];
   /** How far back their queries look. */
   rangeMs: number;
+  /** Metrics are those of a namespace, so they cover the old pods of every workload there that is still rolling out. */
+  isNamespaceRolling: boolean;
   samples: ReadonlyMap<string, Sample>;
   /** A longer time between two looks means that no syncer was watching. */
   longestGapMs: number;
@@ -103,6 +105,8 @@ function bake(trial: Trial, { workload }: Look, rules: Rules): Outcome {
   const { now, metrics, timeoutMs } = rules;
   const { bakeFrom = now, seenAt = now, noDataSince } = trial;
   const healthy = { ...trial, waitingSince: undefined, seenAt: now };
+  if (metrics.length > 0 && rules.isNamespaceRolling)
+    return { trial: { ...healthy, bakeFrom: now + rules.rangeMs, bakedMs: 0 } };
   if (now < bakeFrom) return { trial: healthy };
   const watchedMs = now - seenAt <= rules.longestGapMs ? now - seenAt : GAP_CREDIT_MS;
   const bakedMs = trial.bakedMs + (noDataSince === undefined ? Math.min(watchedMs, now - bakeFrom) : 0);
@@ -179,8 +183,10 @@ export function look(before: Trial, seen: Look, rules: Rules): Outcome {
         if (rules.metrics.length > 0 && oldPods > 0 && !isOverdue(rolling.waitingSince)) return { trial: rolling };
         return bake(withBakeStart({ ...rolling, step: 'Baking' }, ready, rules), seen, rules);
       }
-      // A deadline that was exceeded before our restart is about an earlier template.
-      if (rules.mayTimeOut && (workload.deadlineExceededAt ?? 0) > (trial.restartedAt ?? now))
+      // A deadline that was exceeded before our restart is about an earlier template. The restart may have been
+      // seen late, so its pods date it too.
+      const madeAt = trial.by === 'restart' ? pods.map(({ createdAt }) => createdAt) : [];
+      if (rules.mayTimeOut && (workload.deadlineExceededAt ?? 0) > Math.min(trial.restartedAt ?? now, ...madeAt))
         return { trial: rolling, failure: after('it exceeded its progress deadline') };
       return {
         trial: rolling,

@@ -4,7 +4,7 @@ import { revisionOn } from '../plan/observed.ts';
 import { copyIn, hasContent } from '../plan/progress.ts';
 import { isUnread, type Verdict } from '../plan/verdict.ts';
 import { available, namespaceOf, type Workload } from './consumers.ts';
-import { type GateInputs, verdictOnCopyOf } from './inputs.ts';
+import { type GateInputs, isRestartable, verdictOnCopyOf } from './inputs.ts';
 import { hasValueOf } from './pods.ts';
 import { pendingOn } from './restarts.ts';
 import { type Gate, isBroken, isSameSubject, MOST_JUDGED, type Trial, type Unrecovered } from './state.ts';
@@ -70,7 +70,7 @@ export function hasRecovered(record: Unrecovered, workload: Workload | 'missing'
   const isOnIt = revisionOn(copy) === record.revision;
   if (workload.whyIdle) return !isOnIt;
   // After an undone restart its old pods are healthy, and the next pod to start would not be.
-  if (isOnIt && hasValueOf(verdict, workload, inputs) === 'no') return false;
+  if (isOnIt && isRestartable(workload, inputs.intent) && hasValueOf(verdict, workload, inputs) === 'no') return false;
   const isInterrupted = !isBroken(record);
   if (isOnIt && (record.metric !== undefined || (isInterrupted && gate.metrics?.length))) return false;
   const steadyMs = isOnIt && (isInterrupted || record.hasRelapsed) ? Math.max(bakeMsOf(gate, true), RECOVERY_MS) : 0;

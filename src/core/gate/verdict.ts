@@ -11,7 +11,7 @@ import { type GateInputs, isInFirstWave, provenKeys, type Read, verdictOnCopyOf 
 import { EVERY_KEY, intersect, isEmpty, type KeySet, NO_KEY, union, without } from './keys.ts';
 import type { WantedMetric } from './metrics.ts';
 import { owedRestarts } from './restarts.ts';
-import { type Gate, isPending, isSameSubject, type Trial } from './state.ts';
+import { type Gate, isPending, isRolling, isSameSubject, type Trial } from './state.ts';
 import { bakeTimeOf, type Rules } from './trial.ts';
 import { allowance, bakeMsOf, brokenNamespaces, withUnrecovered } from './unrecovered.ts';
 
@@ -64,7 +64,10 @@ export function pollMsOf({ trials }: Gate): number {
   return Math.max(close.every(({ step }) => step === 'Baking' || step === 'Passed') ? 1000 : 500, close.length * 40);
 }
 
-function rulesFor({ proves }: Trial, spec: HealthGate, pollMs: number, inputs: GateInputs): Rules {
+function rulesFor(trial: Trial, { trials }: Gate, spec: HealthGate, pollMs: number, inputs: GateInputs): Rules {
+  const { proves, workload } = trial;
+  const isRollingBeside = (other: Trial): boolean =>
+    isRolling(other) && other.role === 'required' && other.workload !== workload && namespaceOf(other.workload) === namespaceOf(workload);
   const { intent, view, now, samples, workloads } = inputs;
   // Content that has been stable has had its time, unless it must be proven again.
   const isWaived = inputs.isGoingBack && !proves;
@@ -76,6 +79,7 @@ function rulesFor({ proves }: Trial, spec: HealthGate, pollMs: number, inputs: G
     syncMs: isWaived ? 0 : view.policy.kubeletSyncSeconds * 1000,
     metrics,
     rangeMs: Math.max(0, ...metrics.map(({ name }) => view.policy.metricRangeSeconds[name] ?? 0)) * 1000,
+    isNamespaceRolling: metrics.length > 0 && trials.some(isRollingBeside),
     samples,
     longestGapMs: workloads.isAlwaysWatched ? NEVER : pollMs + 4000,
     mayTimeOut: !intent.suspended,
@@ -184,7 +188,7 @@ export function judgeTrials(stored: Gate, spec: HealthGate, inputs: GateInputs):
   const { now } = inputs;
   const start = enlisted(stored, inputs);
   const pollMs = pollMsOf(start.gate);
-  const rulesOf = (trial: Trial): Rules => rulesFor(trial, spec, pollMs, inputs);
+  const rulesOf = (trial: Trial): Rules => rulesFor(trial, start.gate, spec, pollMs, inputs);
   const earlier = start.gate.trials.filter((each) => !isWatchedClosely(each));
   const toRead = [...start.gate.trials.filter(isWatchedClosely), ...revisited(earlier, now)];
   const all = withVanishingJudged(

@@ -54,7 +54,7 @@ describe('propagator rollout', () => {
   it('undo passes over revisions that never completed, and they do not push a good one out of the history', async () => {
     const [home, target] = await namespaces(2);
     const source = configMap(home, 'app', { mode: 'good' });
-    const resource = share(source, [target], { strategy: { restartWorkloads: true, healthGate: {} } });
+    const resource = share(source, [target], { strategy: { restartWorkloads: true, healthGate: { bakeSeconds: 0 } } });
     await establish(source, resource);
     runPods([target]);
     const deployment = await kube.create(workload('Deployment', target, 'web'));

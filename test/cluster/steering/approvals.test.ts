@@ -4,7 +4,7 @@ import { eventually } from '../../support/eventually.ts';
 import { conditionOf } from '../../support/invariants.ts';
 import { refusalOf } from '../../support/kube.ts';
 import { P } from '../../support/objects.ts';
-import { caughtUp, eventsOf, setData, setLabels, setSpec, untilGone, untilReady } from '../../support/scenario.ts';
+import { caughtUp, eventsOf, setData, setLabels, setSpec, untilGone, untilReady, untilReason } from '../../support/scenario.ts';
 import { setReadiness } from '../../support/workloads.ts';
 import { annotate, ON_OUR_KINDS, tenantOf } from '../admission/steps.ts';
 import { AN_HOUR, CANARY, guardedRollout, SHORT } from '../sync/guarded-rollout.ts';
@@ -98,7 +98,8 @@ describe('a wave that requires approval', () => {
     await caughtUp();
     expect(await versions()).to.deep.equal(['good', 'good', 'next']);
     await setReadiness(apps[2], true);
-    await untilReady(resource);
+    await untilReason(resource, 'Baking');
+    expect(await versions()).to.deep.equal(['good', 'good', 'next']);
   });
 });
 

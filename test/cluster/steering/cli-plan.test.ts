@@ -14,7 +14,8 @@ describe('propagator plan, for a steered rollout', () => {
       container: { volumeMounts: [{ name: 'app', mountPath: '/app' }] },
     });
     mounting.spec.template.spec.volumes = [{ name: 'app', configMap: { name: 'app' } }];
-    await kube.createAll(workload('Deployment', canary, 'web'), optedOut(mounting));
+    runPods(targets);
+    await running(workload('Deployment', canary, 'web'), optedOut(mounting));
     const window = closedWindow();
     const strategy = {
       settleSeconds: 30,
@@ -40,7 +41,7 @@ describe('propagator plan, for a steered rollout', () => {
       [2, 'PausedBetweenWaves', 7200],
       [2, 'AwaitingApproval', 'prod'],
       [2, 'OutsideWindow', undefined],
-      [undefined, 'Baking', 120],
+      [undefined, 'Baking', 150],
     ]);
     expect(waits[1].until).to.include(`T${window.start}:00Z`);
     expect(waits[2].metrics).to.deep.equal(['errors', 'orders']);
@@ -113,14 +114,14 @@ describe('propagator plan, for a steered rollout', () => {
     await running(workload('Deployment', namespace, 'web'), optedOut(workload('Deployment', namespace, 'legacy')));
 
     expect(await planned(input)).to.deep.include({
-      unjudged: [`CronJob/${namespace}/report`, `Pod/${namespace}/debug`, `Pod/${namespace}/import-1`],
+      unjudged: [`CronJob/${namespace}/report`, `Job/${namespace}/import`, `Job/${namespace}/report-1`, `Pod/${namespace}/debug`],
       restartByHand: [`Deployment/${namespace}/legacy`],
     });
     const workloads = ['deployments', 'statefulsets', 'daemonsets'];
     const env = await userWho(['get', 'list'], ['configmaps', 'namespaces', ...workloads, ...CR_RESOURCES]);
     const { code, stdout, stderr } = await propagator('plan -f -', { input, env });
     expect(code, stderr).to.equal(0);
-    expect(stderr).to.include('you may not list cronjobs, pods in every target');
+    expect(stderr).to.match(/you may not list .*cronjobs.*pods.* in every target/);
     expect(stdout).to.include(`To restart by hand: Deployment/${namespace}/legacy`);
   });
 });

@@ -95,7 +95,7 @@ describe('the command line, on a steered rollout', () => {
     await running(workload('Deployment', gated.targets[0], 'web'));
     for (const [reason, { input, source, rollout }] of Object.entries({
       InvalidContent: checked,
-      RestartNeeded: gated,
+      NoEvidence: gated,
     })) {
       const { blocker, steps } = await planned(input);
       expect([blocker.reason, steps[0].action]).to.deep.equal([reason, 'wait']);

@@ -88,15 +88,17 @@ describe('a renamed source', () => {
   });
 
   it('an object with all the markers of a reached copy, it never gets the former content', async () => {
-    const { members, targets, resource, versions, fail } = await renamedTo('bad');
+    const { members, targets, resource, versions } = await renamedTo('bad');
     const { labels, annotations } = (await kube.get(configMap(members[0], 'app'))).metadata;
     const forgers = await namespaces(2);
     for (const [index, v] of ['bad', 'guess'].entries())
       await unguarded().create(configMap(forgers[index], 'app', { v }, { metadata: { labels, annotations } }));
     await setSpec(resource, { targets: [...targets, ...forgers.map((ns) => ({ namespace: ns, name: 'app' }))] });
     expect(await versions(forgers)).to.not.include('former');
-    await fail();
-    expect(await versions(forgers)).to.not.include('former');
+    // An object that says that it has the failed revision is not back, so the rollback is not called done.
+    await setGate(resource, { timeoutSeconds: SHORT });
+    await untilReason(resource, 'Halted');
     expect(await versions()).to.deep.equal(['former', 'former', 'former']);
+    expect(await versions(forgers)).to.not.include('former');
   });
 });

@@ -42,8 +42,8 @@ describe('a health gate, whatever users do and the canary refuses', () => {
     };
     for (const { value, pin, accident, suspend, fault, timeoutSeconds, seconds } of moves) {
       mend()[fault]?.add('n00');
-      const [app, { now }] = [simulation.cluster.apps.get('n00'), simulation.cluster];
-      if (accident === 'undo' && !app.isHealthy(now)) app.undo();
+      const app = simulation.cluster.apps.get('n00');
+      if (accident === 'undo' && !app.isHealthy()) app.undo();
       if (accident === 'deletion') simulation.cluster.deleteCopy('n00');
       const pinnedRevision = simulation.cluster.revisions.has(pin) ? pin : undefined;
       simulation
@@ -94,7 +94,7 @@ describe('a health gate, whatever users do and the canary refuses', () => {
       const simulation = new Simulation(namesOf(2), strategyOf(0, 'halt'), 1000).run();
       const app = simulation.cluster.apps.get('n00');
       app.mark = 'SharedResource/home/other (12345678) revision 1';
-      simulation.change('v2').run(0.5);
+      simulation.run(2).change('v2').run(0.5);
       app.mark = mark;
       return simulation.run().rollout.phase;
     };

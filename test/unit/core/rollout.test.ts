@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { worthKeeping } from '../../../src/core/rollout/history.ts';
+import { worthKeeping } from '../../../src/core/revisions/history.ts';
 import { workloadIn } from '../../simulation/cluster.ts';
 import { namesOf, Simulation } from '../../simulation/simulation.ts';
 import { intentOf, SEED } from './fixtures.ts';
@@ -105,7 +105,7 @@ describe('a rollout', () => {
     expect(simulation.run(0.6).rollout).to.include({
       phase: 'RolledBack',
       failedWorkload: workloadIn('n00'),
-      failure: 'after 30 s, down',
+      failure: 'after 30 s, its new pods are not all available, and old ones still run',
     });
   });
 

@@ -74,7 +74,7 @@ describe('a CR that is restored from a backup', () => {
     const simulation = new Simulation(namesOf(2), { batchSize: 1, windows }).run(30);
     simulation.cluster.now = CLOSES_AT;
     simulation.loseStatus(true).run(10);
-    expect([simulation.rollout.phase, simulation.cluster.view.copiesOf().length]).to.deep.equal(['Complete', 2]);
+    expect([simulation.rollout.phase, simulation.syncer.view.copiesOf().length]).to.deep.equal(['Complete', 2]);
   });
 
   it('goes on when the source is put back, though it came with a status and without its revisions', () => {
@@ -122,7 +122,7 @@ describe('steering', () => {
   it("takes no object for one that had a former source's content, whatever the key filter", () => {
     const simulation = new Simulation(namesOf(2), gated({ timeoutSeconds: 20, bakeSeconds: 100 }));
     const { cluster } = simulation;
-    Object.assign(cluster.view, { sign: (text) => `signed ${text}` });
+    Object.assign(simulation.syncer.view, { sign: (text) => `signed ${text}` });
     simulation.data = { v: 'secret', other: 'x' };
     simulation.setSpec({ source: { kind: 'ConfigMap', name: 'old' }, targets: [{ namespace: 'n00', name: 'app' }] });
     simulation.run();
@@ -144,10 +144,10 @@ describe('steering', () => {
   it('finds out in a few rounds of reads that no namespace can go first', () => {
     const simulation = new Simulation(namesOf(60), { type: 'immediate' }).setSpec({ revisionHistoryLimit: 3 }).run();
     simulation.setStrategy({ batchSize: 1, healthGate: {} }).change('v2').step();
-    [simulation.report, simulation.decisions] = [undefined, 0];
+    [simulation.syncer.report, simulation.syncer.decisions] = [undefined, 0];
     simulation.step();
     expect(simulation.report.wait.reason).to.equal('RestartNeeded');
-    expect(simulation.decisions).to.be.below(10);
+    expect(simulation.syncer.decisions).to.be.below(10);
   });
 });
 
@@ -157,8 +157,8 @@ describe('the copy quota', () => {
     const { cluster } = simulation;
     const tenant = { namespace: 'home', key: 'app' };
     let touches = 0;
-    const quota = new CopyQuota(3, cluster.view, { keysIn: () => [tenant.key] }, () => touches++);
-    Object.assign(cluster.view, { roomForCopies: () => quota.roomFor(tenant) });
+    const quota = new CopyQuota(3, simulation.syncer.view, { keysIn: () => [tenant.key] }, () => touches++);
+    Object.assign(simulation.syncer.view, { roomForCopies: () => quota.roomFor(tenant) });
     simulation.setSpec({ targets: [{ namespace: 'n00' }, { namespace: 'n0?' }] }).run();
     cluster.deleteNamespace('n00');
     cluster.lost.add('n00');

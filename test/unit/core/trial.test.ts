@@ -194,6 +194,7 @@ describe('a look at a workload on trial', () => {
           rangeMs: 0,
           samples: new Map(),
           longestGapMs: 5000,
+          isNamespaceRolling: false,
           mayTimeOut: true,
           ...rules,
         },
