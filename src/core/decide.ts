@@ -29,7 +29,7 @@ import { type ObservedContent, revisionsToRead } from './revisions/sources.ts';
 import { NO_STABLE, type Stable, stableOf, withStableRecognised } from './revisions/stable.ts';
 import { asStable, hasStableContent, type Revisions, wasStable } from './revisions/state.ts';
 import { advance, begin, runsToItsEnd } from './rollout/advance.ts';
-import { isHeldBack, sortChanges } from './rollout/changes.ts';
+import { needsStable, sortChanges } from './rollout/changes.ts';
 import { stuckInRollback } from './rollout/completion.ts';
 import { deliveriesOf } from './rollout/deliveries.ts';
 import { blockerOf, type Inputs } from './rollout/inputs.ts';
@@ -123,7 +123,7 @@ function judged(
   const { revisions, rollout } = state;
   const { content, fallback, invalid, revocation, replaced } = resolved;
   const { intent, view, now } = planned;
-  const isHeld = isHeldBack(state, intent);
+  const isHeld = needsStable(state, intent);
   const stable = isHeld ? stableOf(revisions, observed, planned) : NO_STABLE;
   const { former, canRollBack } = stable;
   const ofStable = stable.payload && judgeAgainst({ intent, view, now }, stable.payload, content);

@@ -1,5 +1,5 @@
 // The core's public face. It is pure, and the syncer and the command line reach it only through this file.
-export { type Actions, type Delivery, hasActions, touchesTargets } from './actions.ts';
+export { type Delivery, hasActions, touchesTargets } from './actions.ts';
 export { encodeKnown, type Known, knownIn, retentionAddress } from './compose/retention.ts';
 export { BYTES_PER_KEY, type Content, contentOf, type Hashed } from './content/content.ts';
 export { Document } from './content/document.ts';
@@ -65,7 +65,6 @@ export {
   type NamePattern,
   type NamespaceSet,
   type Replication,
-  type Replicator,
 } from './replicators/replication.ts';
 export { isOrWasCopy, requestsFor, requestsOn } from './replicators/stubs.ts';
 export { mayHaveRetained } from './revisions/retention.ts';
@@ -77,7 +76,7 @@ export {
   wantedContent,
 } from './revisions/sources.ts';
 export type { Revisions } from './revisions/state.ts';
-export { isHeldBack } from './rollout/changes.ts';
+export { needsStable } from './rollout/changes.ts';
 export type { State } from './state.ts';
 export { findingsOf } from './status/findings.ts';
 export {

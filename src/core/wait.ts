@@ -5,7 +5,7 @@ import type { Explanation } from './plan/verdict.ts';
 export interface Wait extends Explanation {
   /** When time alone ends it. */
   until?: number | undefined;
-  /** Set for a wait that the spec asks for. The phase is then Paused. */
+  /** Whether the phase is Paused: for a wait that the spec asks for, and for a stall on content or proof. */
   pauses?: boolean;
   /** The wave whose approval ends it. */
   awaitedWave?: string;

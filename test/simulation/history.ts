@@ -64,6 +64,7 @@ export class History {
     const strategy = setting.strategy();
     const firstWave = strategy.waves[0]?.name;
     simulation.tickMs = dice.pick(TICKS_MS);
+    simulation.syncer.listsAhead = dice.chance(80);
     story.note(
       setting.isUndisturbed ? 'undisturbed;' : 'disturbed;',
       'harm:',

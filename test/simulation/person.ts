@@ -143,8 +143,10 @@ export class Person {
     else if (this.leftovers().length > 0 && tries === 1 && need !== 'Halted' && need !== 'RolledBack')
       this.acceptDeletions();
     else if (need === undefined) this.giveUp('b: waits in silence', `after ${ENOUGH_SECONDS} s`);
-    else if (!['Ready', 'NoEvidence', 'Halted', 'RolledBack'].includes(need)) this.giveUp('b: no remedy', 'for good');
-    else if (this.mendContent()) return false;
+    else if (!['Ready', 'NoEvidence', 'HealthGateFailed', 'Halted', 'RolledBack'].includes(need))
+      this.giveUp('b: no remedy', 'for good');
+    else if (this.mendContent()) this.tries.delete(this.situation());
+    else if (need === 'HealthGateFailed') this.mendWorkloads(tries);
     else if (need === 'Ready') return this.isAllWell();
     else if (need !== 'NoEvidence') this.tryAgain();
     else if (this.referee.isUndisturbed) this.giveUp('b: needless accept', 'though the canary could prove it');
@@ -165,6 +167,19 @@ export class Person {
       hasReplaced = true;
     }
     return hasReplaced;
+  }
+
+  /** As the status says: they restart the workloads that it lists, and then delete those that a restart has not cured. */
+  private mendWorkloads(tries: number) {
+    const { cluster, rollout } = this.simulation;
+    if (this.referee.isUndisturbed) this.giveUp('b: needless repair', 'though the syncer could restart the workload');
+    for (const app of cluster.allApps()) {
+      const { namespace, name } = app;
+      if (!rollout.unrecovered.some(({ workload }) => workload.endsWith(`/${namespace}/${name}`))) continue;
+      this.story.note(`${namespace}/${name}`, tries === 1 ? 'loses its pods' : 'is deleted');
+      if (tries === 1) app.deletePods();
+      else (cluster.apps.get(namespace) === app ? cluster.apps : cluster.neighbours).delete(namespace);
+    }
   }
 
   private tryAgain() {

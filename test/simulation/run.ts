@@ -17,13 +17,18 @@ export function playHistory(seed: number, isVerbose = false) {
 
 /** Plays the histories of so many seeds. `failures` has the seeds that break each rule. */
 export function playHistories(firstSeed: number, count: number) {
-  const tally = { histories: count, passes: 0, canaries: 0, excusedWrites: 0, accepts: 0, retries: 0 };
+  const tally = { histories: count, passes: 0, decisions: 0, canaries: 0, excusedWrites: 0, accepts: 0, retries: 0 };
   const failures = new Map<string, number[]>();
   const stories: string[] = [];
   for (let seed = firstSeed; seed < firstSeed + count; seed++) {
     const { history, rule, verdict } = playHistory(seed);
     const { simulation, referee, person, story } = history;
-    const counts = { passes: simulation.passes, ...referee.spread.tally, ...person.tally };
+    const counts = {
+      passes: simulation.passes,
+      decisions: simulation.syncer.decisions,
+      ...referee.spread.tally,
+      ...person.tally,
+    };
     for (const [name, each] of Object.entries(counts)) tally[name] += each;
     if (rule === undefined) continue;
     if (!failures.has(rule)) failures.set(rule, []);

@@ -9,6 +9,8 @@ export const namesOf = (count) => Array.from({ length: count }, (_, index) => `n
 /** 00:16:40. */
 export const START = 1_000_000;
 const NEVER = Number.POSITIVE_INFINITY;
+/** A syncer that sleeps so long several times in a row only looks whether a person has acted. */
+const IDLE_MS = 30_000;
 const CRASH = Symbol('crash');
 
 /** `revision` is the number that the copy is stamped with. */
@@ -164,10 +166,11 @@ export class Simulation {
   run(seconds = NEVER, isEnough = () => false) {
     const { cluster } = this;
     const end = cluster.now + seconds * 1000;
-    for (let passes = 0; passes < 5000; passes++) {
+    for (let [passes, idle] = [0, 0]; passes < 5000; passes++) {
       const due = this.step();
+      idle = due >= cluster.now + IDLE_MS && this.report?.wait?.until === undefined ? idle + 1 : 0;
       if (due <= cluster.now) continue;
-      if ((due === NEVER && end === NEVER) || isEnough()) return this;
+      if (((due === NEVER || idle > 3) && end === NEVER) || isEnough()) return this;
       const next = Math.max(due, cluster.now + this.tickMs);
       cluster.now = Math.min(next, end);
       if (next > end) return this;

@@ -71,6 +71,8 @@ export class Syncer {
   readonly view;
   report;
   decisions = 0;
+  /** Whether every namespace is listed before a decision asks for it, which halves the cost of a pass. */
+  listsAhead = false;
   /** Stands for the revision key. */
   key = 'k';
   private seen: { spec?: object; intent?: any; namespaces?: object; retry?: string } = {};
@@ -147,7 +149,7 @@ export class Syncer {
     return inventory.consumers;
   }
 
-  private observe(state) {
+  private observe(state, workloads) {
     const { intent, view, failures, samples, done } = this;
     const { cluster, resource, cutOff } = this.world;
     if (this.seen.namespaces !== cluster.namespaces) {
@@ -172,6 +174,7 @@ export class Syncer {
         retained: mayHaveRetained(intent, state?.revisions) ? (cluster.retained ?? 'missing') : undefined,
       },
       revisions: new Map(toRead.map((each) => [each, cluster.revisions.get(each)?.secret ?? 'missing'])),
+      workloads,
       steering,
       samples,
       failures,
@@ -189,7 +192,9 @@ export class Syncer {
     if (cluster.now >= this.listedAt + RELIST_MS || retry !== this.seen.retry) listedEarlier.clear();
     this.seen.retry = retry;
     const workloads = { listed: new Map(), listedEarlier, read: new Map() };
-    const observed: any = { ...this.observe(state), workloads };
+    for (const name of this.listsAhead ? cluster.namespaces.keys() : [])
+      if (!blind.has(name)) workloads.listed.set(name, this.consumersIn(name));
+    const observed: any = this.observe(state, workloads);
     for (;;) {
       const decision = decide(this.intent, observed, state, cluster.now);
       const { unread, nextState, report } = decision;

@@ -52,7 +52,7 @@ describe('the manual', () => {
   });
 
   describe('the tables of docs/troubleshooting.md', () => {
-    const onlyInCli = ['PendingRemoval', 'Released', 'NotObserved', 'Unknown'];
+    const onlyInCli = ['PendingRemoval', 'NewerContentWaits', 'Released', 'NotObserved', 'Unknown'];
     const troubles = Object.entries(REASONS).flatMap(([reason, { tone }]) =>
       tone === 'good' || onlyInCli.includes(reason) ? [] : reason,
     );

@@ -4,10 +4,10 @@ import {
   type Declaration,
   type Explanation,
   findingsOf,
-  isHeldBack,
   isRemoval,
   isWrite,
   mayRestartIn,
+  needsStable,
   type ObservedContent,
   outcomeOf,
   type Plan,
@@ -60,7 +60,7 @@ async function stateOf(live: Snapshot, { key, object }: Declaration): Promise<St
 }
 
 function lacksStable(state: State, intent: Intent, { revisions }: ObservedContent, { targets }: Plan): boolean {
-  const isHidden = isHeldBack(state, intent) && revisions.get(state.revisions.stableRevision ?? 0) === 'hidden';
+  const isHidden = needsStable(state, intent) && revisions.get(state.revisions.stableRevision ?? 0) === 'hidden';
   return isHidden && targets.filter(isWrite).some(({ action, damaged }) => action === 'create' || damaged);
 }
 

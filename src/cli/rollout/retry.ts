@@ -13,8 +13,9 @@ import { describeWait, type Progress } from './progress.ts';
 function effectOn(object: CustomResource, { newerContentWaits, revision }: Progress): string | undefined {
   if (newerContentWaits) return 'start its newer content';
   const stalled = conditionOf(object, 'Stalled');
-  const lacksEvidence = stalled?.status === 'True' && stalled.reason === 'NoEvidence';
-  return hasFailedGate(object) || lacksEvidence ? `try revision ${revision} again` : undefined;
+  if (stalled?.status === 'True' && stalled.reason === 'NoEvidence')
+    return `look again for a workload that can prove revision ${revision}`;
+  return hasFailedGate(object) ? `try revision ${revision} again` : undefined;
 }
 
 function whyNothing(progress: Progress): string {

@@ -25,6 +25,6 @@ function rowsOf({ wave = '', passedCount, passed = [], unjudgedCount, unjudged =
 export function printEvidence(terminal: Terminal, evidence: readonly Evidence[] | undefined): void {
   if (!evidence) return;
   const rows = evidence.flatMap(rowsOf);
-  if (rows.length === 0) terminal.line('The health gate has passed no workload on this revision.');
+  if (rows.length === 0) terminal.line('No workload has been checked on this revision.');
   terminal.table(['WAVE', 'CONSUMER', 'RESULT', 'DETAIL'], rows);
 }

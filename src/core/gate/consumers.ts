@@ -14,14 +14,19 @@ import {
 } from '../../shared/kube/workload-kinds.ts';
 import { templateHash } from '../hashes.ts';
 import { EVERY_KEY, isEmpty, type KeySet, keysOf, NO_KEY, union, without } from './keys.ts';
-import { secretsReadForPod, usesOf } from './usage.ts';
+import { secretsReadForPod, type Use, usesOf } from './usage.ts';
 
 /** How one copy is used. A pull secret, or a volume driver's, has no keys. */
 export interface CopyUse {
   keys: KeySet;
+  /** Those that a container can read from a file, and from its environment. Only these can be put to the test. */
+  inFiles: KeySet;
+  inEnv: KeySet;
   /** Those that the kubelet updates in a running pod. */
   mounted: KeySet;
 }
+
+export const NO_USE: CopyUse = { keys: NO_KEY, inFiles: NO_KEY, inEnv: NO_KEY, mounted: NO_KEY };
 
 /** By the key of the copy. */
 type Uses = ReadonlyMap<string, CopyUse>;
@@ -201,15 +206,25 @@ export class Inventory {
 
   private usesIn(pod: V1PodSpec | undefined): Uses {
     const uses = new Map<string, CopyUse>();
-    const note = (kind: string, name: string, keys: KeySet, isMounted?: boolean): void => {
+    const note = (
+      kind: string,
+      name: string,
+      keys: KeySet,
+      { visible = keys, isFile, isLive }: Partial<Use> = {},
+    ): void => {
       const copy = keyOf({ kind, namespace: this.namespace, name });
       if (!this.isCopy(copy)) return;
-      const before = uses.get(copy) ?? { keys: NO_KEY, mounted: NO_KEY };
-      uses.set(copy, { keys: union([before.keys, keys]), mounted: union([before.mounted, isMounted ? keys : NO_KEY]) });
+      const before = uses.get(copy) ?? NO_USE;
+      uses.set(copy, {
+        keys: union([before.keys, keys]),
+        inFiles: isFile ? union([before.inFiles, visible]) : before.inFiles,
+        inEnv: isFile ? before.inEnv : union([before.inEnv, visible]),
+        mounted: isLive ? union([before.mounted, keys]) : before.mounted,
+      });
     };
     for (const kind of DATA_KINDS) {
-      for (const { name = '', items, isLive } of usesOf(pod, kind))
-        note(kind, name, items?.length ? keysOf(items.map(({ key }) => key)) : EVERY_KEY, isLive);
+      for (const use of usesOf(pod, kind))
+        note(kind, use.name ?? '', use.items?.length ? keysOf(use.items.map(({ key }) => key)) : EVERY_KEY, use);
     }
     for (const name of secretsReadForPod(pod)) note('Secret', name, NO_KEY);
     return uses;

@@ -1,9 +1,9 @@
-// The one door. Every write and every removal of a copy is asked about here, and the answer is no unless a rule says yes.
+// Under a gate, every write and removal of a copy must pass `mayReceive`, which refuses unless a rule allows it.
 import { ROLLS_BACK_TO } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import type { Target } from '../../shared/api/targets.ts';
 import { withAnnotations } from '../plan/marks.ts';
-import { copyIn, waveOf } from '../plan/progress.ts';
+import { waveOf } from '../plan/progress.ts';
 import {
   type Change,
   changesChecksum,
@@ -16,12 +16,12 @@ import {
   type Verdict,
   type Write,
 } from '../plan/verdict.ts';
-import { available, type Consumer, isWorkload, keysUsed, type Workload } from './consumers.ts';
-import { trialOf, withTrials } from './enlist.ts';
+import { available, type Consumer, isWorkload, keysUsed, namespaceOf, type Workload } from './consumers.ts';
 import {
   changeTimeOfKeys,
   consumersIn,
   type GateInputs,
+  isAccepted,
   isInFirstWave,
   keysChangedBy,
   keysJudged,
@@ -37,12 +37,10 @@ import {
 import { EVERY_KEY, intersect, isEmpty, type KeySet, keysOf, NO_KEY, overlap, union, without } from './keys.ts';
 import { isMarkOf } from './mark.ts';
 import { hasValueOf } from './pods.ts';
-import { pendingOn } from './restarts.ts';
-import type { Gate, Subject, Trial } from './state.ts';
+import { type Gate, isBroken, type Subject, type Trial } from './state.ts';
 import { allowance, brokenNamespaces } from './unrecovered.ts';
 
-const MOST_WITNESSES = 10;
-const FEWEST_LISTED_AT_ONCE = 8;
+import { holdersOf } from './witnesses.ts';
 
 /** With `isTried`, the write brings an unproven value to a consumer, and so belongs in a batch that the gate judges. */
 export interface Yes {
@@ -73,14 +71,6 @@ export interface Request {
   isFirstCopy?: boolean;
   /** Whether no other namespace can go next. */
   isLastResort?: boolean;
-}
-
-/** What can be done for changes that wait for proof. */
-export interface ProofSearch {
-  gate: Gate;
-  /** Whether a workload may yet prove one of the keys, or has still to be looked for. */
-  isHopeful: boolean;
-  reads: Read[];
 }
 
 const YES: Yes = { answer: 'yes', isTried: false };
@@ -171,7 +161,7 @@ export class Door {
   lacksProofAt(verdict: Verdict): boolean | Unknown {
     const { inputs } = this;
     const unproven = without(intersect(keysLackingAt(verdict, inputs), inputs.newKeys), this.proven);
-    if (isEmpty(unproven) || inputs.acceptedRevision === inputs.revision) return false;
+    if (isEmpty(unproven) || isAccepted(inputs)) return false;
     const consumers = lastSeenIn(verdict.place.namespace, inputs);
     return consumers ? overlap(unproven, consumedAt(verdict.place, consumers)) : listing(verdict.place);
   }
@@ -179,7 +169,7 @@ export class Door {
   /** The new values that only workloads which were down have been given. The revision does not complete without them. */
   awaitedFromDown(): No[] {
     const { inputs } = this;
-    if (inputs.stableRevision === undefined || inputs.acceptedRevision === inputs.revision) return [];
+    if (inputs.stableRevision === undefined || isAccepted(inputs)) return [];
     return this.gate.trials.flatMap((trial) => {
       const verdict = trial.role === 'wasDown' && trial.proves ? verdictOnCopyOf(trial, inputs) : undefined;
       const workload = verdict && workloadAt(trial.workload, inputs);
@@ -188,44 +178,6 @@ export class Door {
       const why = 'it had no ready pod before, and has not passed';
       return isEmpty(keys) ? [] : this.noEvidence(verdict.place, keys, workload, why);
     });
-  }
-
-  /** Looks for workloads that run these values already. Such a witness proves them without a restart. */
-  seekProof(keys: KeySet, hopedFor: KeySet): ProofSearch {
-    const { gate, inputs } = this;
-    const [witnesses, reads, unlisted]: [Trial[], Read[], Read[]] = [[], [], []];
-    let [missing, listed] = [without(keys, hopedFor), 0];
-    for (const { verdict, held } of this.holdersOf(missing)) {
-      const { namespace } = verdict.place;
-      if (isEmpty(missing) || witnesses.length + reads.length >= MOST_WITNESSES) break;
-      const consumers = lastSeenIn(namespace, inputs);
-      if (consumers) listed++;
-      else unlisted.push({ namespace });
-      for (const workload of consumers?.filter(isWorkload) ?? []) {
-        const provable = intersect(intersect(keysJudged(workload, verdict.place, inputs), held), missing);
-        const witness = isEmpty(provable) ? undefined : this.witnessOf(workload, verdict);
-        if (!witness) continue;
-        if (consumersIn(namespace, inputs)) witnesses.push(witness);
-        else reads.push({ namespace });
-        missing = without(missing, provable);
-      }
-    }
-    // Double the look-ahead each round, so that many copies without a witness cost only a few rounds of reads.
-    if (!isEmpty(missing)) reads.push(...unlisted.slice(0, Math.max(FEWEST_LISTED_AT_ONCE, listed)));
-    const isHopeful = overlap(keys, hopedFor) || witnesses.length + reads.length > 0;
-    return { gate: withTrials(gate, witnesses, inputs), isHopeful, reads };
-  }
-
-  private witnessOf(workload: Workload, verdict: Verdict): Trial | undefined {
-    const { gate, inputs } = this;
-    const { pods, key } = workload;
-    const before = gate.trials.find((each) => each.workload === key && each.copy === verdict.place.name);
-    if (before && (before.proves || before.step !== 'Passed')) return undefined;
-    const isReady = pods.length > 0 && available(pods, workload, inputs.now).length === pods.length;
-    if (!isReady || pendingOn(copyIn(verdict)).length > 0 || hasValueOf(verdict, workload, inputs) !== 'all')
-      return undefined;
-    const trial = trialOf(workload, verdict, { step: 'RollingOut', restarts: false, tried: EVERY_KEY }, gate, inputs);
-    return { ...trial, role: before?.role ?? 'witness' };
   }
 
   private subjectAt(verdict: Verdict): Subject | Trial | undefined {
@@ -243,7 +195,7 @@ export class Door {
     return newKeys.allBut ? keysOf(write.payload.digests.keys()) : newKeys;
   }
 
-  /** A list from an earlier pass can keep the door shut, and only a list from this pass can open it. */
+  /** Decides by the namespace's consumers. A list from an earlier pass may refuse a write, but only one from this pass allows it. */
   private given(place: Place, decide: (consumers: readonly Consumer[]) => Answer): Answer {
     const { inputs } = this;
     if (!inputs.view.policy.workloadRestarts) {
@@ -270,7 +222,7 @@ export class Door {
       );
       const keys = without(intersect(unproven, consumedAt(place, consumers)), had);
       const consumer = consumers.find((each) => overlap(keysUsed(each, place.key), keys));
-      return consumer ? this.noEvidence(place, keys, consumer, 'it has never had the stable value') : YES;
+      return consumer ? this.noEvidence(place, keys, consumer, 'it is not known to have had the stable value') : YES;
     });
   }
 
@@ -287,8 +239,8 @@ export class Door {
     // Without waves, the canary is whichever namespace can prove what the broken ones wait for.
     const mayBeCanary = inputs.intent.strategy.waves.length === 0;
     const answer = mayBeCanary && request.isLastResort ? this.mayTry(write, changed, request) : undefined;
-    const isAccepted = inputs.acceptedRevision === inputs.revision;
-    if (answer?.answer === 'unknown' || (answer?.answer === 'yes' && answer.isTried && !isAccepted)) return answer;
+    if (answer?.answer === 'unknown' || (answer?.answer === 'yes' && answer.isTried && !isAccepted(inputs)))
+      return answer;
     const remedy = 'mend or delete the workloads that status.rollout.unrecovered lists, or raise maxFailedNamespaces';
     const message = `it waits for ${listSome([...tooManyBroken])} to recover from a failed health gate; ${remedy}`;
     return { answer: 'no', reason: 'HealthGateFailed', message, keys: NO_KEY, isLastResort: mayBeCanary };
@@ -301,13 +253,18 @@ export class Door {
     const unproven = this.unproven.get(changed) ?? without(changed, this.proven);
     this.unproven.set(changed, unproven);
     if (isEmpty(unproven)) return YES;
-    if (inputs.acceptedRevision === inputs.revision) return TRIED;
+    if (isAccepted(inputs)) return TRIED;
     return this.given(place, (consumers) => {
       const keys = intersect(unproven, consumedAt(place, consumers));
       const refuse = (some: KeySet, why?: string): No => {
         const users = consumers.filter((each) => overlap(keysUsed(each, place.key), some));
         const [consumer] = users as [Consumer];
-        const reason = why ?? whyUnjudged(consumer, place, inputs) ?? 'it takes that key only at its start';
+        const reason =
+          why ??
+          whyUnjudged(consumer, place, inputs) ??
+          (isWorkload(consumer) && consumer.restart === 'reloads'
+            ? 'it takes that key only at its start'
+            : 'no container of it can read that key');
         return { ...this.noEvidence(place, some, consumer, reason), keys };
       };
       const beyond = (judges: readonly Consumer[]): KeySet =>
@@ -321,9 +278,15 @@ export class Door {
       const canary = this.canaryOf(keys);
       if (typeof canary === 'object') return canary;
       if (canary !== undefined) return refuse(keys, `the canary is ${canary}, where no workload has passed`);
-      const healthy = consumers.filter(isWorkload).filter((each) => this.canFail(each));
-      if (isLastResort || isEmpty(beyond(healthy))) return TRIED;
-      return { ...refuse(beyond(healthy), 'it has no ready pod'), isLastResort: true };
+      if (isLastResort) return TRIED;
+      // Two canaries with different values would each wait for the other's proof.
+      const unfinished = this.gate.unrecovered
+        .filter((each) => !isBroken(each))
+        .map(({ workload }) => namespaceOf(workload));
+      if (unfinished.length > 0 && !unfinished.includes(place.namespace) && !this.tooManyBroken)
+        return { ...refuse(keys, `the canary is ${unfinished[0]}`), isLastResort: true };
+      const down = beyond(consumers.filter(isWorkload).filter((each) => this.canFail(each)));
+      return isEmpty(down) ? TRIED : { ...refuse(down, 'it has no ready pod'), isLastResort: true };
     });
   }
 
@@ -334,24 +297,12 @@ export class Door {
     return isListed || available(workload.pods, workload, this.inputs.now).length > 0;
   }
 
-  /** The copies that have the current value of one of these keys, where workloads may be judged. */
-  private holdersOf(keys: KeySet): { verdict: Verdict; held: KeySet }[] {
-    const { inputs } = this;
-    const byLack = new Map<KeySet, KeySet>();
-    return inputs.plan.targets.flatMap((verdict) => {
-      const lacking = keysLackingAt(verdict, inputs);
-      const held = byLack.get(lacking) ?? without(keys, lacking);
-      byLack.set(lacking, held);
-      return isEmpty(held) || !mayRestartIn(verdict.place.namespace, inputs) ? [] : { verdict, held };
-    });
-  }
-
-  /** Without waves: the namespace where a workload has already been given one of these values. The copies tell, and no list. */
+  /** Without waves: the namespace where a workload has already been given one of these values. The copies and workloads tell, so it survives a lost status. */
   private canaryOf(keys: KeySet): string | Unknown | undefined {
     const { gate, inputs } = this;
     const id = keys.listed.size > 64 ? keys : JSON.stringify([...keys.listed]);
     if (this.canaries.has(id)) return this.canaries.get(id);
-    const holders = this.holdersOf(keys).filter(({ verdict }) => !verdict.place.pulled);
+    const holders = holdersOf(keys, inputs).filter(({ verdict }) => !verdict.place.pulled);
     const wasGiven = (workload: Workload, verdict: Verdict): boolean =>
       isMarkOf(workload.mark, inputs.intent.owner) ||
       [...gate.trials, ...gate.unrecovered].some((each) => each.workload === workload.key) ||

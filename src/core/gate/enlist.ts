@@ -7,6 +7,7 @@ import {
   changeTimeOfKeys,
   consumersIn,
   type GateInputs,
+  isJudging,
   keysChangedBy,
   keysJudged,
   mayRestartIn,
@@ -65,7 +66,7 @@ export function trialOf(
     by,
     proves: overlap(without(keysJudged(workload, verdict.place, inputs), provenKeys(gate, inputs)), tried),
     readyBefore: record ? record.readyBefore && Math.max(record.readyBefore, ready) : ready,
-    formerMark: by === 'restart' ? markHash(workload.mark) : undefined,
+    previousRestart: by === 'restart' ? markHash(workload.mark) : undefined,
     repeatedAt: isRepeated ? now : undefined,
     waitingSince: now,
     mostReady: 0,
@@ -94,10 +95,6 @@ function isToleratedNow({ key }: Workload, { unrecovered }: Gate, { attempt, rev
     (each) =>
       each.workload === key && each.outcome === 'tolerated' && each.attempt === attempt && each.revision === revision,
   );
-}
-
-export function isJudging({ intent, phase }: GateInputs): boolean {
-  return intent.strategy.gate !== undefined && phase === 'underWay';
 }
 
 /** The trials for a write of a batch. They are stored before it, so that a canary cannot vanish unnoticed. */
@@ -170,12 +167,12 @@ export function earlyCopies(inputs: GateInputs): Verdict[] {
  * Where the gate has no record of how the content got there, an unhealthy one counts too.
  */
 export function withSurvey(gate: Gate, inputs: GateInputs): { gate: Gate; reads: Read[] } {
-  if (gate.hasSurveyed) return { gate, reads: [] };
+  if (gate.checkedExistingCopies) return { gate, reads: [] };
   const hasNoRecord = inputs.stableRevision === undefined || gate.ranUngated;
   if (inputs.stableRevision === undefined && inputs.plan.targets.some(isUnread)) return { gate, reads: [] };
-  const copies = inputs.hasStableContent
-    ? []
-    : earlyCopies(inputs).filter(({ place }) => mayRestartIn(place.namespace, inputs));
+  // After a failure, a revision is judged even if every copy has it.
+  const early = gate.failure ? inputs.plan.targets.filter((each) => hasContent(each, inputs)) : earlyCopies(inputs);
+  const copies = inputs.hasStableContent ? [] : early.filter(({ place }) => mayRestartIn(place.namespace, inputs));
   const reads = copies.flatMap(({ place: { namespace } }) => (consumersIn(namespace, inputs) ? [] : { namespace }));
   if (reads.length > 0) return { gate, reads };
 
@@ -188,5 +185,5 @@ export function withSurvey(gate: Gate, inputs: GateInputs): { gate: Gate; reads:
       .map((each) => trialOf(each, verdict, how, gate, inputs))
       .map((each): Trial => (hasNoRecord ? { ...each, role: 'required' } : each)),
   );
-  return { gate: { ...withTrials(gate, trials.slice(0, MOST_JUDGED), inputs), hasSurveyed: true }, reads };
+  return { gate: { ...withTrials(gate, trials.slice(0, MOST_JUDGED), inputs), checkedExistingCopies: true }, reads };
 }

@@ -18,13 +18,13 @@ import { type Trial } from './state.ts';
 import { hashOfKeys, look, type Outcome, type Rules } from './trial.ts';
 
 /** One trial after this pass's look at it. */
-export interface Seen extends Outcome {
+export interface Examined extends Outcome {
   workload?: Workload;
   /** The keys that it would prove by passing. */
   keys: KeySet;
   /** Why it can no longer be judged. */
   gone?: string;
-  /** It ends without a verdict, and without a word. */
+  /** The trial is dropped, with no failure and no event. */
   isOver?: boolean;
 }
 
@@ -32,13 +32,13 @@ export interface Seen extends Outcome {
 export function withWriteSeen(trial: Trial, inputs: GateInputs): Trial[] {
   if (trial.step !== 'AwaitingCopy') return [trial];
   const verdict = verdictOnCopyOf(trial, inputs);
-  // A target that has gone may have taken the content with it.
+  // The write may have landed before the target went, so the copy counts as written.
   if (!verdict || hasContent(verdict, inputs))
     return [{ ...trial, step: trial.by === 'restart' ? 'AwaitingRestart' : 'RollingOut', waitingSince: inputs.now }];
   return isUnread(verdict) || (isWrite(verdict) && !requestFailureAt(inputs.failures, verdict.place)) ? [trial] : [];
 }
 
-/** A workload that somebody has rescued may be healthy, but not on this revision. */
+/** If somebody edited or replaced the copy, healthy pods may be running that data and not this revision's. */
 function whyNotOnValue({ step }: Trial, verdict: Verdict, keys: KeySet, inputs: GateInputs): string | undefined {
   const [isWritten, isEdited] = [hasContent(verdict, inputs), isAltered(verdict, inputs)];
   if (isWritten && isEdited && verdict.action === 'hold') return 'its copy was held and edited';
@@ -65,8 +65,8 @@ function forKeys(trial: Trial, keys: KeySet, changedAt: number, now: number): Tr
   return trial.step === 'Relapsed' ? again : { ...again, step: 'RollingOut', mostReady: 0, waitingSince: now };
 }
 
-export function see(trial: Trial, rules: Rules, inputs: GateInputs): Seen {
-  const unseen: Seen = { trial, keys: NO_KEY };
+export function examine(trial: Trial, rules: Rules, inputs: GateInputs): Examined {
+  const unseen: Examined = { trial, keys: NO_KEY };
   const verdict = verdictOnCopyOf(trial, inputs);
   if (!verdict)
     return { ...unseen, gone: 'its namespace is deleted, has left the targets or no longer allows restarts' };
@@ -77,13 +77,13 @@ export function see(trial: Trial, rules: Rules, inputs: GateInputs): Seen {
   const found = workloadAt(trial.workload, inputs);
   const keys = typeof found === 'object' ? keysJudged(found, verdict.place, inputs) : EVERY_KEY;
   const lacking = keysLackingAt(verdict, inputs);
-  const isRescued = (why: string): Seen => ({
+  const failedBecause = (why: string): Examined => ({
     ...unseen,
     isOver: trial.role !== 'required',
     failure: `${why}, so its pods may not run this revision`,
   });
   const rescue = trial.role === 'witness' ? undefined : whyNotOnValue(trial, verdict, keys, inputs);
-  if (rescue) return isRescued(rescue);
+  if (rescue) return failedBecause(rescue);
   if (trial.role === 'witness' && (!copy || copy.keys.isEdited)) return { ...unseen, isOver: true };
   if (found === undefined) return unseen;
   if (found === 'missing') return { ...unseen, gone: 'it was deleted, or no longer uses the copy' };
@@ -99,7 +99,7 @@ export function see(trial: Trial, rules: Rules, inputs: GateInputs): Seen {
   if (hasRestarted && isUndone(trial, found, inputs)) {
     const advice =
       'if an operator keeps doing that, annotate the workload with propagator.platform.dev/restart: "never"';
-    const undone = isRescued('its restart was undone');
+    const undone = failedBecause('its restart was undone');
     return { ...undone, failure: `${undone.failure}; ${advice}` };
   }
 
@@ -108,7 +108,7 @@ export function see(trial: Trial, rules: Rules, inputs: GateInputs): Seen {
   const pods = podsOnValue(current, found, inputs);
   const outcome = look(current, { workload: found, pods, isRestarted: hasRestarted, restartError }, rules);
   if (!copy && trial.step !== 'Passed' && outcome.trial.mostReady > trial.mostReady)
-    return isRescued('it turned healthy while its copy was gone');
+    return failedBecause('it turned healthy while its copy was gone');
   // A workload that has passed says nothing about what was written to its copy since.
   const isIntact = trial.step !== 'Passed' || !isChanged;
   return { ...outcome, workload: found, keys: current.proves && isIntact ? without(keys, lacking) : NO_KEY };

@@ -9,8 +9,18 @@ import { changeTimeOf } from '../plan/change-times.ts';
 import type { ObservedObject } from '../plan/observed.ts';
 import { copyIn, type Planned, waveOf } from '../plan/progress.ts';
 import type { Verdict, Write } from '../plan/verdict.ts';
-import { type Consumer, isWorkload, keysUsed, namespaceOf, parseWorkload, type Workload } from './consumers.ts';
-import { differingKeys, EVERY_KEY, isEmpty, type KeySet, NO_KEY, overlap, union, without } from './keys.ts';
+import { type Consumer, isWorkload, keysUsed, NO_USE, namespaceOf, parseWorkload, type Workload } from './consumers.ts';
+import {
+  binaryKeysOf,
+  differingKeys,
+  EVERY_KEY,
+  isEmpty,
+  type KeySet,
+  NO_KEY,
+  overlap,
+  union,
+  without,
+} from './keys.ts';
 import type { Sample } from './metrics.ts';
 import type { Gate, Subject } from './state.ts';
 
@@ -26,6 +36,7 @@ export interface GateInputs extends Planned {
   isGoingBack: boolean;
   /** The revision that a revocation sends past `suspend`. */
   revokingRevision: number | undefined;
+  /** The revision that a person has let go on without proof. */
   acceptedRevision: number | undefined;
   attempt: number;
   /** `resting` is between rollouts, and while content settles. */
@@ -101,9 +112,9 @@ export function whyUnjudged(consumer: Consumer, place: Target, inputs: Planned):
 /** The keys of this copy that the consumer can put to the test. */
 export function keysJudged(consumer: Consumer, place: Target, inputs: Planned): KeySet {
   if (!isWorkload(consumer) || whyUnjudged(consumer, place, inputs)) return NO_KEY;
-  return consumer.restart === 'reloads'
-    ? (consumer.uses.get(place.key)?.mounted ?? NO_KEY)
-    : keysUsed(consumer, place.key);
+  const { mounted, inFiles, inEnv } = consumer.uses.get(place.key) ?? NO_USE;
+  // The kubelet puts no `binaryData` into the environment.
+  return consumer.restart === 'reloads' ? mounted : union([inFiles, without(inEnv, binaryKeysOf(inputs.payload))]);
 }
 
 const NO_DIGESTS: ReadonlyMap<string, string> = new Map();
@@ -132,4 +143,12 @@ export function changeTimeOfKeys({ metadata }: ObservedObject, { allBut, listed 
 
 export function usesChange(consumer: Consumer, write: Write): boolean {
   return overlap(keysUsed(consumer, write.place.key), keysChangedBy(write));
+}
+
+export function isJudging({ intent, phase }: GateInputs): boolean {
+  return intent.strategy.gate !== undefined && phase === 'underWay';
+}
+
+export function isAccepted({ acceptedRevision, revision }: GateInputs): boolean {
+  return acceptedRevision === revision;
 }

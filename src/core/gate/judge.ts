@@ -4,11 +4,18 @@ import { revisionOn } from '../plan/observed.ts';
 import { copyIn } from '../plan/progress.ts';
 import { isUnread } from '../plan/verdict.ts';
 import { namespaceOf } from './consumers.ts';
-import { isJudging } from './enlist.ts';
-import { changeTimeOfKeys, type GateInputs, provenKeys, type Read, verdictOnCopyOf, workloadAt } from './inputs.ts';
+import {
+  changeTimeOfKeys,
+  type GateInputs,
+  isJudging,
+  provenKeys,
+  type Read,
+  verdictOnCopyOf,
+  workloadAt,
+} from './inputs.ts';
 import { changedBetween, EVERY_KEY, NO_KEY, without } from './keys.ts';
 import { withoutRestarted } from './restarts.ts';
-import { type Gate, isPending, isSameSubject, NEW_GATE, type Trial } from './state.ts';
+import { type Gate, hasBeenReady, isPending, isSameSubject, NEW_GATE, type Trial } from './state.ts';
 import { UNKNOWN_COPY } from './stored.ts';
 import { hasRecovered, withUnrecovered } from './unrecovered.ts';
 import { bounded, cannotSee, type Judgement, judgeTrials, PASSING, pollMsOf, revisited } from './verdict.ts';
@@ -32,14 +39,14 @@ function forNewAttempt(gate: Gate, replaced: Payload | undefined, inputs: GateIn
   const unfinished = gate.trials.filter(
     (each) => isPending(each) && (each.step !== 'AwaitingCopy' || mayHaveLanded(each, inputs)),
   );
-  const isInDoubt = unfinished.some(({ step }) => step === 'Relapsed' || step === 'Passed');
+  const isInDoubt = unfinished.some(hasBeenReady);
   const interrupted = unfinished.map((each) => ({ ...each, outcome: 'interrupted' as const }));
   return {
     ...withUnrecovered(gate, interrupted, { attempt: inputs.attempt - 1, now: inputs.now }),
     proven:
       replaced && payload && !isInDoubt ? bounded(without(gate.proven, changedBetween(replaced, payload))) : NO_KEY,
     trials: gate.trials.filter((each) => each.role === 'required' && !isPending(each)),
-    hasSurveyed: false,
+    checkedExistingCopies: false,
   };
 }
 
@@ -57,7 +64,7 @@ export function withRevisionStable(gate: Gate, inputs: GateInputs): Gate {
     trials: [],
     unrecovered: gate.unrecovered.filter((each) => verdictOnCopyOf(each, inputs)),
     failure: undefined,
-    hasSurveyed: false,
+    checkedExistingCopies: false,
     ranUngated: false,
   };
 }

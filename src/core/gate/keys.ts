@@ -62,3 +62,13 @@ export function changedBetween(before: Payload, after: Payload): KeySet {
   const moved = keysOf([...slotted].filter((key) => slotsOf(before, key) !== slotsOf(after, key)));
   return union([differingKeys(before.digests, after.digests), moved]);
 }
+
+const binaryKeys = new WeakMap<Payload, KeySet>();
+
+export function binaryKeysOf(payload: Payload | undefined): KeySet {
+  if (!payload) return NO_KEY;
+  const keys =
+    binaryKeys.get(payload) ?? keysOf([...payload.entries].flatMap(([key, { binary }]) => (binary ? key : [])));
+  binaryKeys.set(payload, keys);
+  return keys;
+}

@@ -9,13 +9,18 @@ import { markFor, pendingOn } from './restarts.ts';
 import { type Trial } from './state.ts';
 
 /** A pod's creation has whole seconds. One from the second of the change counts only if a restart made it. */
-function startedOnValue(pod: Pod, workload: Workload, changedAt: number, { intent }: GateInputs): boolean {
-  if (!isMarkOf(workload.mark, intent.owner)) return pod.createdAt > changedAt;
+function isFromRestartSince(pod: Pod, workload: Workload, changedAt: number): boolean {
   return pod.mark === workload.mark && pod.createdAt > changedAt - 1000;
 }
 
+function startedOnValue(pod: Pod, workload: Workload, changedAt: number, { intent }: GateInputs): boolean {
+  return isMarkOf(workload.mark, intent.owner)
+    ? isFromRestartSince(pod, workload, changedAt)
+    : pod.createdAt > changedAt;
+}
+
 export function podsOnValue(trial: Trial, workload: Workload, inputs: GateInputs): Pod[] {
-  const { by, changedAt = inputs.now, formerMark } = trial;
+  const { by, changedAt = inputs.now, previousRestart } = trial;
   const tookValue = (pod: Pod): boolean => {
     switch (by) {
       case 'reload':
@@ -24,8 +29,8 @@ export function podsOnValue(trial: Trial, workload: Workload, inputs: GateInputs
         return startedOnValue(pod, workload, changedAt, inputs);
       case 'restart': {
         // Another CR may have restarted the workload again since.
-        const isLater = pod.mark === workload.mark && pod.createdAt > changedAt - 1000;
-        return markHash(pod.mark) !== formerMark && (pod.mark === markFor(trial, inputs) || isLater);
+        const isLater = isFromRestartSince(pod, workload, changedAt);
+        return markHash(pod.mark) !== previousRestart && (pod.mark === markFor(trial, inputs) || isLater);
       }
     }
   };

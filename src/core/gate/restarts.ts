@@ -14,6 +14,7 @@ import { type Consumer, isWorkload, keysUsed, namespaceOf, type Workload } from 
 import {
   consumersIn,
   type GateInputs,
+  isJudging,
   isRestartable,
   keysChangedBy,
   keysJudged,
@@ -82,10 +83,10 @@ export function isRestarted(workload: Workload, request: Request, inputs: GateIn
  * Whether the template is from before the trial's restart, as after `kubectl rollout undo`. Another CR's mark may be from a
  * later restart, whose pods have read our copy too.
  */
-export function isUndone({ revision, formerMark }: Trial, { mark }: Workload, inputs: GateInputs): boolean {
+export function isUndone({ revision, previousRestart }: Trial, { mark }: Workload, inputs: GateInputs): boolean {
   const { owner } = inputs.intent;
   const isOlder = isMarkOf(mark, owner) && ![revision, inputs.revision].some((each) => isMarkFor(mark, owner, each));
-  return mark === undefined || isOlder || markHash(mark) === formerMark;
+  return mark === undefined || isOlder || markHash(mark) === previousRestart;
 }
 
 /** Anyone can create an object with our markers, so a workload that one names counts only if it uses that object. */
@@ -115,7 +116,12 @@ export function owedRestarts({ trials, restartsOwed }: Gate, inputs: GateInputs)
   if (!concernsWorkloads(inputs.intent.strategy)) return owed;
   const restarts = new Map<string, Restart>();
   const owe = (workload: Workload, request: Request, verdict: Verdict): void => {
-    const [id, mark] = [idOf(workload, request, inputs), markFor(request, inputs)];
+    const [id, usual] = [idOf(workload, request, inputs), markFor(request, inputs)];
+    // Going back to a template that still has pods would keep those, and some may have started on the failed value.
+    const mark =
+      workload.pods.some((pod) => pod.mark === usual) && request.repeatedAt === undefined
+        ? repeatedMark(usual, inputs.now)
+        : usual;
     restarts.set(workload.key, { id, workload, revision: request.revision, mark, verdict });
   };
 
@@ -149,7 +155,7 @@ export function owedRestarts({ trials, restartsOwed }: Gate, inputs: GateInputs)
   return { ...owed, restarts: [...restarts.values()] };
 }
 
-/** Whether there is work on restarts that has not been tried. What has failed holds nothing up but the gate. */
+/** Whether a restart, or its clean-up, has yet to be attempted. Failed ones do not keep the batch open. */
 export function isRestarting({ restarts, finished, unlisted }: OwedRestarts, { failures }: GateInputs): boolean {
   return (
     restarts.some(({ workload }) => !failures.has(workload.key)) ||
@@ -178,10 +184,9 @@ export function affectedBy(write: Write, revision: number, gate: Gate, inputs: G
   if (!consumers) return undefined;
   const owed = new Set(observed && stillNamed(observed, place, consumers, inputs));
   const changed = isNews ? keysChangedBy(write) : NO_KEY;
-  const isJudged = inputs.intent.strategy.gate !== undefined && inputs.phase === 'underWay';
   return consumers.filter(isWorkload).filter((each) => {
     if (isRestartable(each, inputs.intent)) return owed.has(each) || overlap(keysUsed(each, place.key), changed);
-    return isJudged && (owed.has(each) || overlap(keysJudged(each, place, inputs), changed));
+    return isJudging(inputs) && (owed.has(each) || overlap(keysJudged(each, place, inputs), changed));
   });
 }
 

@@ -39,7 +39,7 @@ export interface Trial extends Subject {
   /** Identifies the keys that it consumes, since time on other keys proves nothing about these. */
   keys?: string | undefined;
   /** The hash of the mark that it had before our restart. If that comes back, the restart was undone. */
-  formerMark?: string | undefined;
+  previousRestart?: string | undefined;
   /** Set if it has had the revision's plain mark before. This time then makes the new mark differ. */
   repeatedAt?: number | undefined;
   /** When the copy got the values. */
@@ -90,7 +90,7 @@ export interface Gate {
   /** It stays until a revision passes its canary, or the content is the stable one again. */
   failure?: GateFailure | undefined;
   /** Whether this attempt has looked at the workloads whose copies had its content already. */
-  hasSurveyed: boolean;
+  checkedExistingCopies: boolean;
   /** Whether workloads may have been restarted without a gate since the stable revision. */
   ranUngated: boolean;
   /** What this attempt has judged, by wave. */
@@ -105,7 +105,7 @@ export const NEW_GATE: Gate = {
   proven: NO_KEY,
   trials: [],
   unrecovered: [],
-  hasSurveyed: false,
+  checkedExistingCopies: false,
   ranUngated: false,
   evidence: [],
   restartNeeded: [],
@@ -124,6 +124,11 @@ export function isPending({ role, step, waitingSince }: Trial): boolean {
 /** Whether the workload has yet to get enough pods on the value for the first time. */
 export function isRolling({ step }: Trial): boolean {
   return step === 'AwaitingCopy' || step === 'AwaitingRestart' || step === 'RollingOut';
+}
+
+/** Whether the workload has passed or relapsed. Its being ready now then does not show that it stays so. */
+export function hasBeenReady({ step }: Trial): boolean {
+  return step === 'Passed' || step === 'Relapsed';
 }
 
 export function isBroken({ outcome }: Unrecovered): boolean {

@@ -10,7 +10,7 @@ export const UNKNOWN_COPY = '';
 type GateStatus = Pick<
   RolloutStatus,
   'failedWorkload' | 'failure' | 'lastFailure' | 'tolerated' | 'unrecovered' | 'restartNeeded' | 'restarts' | 'evidence'
-> & { progress: Pick<RolloutStatus['progress'], 'provenStable' | 'proven' | 'hasSurveyed' | 'ranUngated'> };
+> & { progress: Pick<RolloutStatus['progress'], 'provenStable' | 'proven' | 'checkedExistingCopies' | 'ranUngated'> };
 
 function keysIn({ allBut = false, keys = [] }: ProvenKeys): KeySet {
   return { allBut, listed: new Set(keys) };
@@ -21,7 +21,7 @@ function keysAsStored({ allBut, listed }: KeySet): ProvenKeys {
 }
 
 function trialIn(stored: RestartStatus & { step: Trial['step'] }, now: number): Trial {
-  const { workload, copy, revision, uid, step, readyBefore, keys, formerMark, repeatTime, pods } = stored;
+  const { workload, copy, revision, uid, step, readyBefore, keys, previousRestart, repeatTime, pods } = stored;
   const { role = 'required', by = 'restart', proves = false, mostReady = 0, bakedMillis = 0 } = stored;
   const timeOf = (text: string | undefined): number | undefined => timeBy(now, text);
   const seenAt = timeOf(stored.seenTime);
@@ -38,7 +38,7 @@ function trialIn(stored: RestartStatus & { step: Trial['step'] }, now: number): 
     proves,
     readyBefore,
     keys,
-    formerMark,
+    previousRestart,
     mostReady,
     pods,
     seenAt,
@@ -54,7 +54,7 @@ function trialIn(stored: RestartStatus & { step: Trial['step'] }, now: number): 
 }
 
 function trialAsStored(trial: Trial): RestartStatus {
-  const { workload, copy, revision, uid, step, role, by, readyBefore, keys, formerMark, pods } = trial;
+  const { workload, copy, revision, uid, step, role, by, readyBefore, keys, previousRestart, pods } = trial;
   return {
     workload,
     copy,
@@ -63,7 +63,7 @@ function trialAsStored(trial: Trial): RestartStatus {
     step,
     readyBefore,
     keys,
-    formerMark,
+    previousRestart,
     pods,
     gated: true,
     role: role === 'required' ? undefined : role,
@@ -162,7 +162,7 @@ export function readGate(status: RolloutStatus, isUnderWay: boolean, now: number
       ...unrecovered.map((each) => ({ ...each, readyBefore: each.readyBefore, since: timeBy(now, each.since) ?? now })),
     ],
     failure: workload === undefined ? status.lastFailure : { revision, workload, cause },
-    hasSurveyed: progress.hasSurveyed ?? false,
+    checkedExistingCopies: progress.checkedExistingCopies ?? false,
     ranUngated: progress.ranUngated ?? false,
     evidence: status.evidence ?? [],
     restartNeeded: status.restartNeeded ?? [],
@@ -184,7 +184,7 @@ export function writeGate(gate: Gate, hasFailed: boolean): GateStatus {
     progress: {
       provenStable: isAllProven ? undefined : keysAsStored(provenStable),
       proven: isEmpty(proven) ? undefined : keysAsStored(proven),
-      hasSurveyed: gate.hasSurveyed || undefined,
+      checkedExistingCopies: gate.checkedExistingCopies || undefined,
       ranUngated: gate.ranUngated || undefined,
     },
   };

@@ -1,5 +1,5 @@
 // The trial of one workload: what one look at its pods makes of it.
-import type { MetricBounds } from '../../shared/api/intent.ts';
+import type { HealthGate, MetricBounds } from '../../shared/api/intent.ts';
 import { digest } from '../hashes.ts';
 import { available, type Pod, stuckPodOf, type Workload } from './consumers.ts';
 import type { KeySet } from './keys.ts';
@@ -66,7 +66,7 @@ export function recordOf(pods: readonly Pod[]): string {
 }
 
 export function hashOfKeys({ allBut, listed }: KeySet): string {
-  return allBut ? 'all' : digest([...listed].sort()).slice(0, 6);
+  return allBut && listed.size === 0 ? 'all' : digest([allBut, ...[...listed].sort()]).slice(0, 6);
 }
 
 /** A pod that has restarted a container or lost its readiness since the last look. One that is gone does not count. */
@@ -78,6 +78,11 @@ function relapsedPod({ pods: record }: Trial, pods: readonly Pod[]): Pod | undef
     if (restarts === undefined) return pod.restarts > 0 && states.length < MOST_PODS_RECORDED;
     return pod.restarts > Number(restarts) || (readiness !== '' && readiness !== readinessOf(pod));
   });
+}
+
+/** Time that other pods were healthy for says nothing about these. A value can be what gets pods evicted. */
+function areAllReplaced({ pods: record }: Trial, pods: readonly Pod[]): boolean {
+  return !!record && !pods.some((pod) => record.includes(`${idOf(pod)}:`));
 }
 
 export function podsNeeded(readyBefore: number | undefined, { wanted }: Workload): number {
@@ -93,6 +98,13 @@ function describePods({ workload, pods }: Look, ready: number, needed: number): 
     ...(worst ? [`pod ${worst.name} ${state}${worst.reason ? ` (${worst.reason})` : ''}`] : []),
     ...(stuck ? [`no pod is replaced while ${stuck} is unready, so delete that one`] : []),
   ].join('; ');
+}
+
+const PROVING_SECONDS = 30;
+const METRICS_SECONDS = 60;
+
+export function bakeMsOf({ bakeSeconds, metrics }: HealthGate, proves: boolean): number {
+  return (bakeSeconds ?? (metrics?.length ? METRICS_SECONDS : proves ? PROVING_SECONDS : 0)) * 1000;
 }
 
 /** How long the workload must be healthy in its present step. */
@@ -160,6 +172,7 @@ export function look(before: Trial, seen: Look, rules: Rules): Outcome {
   const trial: Trial = {
     ...before,
     ...(hasStarted && { pods: recordOf(pods) }),
+    ...(hasStarted && before.step !== 'Passed' && areAllReplaced(before, pods) && { bakedMs: 0, seenAt: undefined }),
     ...(isRelapse && { step: 'Relapsed', relapsedAt: before.relapsedAt ?? now }),
   };
   const short = { ...trial, waitingSince: trial.waitingSince ?? now, seenAt: undefined };

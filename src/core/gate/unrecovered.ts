@@ -1,5 +1,3 @@
-// The workloads that our revisions may have broken, and `maxFailedNamespaces`.
-import type { HealthGate } from '../../shared/api/intent.ts';
 import { revisionOn } from '../plan/observed.ts';
 import { copyIn, hasContent } from '../plan/progress.ts';
 import { isUnread, type Verdict } from '../plan/verdict.ts';
@@ -7,15 +5,16 @@ import { available, namespaceOf, type Workload } from './consumers.ts';
 import { type GateInputs, isRestartable, verdictOnCopyOf } from './inputs.ts';
 import { hasValueOf } from './pods.ts';
 import { pendingOn } from './restarts.ts';
-import { type Gate, isBroken, isSameSubject, MOST_JUDGED, type Trial, type Unrecovered } from './state.ts';
-import { podsNeeded, RECOVERY_MS } from './trial.ts';
-
-const PROVING_SECONDS = 30;
-const METRICS_SECONDS = 60;
-
-export function bakeMsOf({ bakeSeconds, metrics }: HealthGate, proves: boolean): number {
-  return (bakeSeconds ?? (metrics?.length ? METRICS_SECONDS : proves ? PROVING_SECONDS : 0)) * 1000;
-}
+import {
+  type Gate,
+  hasBeenReady,
+  isBroken,
+  isSameSubject,
+  MOST_JUDGED,
+  type Trial,
+  type Unrecovered,
+} from './state.ts';
+import { bakeMsOf, podsNeeded, RECOVERY_MS } from './trial.ts';
 
 /** A percentage is rounded down. The status lists each failure, so there is a limit whatever the spec says. */
 export function allowance({ intent, plan }: GateInputs): number {
@@ -38,10 +37,10 @@ export function withUnrecovered(
   { attempt, now }: Pick<GateInputs, 'attempt' | 'now'>,
 ): Gate {
   const added = trials.map((trial): Unrecovered => {
-    const { workload, copy, revision, readyBefore, restartedAt, changedAt, step, outcome, metric } = trial;
+    const { workload, copy, revision, readyBefore, restartedAt, changedAt, outcome, metric } = trial;
     const before = gate.unrecovered.find((each) => isSameSubject(each, trial));
     const kept = outcome === 'interrupted' && before ? before : { outcome, metric };
-    const hasRelapsed = step === 'Relapsed' || step === 'Passed' || before?.hasRelapsed || undefined;
+    const hasRelapsed = hasBeenReady(trial) || before?.hasRelapsed || undefined;
     const since = restartedAt ?? changedAt ?? now;
     return {
       workload,
@@ -68,12 +67,12 @@ export function hasRecovered(record: Unrecovered, workload: Workload | 'missing'
   const copy = copyIn(verdict);
   if (!verdict || !copy || copy.keys.isEdited || pendingOn(copy).length > 0) return false;
   const isOnIt = revisionOn(copy) === record.revision;
-  if (workload.whyIdle) return !isOnIt;
+  if (workload.whyIdle && !isOnIt) return true;
   // After an undone restart its old pods are healthy, and the next pod to start would not be.
   if (isOnIt && isRestartable(workload, inputs.intent) && hasValueOf(verdict, workload, inputs) === 'no') return false;
   const isInterrupted = !isBroken(record);
   if (isOnIt && (record.metric !== undefined || (isInterrupted && gate.metrics?.length))) return false;
-  const steadyMs = isOnIt && (isInterrupted || record.hasRelapsed) ? Math.max(bakeMsOf(gate, true), RECOVERY_MS) : 0;
+  const steadyMs = isOnIt ? Math.max(bakeMsOf(gate, true), isInterrupted || record.hasRelapsed ? RECOVERY_MS : 0) : 0;
   const steady = available(workload.pods, workload, inputs.now).filter(
     ({ mark, readySince = 0 }) => mark === workload.mark && (steadyMs === 0 || readySince + steadyMs <= inputs.now),
   );

@@ -1,6 +1,7 @@
 // Which keys of a Secret or a ConfigMap a pod uses.
-import type { V1Container, V1KeyToPath, V1PodSpec, V1Volume } from '@kubernetes/client-node';
+import type { V1Container, V1KeyToPath, V1PodSpec, V1Volume, V1VolumeMount } from '@kubernetes/client-node';
 import type { DataKind } from '../../shared/api/address.ts';
+import { EVERY_KEY, type KeySet, keysOf, without } from './keys.ts';
 
 const DRIVERS = ['cephfs', 'cinder', 'flexVolume', 'iscsi', 'rbd', 'scaleIO', 'storageos'] as const;
 
@@ -10,9 +11,14 @@ export interface Use {
   items?: readonly Pick<V1KeyToPath, 'key'>[];
   /** Whether a running pod sees a change. Only a volume that is mounted without `subPath` is updated. */
   isLive?: boolean;
+  isFile?: boolean;
+  /** Set if containers see only some of these keys: through a `subPath`, or because `env` overrides the others. */
+  visible?: KeySet | undefined;
 }
 
-function* inVolume({ secret, configMap, projected }: V1Volume, kind: DataKind): Iterable<Use | undefined> {
+type Projection = { name: string | undefined; items: readonly V1KeyToPath[] | undefined };
+
+function* inVolume({ secret, configMap, projected }: V1Volume, kind: DataKind): Iterable<Projection | undefined> {
   if (kind === 'Secret') yield secret && { name: secret.secretName, items: secret.items };
   else yield configMap && { name: configMap.name, items: configMap.items };
   for (const source of projected?.sources ?? []) {
@@ -21,9 +27,26 @@ function* inVolume({ secret, configMap, projected }: V1Volume, kind: DataKind): 
   }
 }
 
+/** Undefined if a mount shows the whole volume. What a `subPathExpr` shows is not known, so no key counts for it. */
+function keysMounted({ items }: Projection, mounts: readonly V1VolumeMount[]): KeySet | undefined {
+  const paths = mounts
+    .filter(({ subPathExpr }) => !subPathExpr)
+    .map(({ subPath = '' }) => subPath.replace(/^\.(\/|$)|\/$/g, ''));
+  if (paths.includes('')) return undefined;
+  if (!items?.length) return keysOf(paths);
+  return keysOf(
+    items.filter(({ path }) => paths.some((each) => `${path}/`.startsWith(`${each}/`))).map(({ key }) => key),
+  );
+}
+
 function* inContainer({ envFrom = [], env = [] }: V1Container, kind: DataKind): Iterable<Use | undefined> {
-  for (const { secretRef, configMapRef } of envFrom)
-    yield { name: (kind === 'Secret' ? secretRef : configMapRef)?.name };
+  for (const { secretRef, configMapRef, prefix = '' } of envFrom) {
+    const overridden = env.flatMap(({ name }) => (name.startsWith(prefix) ? name.slice(prefix.length) : []));
+    yield {
+      name: (kind === 'Secret' ? secretRef : configMapRef)?.name,
+      visible: without(EVERY_KEY, keysOf(overridden)),
+    };
+  }
   for (const { valueFrom } of env) {
     const reference = kind === 'Secret' ? valueFrom?.secretKeyRef : valueFrom?.configMapKeyRef;
     yield reference && { name: reference.name, items: [reference] };
@@ -33,17 +56,20 @@ function* inContainer({ envFrom = [], env = [] }: V1Container, kind: DataKind): 
 /** Every reference of a pod to an object of that kind. */
 export function usesOf(pod: V1PodSpec | undefined, kind: DataKind): Use[] {
   const { volumes = [], containers = [], initContainers = [], ephemeralContainers = [] } = pod ?? {};
+  const all = [...initContainers, ...containers, ...ephemeralContainers];
   // Other init containers have ended by the time anything changes.
   const running = [...containers, ...initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always')];
-  const mounts = running.flatMap(({ volumeMounts = [] }) => volumeMounts);
-  const live = new Set(mounts.filter(({ subPath, subPathExpr }) => !subPath && !subPathExpr).map(({ name }) => name));
+  const mountsOf = (volume: V1Volume, some: readonly V1Container[]): V1VolumeMount[] =>
+    some.flatMap(({ volumeMounts = [] }) => volumeMounts.filter(({ name }) => name === volume.name));
+  const ofVolume = (volume: V1Volume, projection: Projection): Use => ({
+    ...projection,
+    isFile: true,
+    isLive: mountsOf(volume, running).some(({ subPath, subPathExpr }) => !subPath && !subPathExpr),
+    visible: keysMounted(projection, mountsOf(volume, all)),
+  });
   return [
-    ...volumes.flatMap((volume) =>
-      [...inVolume(volume, kind)].map((use) => use && { ...use, isLive: live.has(volume.name) }),
-    ),
-    ...[...initContainers, ...containers, ...ephemeralContainers].flatMap((container) => [
-      ...inContainer(container, kind),
-    ]),
+    ...volumes.flatMap((volume) => [...inVolume(volume, kind)].map((each) => each && ofVolume(volume, each))),
+    ...all.flatMap((container) => [...inContainer(container, kind)]),
   ].filter((use) => use?.name !== undefined) as Use[];
 }
 

@@ -1,19 +1,20 @@
 // From the trials of a rollout under way to the gate's verdict, and to proof.
 import type { HealthGate } from '../../shared/api/intent.ts';
 import { listSome } from '../../shared/api/names.ts';
+import type { Evidence } from '../../shared/api/status.ts';
 import { NEVER } from '../../shared/time.ts';
 import { paused, type Wait } from '../wait.ts';
 import { namespaceOf, stuckPodOf } from './consumers.ts';
 import { withOwedTrials, withRetrials, withSurvey } from './enlist.ts';
 import { withPassNoted } from './evidence.ts';
-import { type Seen, see, withWriteSeen } from './examine.ts';
+import { type Examined, examine, withWriteSeen } from './examine.ts';
 import { type GateInputs, isInFirstWave, provenKeys, type Read, verdictOnCopyOf } from './inputs.ts';
 import { EVERY_KEY, intersect, isEmpty, type KeySet, NO_KEY, union, without } from './keys.ts';
 import type { WantedMetric } from './metrics.ts';
 import { owedRestarts } from './restarts.ts';
-import { type Gate, isPending, isRolling, isSameSubject, type Trial } from './state.ts';
-import { bakeTimeOf, type Rules } from './trial.ts';
-import { allowance, bakeMsOf, brokenNamespaces, withUnrecovered } from './unrecovered.ts';
+import { type Gate, hasBeenReady, isPending, isRolling, isSameSubject, type Trial } from './state.ts';
+import { bakeMsOf, bakeTimeOf, type Rules } from './trial.ts';
+import { allowance, brokenNamespaces, withUnrecovered } from './unrecovered.ts';
 
 /** Each pass looks again at so many workloads of earlier batches, so that reads do not grow with the fleet. */
 const MOST_REVISITED = 5;
@@ -67,7 +68,10 @@ export function pollMsOf({ trials }: Gate): number {
 function rulesFor(trial: Trial, { trials }: Gate, spec: HealthGate, pollMs: number, inputs: GateInputs): Rules {
   const { proves, workload } = trial;
   const isRollingBeside = (other: Trial): boolean =>
-    isRolling(other) && other.role === 'required' && other.workload !== workload && namespaceOf(other.workload) === namespaceOf(workload);
+    isRolling(other) &&
+    other.role === 'required' &&
+    other.workload !== workload &&
+    namespaceOf(other.workload) === namespaceOf(workload);
   const { intent, view, now, samples, workloads } = inputs;
   // Content that has been stable has had its time, unless it must be proven again.
   const isWaived = inputs.isGoingBack && !proves;
@@ -86,30 +90,34 @@ function rulesFor(trial: Trial, { trials }: Gate, spec: HealthGate, pollMs: numb
   };
 }
 
-function hasPassed({ trial, workload }: Seen): boolean {
+function hasPassed({ trial, workload }: Examined): boolean {
   return workload !== undefined && trial.step === 'Passed' && trial.waitingSince === undefined;
 }
 
 /** Never in the first wave, and only if the values that the workload failed on are proven by others. */
-function isExcusable(failed: Seen, all: readonly Seen[], gate: Gate, inputs: GateInputs): boolean {
+function isExcusable(failed: Examined, all: readonly Examined[], gate: Gate, inputs: GateInputs): boolean {
   const { trial } = failed;
   const namespace = namespaceOf(trial.workload);
   if (isInFirstWave(namespace, inputs) || brokenNamespaces(gate, inputs).add(namespace).size > allowance(inputs))
     return false;
   if (!trial.proves) return true;
   const others = all.filter((each) => hasPassed(each) && namespaceOf(each.trial.workload) !== namespace);
-  const mayBeOwnProof = trial.step === 'Passed' || trial.step === 'Relapsed';
-  const earlier = provenKeys(mayBeOwnProof ? { ...gate, proven: NO_KEY } : gate, inputs);
+  const earlier = provenKeys(hasBeenReady(trial) ? { ...gate, proven: NO_KEY } : gate, inputs);
   const keys = intersect(failed.workload ? failed.keys : EVERY_KEY, inputs.newKeys);
   return isEmpty(without(keys, union([earlier, ...others.map((each) => each.keys)])));
 }
 
 /** Deleting a canary that crashes must not turn its batch into one that had nothing to judge. */
-function withVanishingJudged(all: readonly Seen[], { evidence }: Gate, { revision }: GateInputs): Seen[] {
-  const isLeft = ({ trial, gone, isOver }: Seen): boolean =>
+function withVanishingJudged(all: readonly Examined[], { evidence }: Gate, { revision }: GateInputs): Examined[] {
+  const isLeft = ({ trial, gone, isOver }: Examined): boolean =>
     trial.role === 'required' && trial.step !== 'AwaitingCopy' && !gone && !isOver;
-  const isOfAttempt = ({ trial }: Seen): boolean => isPending(trial) || trial.revision === revision;
-  const hasOther = evidence.some(({ passedCount }) => passedCount > 0) || all.filter(isLeft).some(isOfAttempt);
+  const isOfAttempt = ({ trial }: Examined): boolean => isPending(trial) || trial.revision === revision;
+  const vanishing = new Set(
+    all.filter(({ gone, trial }) => gone && isPending(trial)).map(({ trial }) => trial.workload),
+  );
+  const hasOtherPassed = ({ passedCount, passed = [] }: Evidence): boolean =>
+    passedCount > passed.filter(({ workload }) => vanishing.has(workload)).length;
+  const hasOther = evidence.some(hasOtherPassed) || all.filter(isLeft).some(isOfAttempt);
   return all.map((seen) =>
     seen.gone && isPending(seen.trial) && !hasOther
       ? { ...seen, failure: `${seen.gone}, and no other workload has passed` }
@@ -117,8 +125,8 @@ function withVanishingJudged(all: readonly Seen[], { evidence }: Gate, { revisio
   );
 }
 
-function withFailure(gate: Gate, failures: readonly Seen[], inputs: GateInputs): Gate {
-  const [{ trial: first, failure: cause = '' }] = failures as [Seen];
+function withFailure(gate: Gate, failures: readonly Examined[], inputs: GateInputs): Gate {
+  const [{ trial: first, failure: cause = '' }] = failures as [Examined];
   const ended = [
     ...gate.trials.filter(isPending).map((each) => ({ ...each, outcome: 'interrupted' as const })),
     ...failures.map(({ trial, metric }) => ({ ...trial, metric, outcome: 'failed' as const })),
@@ -132,8 +140,8 @@ function withFailure(gate: Gate, failures: readonly Seen[], inputs: GateInputs):
   };
 }
 
-function waitFor(pending: readonly Seen[], rulesOf: (trial: Trial) => Rules, now: number): Wait {
-  const isBaking = ({ trial, workload }: Seen): boolean => workload !== undefined && trial.seenAt !== undefined;
+function waitFor(pending: readonly Examined[], rulesOf: (trial: Trial) => Rules, now: number): Wait {
+  const isBaking = ({ trial, workload }: Examined): boolean => workload !== undefined && trial.seenAt !== undefined;
   const awaited = pending
     .filter((each) => !isBaking(each))
     .map(({ trial, workload }) => {
@@ -180,7 +188,7 @@ function enlisted(stored: Gate, inputs: GateInputs): { gate: Gate; reads: Read[]
   const unread = [...gate.trials, ...gate.unrecovered].find((each) => verdictOnCopyOf(each, inputs)?.action === 'read');
   const [first] = [...(unread ? [unread] : []), ...owed.unlisted, ...retried.reads, ...reads];
   const where = first && ('namespace' in first ? first.namespace : namespaceOf(first.workload));
-  const hidden = where ? `what became of ${where}` : gate.hasSurveyed ? undefined : 'every copy';
+  const hidden = where ? `what became of ${where}` : gate.checkedExistingCopies ? undefined : 'every copy';
   return { gate, reads: [...owed.reads, ...retried.reads, ...reads], hidden };
 }
 
@@ -192,7 +200,7 @@ export function judgeTrials(stored: Gate, spec: HealthGate, inputs: GateInputs):
   const earlier = start.gate.trials.filter((each) => !isWatchedClosely(each));
   const toRead = [...start.gate.trials.filter(isWatchedClosely), ...revisited(earlier, now)];
   const all = withVanishingJudged(
-    start.gate.trials.map((each) => see(each, rulesOf(each), inputs)),
+    start.gate.trials.map((each) => examine(each, rulesOf(each), inputs)),
     start.gate,
     inputs,
   );
@@ -224,9 +232,11 @@ export function judgeTrials(stored: Gate, spec: HealthGate, inputs: GateInputs):
     gate = withUnrecovered(gate, [{ ...each.trial, metric: each.metric, outcome: 'tolerated' }], inputs);
     kept = kept.filter(({ trial }) => namespaceOf(trial.workload) !== namespaceOf(each.trial.workload));
   }
-  gate = { ...gate, trials: kept.map(({ trial }) => trial) };
+  // Proof lasts while its workload stays healthy, whether or not that one can fail the gate.
+  const doubted = all.filter((each) => hasBeenReady(each.trial) && !hasPassed(each)).map(({ keys }) => keys);
+  gate = { ...gate, trials: kept.map(({ trial }) => trial), proven: bounded(without(gate.proven, union(doubted))) };
 
-  const isUnseen = ({ workload }: Seen): boolean => workload === undefined;
+  const isUnseen = ({ workload }: Examined): boolean => workload === undefined;
   const pending = kept.filter((each) => isPending(each.trial) || (each.trial.proves && isUnseen(each)));
   if (pending.length > 0)
     return { ...outcome, state: gate, verdict: { result: 'pending', wait: waitFor(pending, rulesOf, now) } };
@@ -234,7 +244,7 @@ export function judgeTrials(stored: Gate, spec: HealthGate, inputs: GateInputs):
 
   const passed = kept.filter(hasPassed);
   const hasCanaryPassed = passed.some(({ trial }) => trial.role === 'required' && trial.revision === inputs.revision);
-  const hopeful = kept.filter(({ trial, failure }) => trial.step !== 'Passed' && failure === undefined);
+  const hopeful = kept.filter((each) => !hasPassed(each) && each.failure === undefined);
   return {
     ...outcome,
     state: {

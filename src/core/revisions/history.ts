@@ -17,7 +17,7 @@ import { retentionOf } from './retention.ts';
 import { storedRevision } from './sources.ts';
 import { hasStableContent, type Revisions } from './state.ts';
 
-/** The newest within the limit, and those in use whatever their age. Those that were held back for good go first. */
+/** The newest within the limit, and those in use whatever their age. Revisions that never completed are pruned first. */
 export function worthKeeping(state: Revisions, intent: Intent): StoredRevision[] {
   const { revision, stableRevision, revocation } = state;
   if (intent.historyLimit === 0) return [];

@@ -45,7 +45,7 @@ export class FormerSource {
     return copy.keys.holds(this.payload.in(place.namespace)) || (proof !== undefined && proof === this.proofFor(place));
   }
 
-  withProof(write: Write): Write {
+  withSignature(write: Write): Write {
     const proof = this.wasAt(write.place) ? this.proofFor(write.place) : undefined;
     return proof === undefined ? write : { ...write, marks: withAnnotations(write.marks, { [HAD_STABLE]: proof }) };
   }

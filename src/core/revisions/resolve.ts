@@ -36,7 +36,7 @@ export interface Fallback {
   problem: Explanation | undefined;
   /** False if the spec no longer allows the revision whole. It can then be judged and rolled back, and not written. */
   isServable: boolean;
-  /** Whether it ends when the current revision no longer asks for it. */
+  /** Whether newer content is waiting, and takes over once the current revision needs no more time. */
   isForTrial: boolean;
 }
 

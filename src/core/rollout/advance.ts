@@ -5,17 +5,18 @@ import type { Intent } from '../../shared/api/intent.ts';
 import { traitsOf } from '../../shared/api/reasons.ts';
 import { isPaced } from '../../shared/api/waits.ts';
 import { needsTrial } from '../gate/door.ts';
-import { earlyCopies, isJudging } from '../gate/enlist.ts';
+import { earlyCopies } from '../gate/enlist.ts';
 import type { GateInputs, Read } from '../gate/inputs.ts';
+import { isJudging } from '../gate/inputs.ts';
 import { isRestarting, owedRestarts } from '../gate/restarts.ts';
-import { isPending } from '../gate/state.ts';
+import { hasBeenReady, isPending } from '../gate/state.ts';
 import type { SpecHashes } from '../hashes.ts';
 import { hasContent, waveName } from '../plan/progress.ts';
 import { isFirstDelivery, isWrite } from '../plan/verdict.ts';
 import type { Resolved } from '../revisions/resolve.ts';
 import type { Wait } from '../wait.ts';
 import { type Batch, positionOf, waveNamed, wavesWithContent } from './batches.ts';
-import { isHeldBack, sortChanges } from './changes.ts';
+import { needsStable, sortChanges } from './changes.ts';
 import { mayLeave, notRolledBack, untried } from './completion.ts';
 import type { Inputs } from './inputs.ts';
 import { askDoor, isAside, type Next, nextBatch, waiting } from './next-batch.ts';
@@ -177,7 +178,7 @@ function taking(next: Next, rollout: Rollout, inputs: Inputs): Step {
 function prerequisite(rollout: Rollout, inputs: Inputs): Wait | undefined {
   const { blocker, isStored } = inputs;
   if (blocker) return { reason: blocker.reason, message: 'cannot go on' };
-  return isStored || !isHeldBack({ rollout, revisions: inputs.revisions }, inputs.targets.intent)
+  return isStored || !needsStable({ rollout, revisions: inputs.revisions }, inputs.targets.intent)
     ? undefined
     : { reason: 'PendingRollout', message: 'is being stored' };
 }
@@ -238,13 +239,13 @@ function transition(rollout: Rollout, inputs: Inputs): Step {
       if (wait) return { rollout, wait };
       // The gate has not looked at content that was still settling.
       if (stage.settling) return { rollout: inStage(rollout, { name: 'Starting' }), wakeAt: targets.now };
-      return isJudging(targets) && !gate.hasSurveyed ? (pending ?? { rollout }) : { rollout: start(rollout, inputs) };
+      return isJudging(targets) && !gate.checkedExistingCopies
+        ? (pending ?? { rollout })
+        : { rollout: start(rollout, inputs) };
     }
     case 'Waiting': {
       // A relapse holds the rollout up too, and does not begin the pause again.
-      const isOnTrial = gate.trials.some(
-        (each) => isPending(each) && each.step !== 'Passed' && each.step !== 'Relapsed',
-      );
+      const isOnTrial = gate.trials.some((each) => isPending(each) && !hasBeenReady(each));
       return isOnTrial ? { rollout: inStage(rollout, { name: 'Verifying' }) } : (pending ?? goOn(rollout, inputs));
     }
     case 'Applying': {

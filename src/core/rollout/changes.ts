@@ -25,7 +25,7 @@ function isNewerThanRollout({ place, observed }: Write, { startedAt }: Rollout, 
 }
 
 function awaitsFirstCopy({ place }: Write, { lastDelivered }: Rollout, { targets }: Inputs): boolean {
-  // One that failed in its batch is retried in another, or an outage would end in one great write.
+  // A first copy whose write failed is retried in a batch. Otherwise all would be written at once when an outage ends.
   return (
     lastDelivered !== undefined &&
     (targets.failures.has(place.key) || positionOf(place.namespace, targets) > lastDelivered)
@@ -71,7 +71,7 @@ export function isAheadOfStable(verdict: Verdict, { targets, door, revisions }: 
 }
 
 /** Whether whatever cannot wait gets the stable revision, since the current one may yet be held back or fail. */
-export function isHeldBack(
+export function needsStable(
   { rollout, revisions }: { rollout: Rollout; revisions: Revisions },
   intent: Intent,
 ): boolean {
@@ -109,7 +109,7 @@ function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, { isWai
       if (!mustLeave && !cannotWait(write, rollout, inputs))
         return isWaiting && isFirstDelivery(write, targets.intent) && hasStable() ? 'stable' : 'batch';
       const isSafe =
-        !isHeldBack({ rollout, revisions: inputs.revisions }, targets.intent) ||
+        !needsStable({ rollout, revisions: inputs.revisions }, targets.intent) ||
         targets.hasStableContent ||
         isReached();
       if (isFinal && isSafe && (!mustLeave || targets.hasStableContent)) {
@@ -142,7 +142,7 @@ function mayServeCurrent(write: Write, inputs: Inputs): boolean {
   return fallback.isServable && (holdsNoRevision(write, inputs) || write.revokes === true || door.awaitsWrite(write));
 }
 
-/** Unless `isWaiting`, a batch is about to come, and brings the newer revision sooner than a rollback would end. */
+/** Overdue rollbacks happen only if `isWaiting`. Otherwise the next batch brings the newer revision sooner. */
 export function sortChanges(rollout: Rollout, inputs: Inputs, isWaiting: boolean = false): Changes {
   const { targets, againstStable, judgement } = inputs;
   const { plan, now } = targets;

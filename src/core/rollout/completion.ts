@@ -1,6 +1,6 @@
 import { requestFailureAt } from '../failures.ts';
-import { isJudging } from '../gate/enlist.ts';
 import type { GateInputs } from '../gate/inputs.ts';
+import { isJudging } from '../gate/inputs.ts';
 import { copyIn, hasContent } from '../plan/progress.ts';
 import { changesData, type Explanation, isUnread, isWrite, type Place, type Verdict } from '../plan/verdict.ts';
 import { isAheadOfStable } from './changes.ts';

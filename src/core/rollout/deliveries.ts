@@ -51,7 +51,7 @@ export function deliveriesOf(step: Step, changes: Changes, gate: Gate, inputs: I
   }
 
   const marked = (change: Change): Change =>
-    isWrite(change) ? door.withMarkers(former?.withProof(change) ?? change) : change;
+    isWrite(change) ? door.withMarkers(former?.withSignature(change) ?? change) : change;
   const deliveries: Delivery[] = [
     { kind: 'current', revision, changes: current },
     { kind: 'stable', revision: stableRevision, changes: stable },

@@ -5,12 +5,13 @@ import { NEVER } from '../../shared/time.ts';
 import { isDue, requestFailureAt } from '../failures.ts';
 import { namespaceOf } from '../gate/consumers.ts';
 import type { Answer, No } from '../gate/door.ts';
-import { isJudging, trialsForWrite, withTrials } from '../gate/enlist.ts';
+import { trialsForWrite, withTrials } from '../gate/enlist.ts';
 import { withUnjudgedNoted } from '../gate/evidence.ts';
-import { consumersIn, mayRestartIn, type Read } from '../gate/inputs.ts';
+import { consumersIn, isJudging, mayRestartIn, type Read } from '../gate/inputs.ts';
 import { union } from '../gate/keys.ts';
 import { affectedBy, needingRestart, withPendingRestarts, withRestartsNeeded } from '../gate/restarts.ts';
 import { type Gate, MOST_JUDGED, type Trial } from '../gate/state.ts';
+import { seekProof } from '../gate/witnesses.ts';
 import { waveName, waveOf } from '../plan/progress.ts';
 import { type Change, type Explanation, isUnread, isWrite, type Place } from '../plan/verdict.ts';
 import type { Wait } from '../wait.ts';
@@ -52,16 +53,18 @@ export function waiting(wait: Wait | undefined, { judgement }: Inputs): Next {
 }
 
 /** For when everything that is left waits for proof. Either a workload may yet supply that, or a person must act. */
-export function awaitProof(refusals: readonly No[], { door, judgement, targets }: Inputs): Next {
-  const { gate, isHopeful, reads } = door.seekProof(
+export function awaitProof(refusals: readonly No[], { judgement, targets }: Inputs): Next {
+  const { gate, isHopeful, reads } = seekProof(
     union([...new Set(refusals.map(({ keys }) => keys))]),
     judgement.hopedFor,
+    judgement.state,
+    targets,
   );
   if (isHopeful)
     return { gate, reads, wait: { reason: 'AwaitingWorkloads', message: 'waits for a workload to prove it' } };
   const { reason, message } = refusals.find((each) => each.reason === 'NoEvidence') ?? (refusals[0] as No);
   const { owner, strategy } = targets.intent;
-  const where = strategy.waves[0] ? `wave ${strategy.waves[0].name}` : 'the canary';
+  const where = strategy.waves[0] ? `wave ${strategy.waves[0].name}` : 'a target namespace';
   const accept = `propagator rollout accept ${owner.kind.toLowerCase()}/${owner.name} -n ${owner.namespace} --revision ${targets.revision}`;
   const remedy = `. Run a healthy workload in ${where} that consumes the key and is restarted or reloads, or go on without proof: ${accept}`;
   const stall = {
@@ -170,12 +173,12 @@ export function nextBatch(rollout: Rollout, answers: Answers, inputs: Inputs, is
   }
   if (due.length > 0 || refused.length === 0) return stays;
 
-  if (!isLastResort && refused.some(({ answer }) => answer.isLastResort))
-    return nextBatch(rollout, askDoor([...answers.keys()], rollout, inputs, true), inputs, true);
   const next = awaitProof(
     refused.map(({ answer }) => answer),
     inputs,
   );
+  if (next.stall && !isLastResort && refused.some(({ answer }) => answer.isLastResort))
+    return nextBatch(rollout, askDoor([...answers.keys()], rollout, inputs, true), inputs, true);
   // A write that is backing off may be the canary's, so the rollout is not known to be stuck.
   const mayBeCanary = (place: Place): boolean =>
     intent.strategy.waves.length === 0 || waveOf(place.namespace, targets) === 0;

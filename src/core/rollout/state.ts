@@ -42,7 +42,7 @@ export interface Rollout {
   lastDelivered?: string | undefined;
   /** The waves for which this revision has been approved. The annotation holds only the latest. */
   approvedWaves: readonly string[];
-  /** How many revisions in a row were replaced on trial. A long wait ends the row. */
+  /** How many revisions in a row were replaced on trial. A long wait resets the count. */
   replacedOnTrial: number;
 
   /** Whether `onSourceMissing: delete` has removed copies, which the stable revision must then not bring back. */

@@ -81,7 +81,12 @@ function gateFailure(report: Report): Explanation | undefined {
 /** A newer revision is no cure until it has passed its canary. */
 function earlierFailure({ state }: Report): Explanation | undefined {
   const failure = state?.gate.failure;
-  return failure && { reason: 'HealthGateFailed', message: `${describeFailure(failure)}. Nothing has passed since` };
+  return (
+    failure && {
+      reason: 'HealthGateFailed',
+      message: `${describeFailure(failure)}. No revision has passed its canary since`,
+    }
+  );
 }
 
 function missingKeys({ payload }: SourceContent): Explanation | undefined {
@@ -115,7 +120,10 @@ function activity(report: Report, targets: readonly Finding[]): Explanation | un
   if (pending + removals > 0) return { reason: 'PendingRollout', message: `${revision} has ${left}` };
   if (newerContentWaits) return { reason: 'PendingRollout', message: `newer content follows ${revision}` };
   const isRestarting = rollout.stage.name === 'Applying' && concernsWorkloads(intent.strategy);
-  return isRestarting ? { reason: 'PendingRollout', message: `${revision} is restarting workloads` } : undefined;
+  if (isRestarting) return { reason: 'PendingRollout', message: `${revision} is restarting workloads` };
+  // Every copy may have a revision that the gate has yet to judge.
+  const isUnjudged = intent.strategy.gate && isUnderWay(rollout) && wait?.reason !== 'AwaitingTargets';
+  return isUnjudged ? { reason: 'PendingRollout', message: `${revision} has yet to pass the health gate` } : undefined;
 }
 
 function allIsWell({ plan, intent, content }: Report, targets: readonly Finding[]): Explanation {

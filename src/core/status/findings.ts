@@ -25,8 +25,9 @@ function whyPending({ intent, state, blocker, wait }: Omit<Report, 'content'>): 
   const { revision, stableRevision } = state?.revisions ?? {};
   if (state?.rollout.stage.name === 'Halted')
     return { reason: 'Halted', message: `revision ${revision} was halted before it came here` };
-  if (state && hasFailed(state.rollout))
-    return { reason: 'RolledBack', message: `it is kept on revision ${stableRevision}` };
+  const stage = state?.rollout.stage.name;
+  if (stage === 'RollingBack' || stage === 'RolledBack')
+    return { reason: stage, message: `it is kept on revision ${stableRevision}` };
   if (intent?.suspended) return { reason: 'Suspended', message: 'spec.suspend is set' };
   if (blocker?.reason === 'NoEvidence')
     return { reason: 'NoEvidence', message: `revision ${revision} waits for proof` };

@@ -59,7 +59,7 @@ function restartNeeded({ restartNeeded: stale }: Gate): Explanation | undefined 
   const workloads = listSome(stale.map(({ workload }) => workload));
   return {
     reason: 'RestartNeeded',
-    message: `a changed key reaches ${workloads} only by a restart, through the environment or a subPath; restart by hand, or let spec.strategy.restartWorkloads do it`,
+    message: `a changed key reaches ${workloads} only by a restart, through the environment or a subPath; restart by hand, or set spec.strategy.restartWorkloads and remove any restart annotation`,
   };
 }
 

@@ -1,4 +1,4 @@
-// Every reason that a status, an event or the command line gives. The API server's own, such as Forbidden, pass through too.
+// Every reason of a condition or a target, in the status or on the command line. The API server's own, such as Forbidden, pass through too.
 
 export interface Traits {
   /** `good` is what users hope for, `passing` ends by itself or was asked for, and `fault` is anything else. */
@@ -32,6 +32,7 @@ export const REASONS = {
 
   PendingRollout: PASSING,
   PendingRemoval: PASSING,
+  NewerContentWaits: PASSING,
   Settling: PASSING,
   Baking: PASSING,
   AwaitingWorkloads: { ...PASSING, isWatching: true },

@@ -40,6 +40,8 @@ export async function listConsumers(
   if (isGated) await listPods(client, namespace, into).catch((error: unknown) => onError(error, RESOURCES.Pod));
 }
 
+const LONGEST_SELECTOR = 2048;
+
 export async function readWorkload(
   client: KubeClient,
   workload: Reference<WorkloadKind>,
@@ -49,6 +51,8 @@ export async function readWorkload(
   const object = await client.get<WorkloadObject>(RESOURCES[workload.kind], workload);
   if (!object) return;
   into.add(workload.kind, object);
-  if (isGated)
-    await listPods(client, workload.namespace, into, selectorText((object.spec?.selector ?? {}) as Selector));
+  if (!isGated) return;
+  // A legal selector can be too long for a URL. The collector matches pods to workloads itself.
+  const selector = selectorText((object.spec?.selector ?? {}) as Selector);
+  await listPods(client, workload.namespace, into, selector.length > LONGEST_SELECTOR ? undefined : selector);
 }

@@ -190,11 +190,6 @@ export function annotationsAfter(request: Update): Labels {
   return annotations;
 }
 
-/** Who the CR should say has approved, after this request. */
-export function approverAfter(request: Update): string | undefined {
-  return userAfter(request, APPROVED_BY, request.object?.metadata.annotations ?? {});
-}
-
 /** For the mutator, as a JSON patch. */
 export function annotationPatch(request: Update): object[] {
   const wanted = annotationsAfter(request);

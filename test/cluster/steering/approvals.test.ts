@@ -4,7 +4,16 @@ import { eventually } from '../../support/eventually.ts';
 import { conditionOf } from '../../support/invariants.ts';
 import { refusalOf } from '../../support/kube.ts';
 import { P } from '../../support/objects.ts';
-import { caughtUp, eventsOf, setData, setLabels, setSpec, untilGone, untilReady, untilReason } from '../../support/scenario.ts';
+import {
+  caughtUp,
+  eventsOf,
+  setData,
+  setLabels,
+  setSpec,
+  untilGone,
+  untilReady,
+  untilReason,
+} from '../../support/scenario.ts';
 import { setReadiness } from '../../support/workloads.ts';
 import { annotate, ON_OUR_KINDS, tenantOf } from '../admission/steps.ts';
 import { AN_HOUR, CANARY, guardedRollout, SHORT } from '../sync/guarded-rollout.ts';

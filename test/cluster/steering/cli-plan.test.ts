@@ -114,7 +114,12 @@ describe('propagator plan, for a steered rollout', () => {
     await running(workload('Deployment', namespace, 'web'), optedOut(workload('Deployment', namespace, 'legacy')));
 
     expect(await planned(input)).to.deep.include({
-      unjudged: [`CronJob/${namespace}/report`, `Job/${namespace}/import`, `Job/${namespace}/report-1`, `Pod/${namespace}/debug`],
+      unjudged: [
+        `CronJob/${namespace}/report`,
+        `Job/${namespace}/import`,
+        `Job/${namespace}/report-1`,
+        `Pod/${namespace}/debug`,
+      ],
       restartByHand: [`Deployment/${namespace}/legacy`],
     });
     const workloads = ['deployments', 'statefulsets', 'daemonsets'];

@@ -59,7 +59,7 @@ function inputsOf({ reached = [], strategy = {}, verdict = 'pass', answer = 'yes
   const [plan, stable] = [scene.plan(intent, NEW), scene.plan(intent, OLD)];
   const numbers = { revision: 2, stableRevision: 1 };
   const listed = new Map(['a', 'b'].map((name) => [name, []]));
-  const refusal = { reason: 'NoEvidence', message: 'none', keys: NO_KEY };
+  const refusal = { reason: 'NoEvidence', message: 'none', keys: EVERY_KEY };
   return {
     targets: {
       ...scene.inputs(intent, NOW),
@@ -73,9 +73,10 @@ function inputsOf({ reached = [], strategy = {}, verdict = 'pass', answer = 'yes
       workloads: { listed },
     },
     judgement: {
-      state: { ...NEW_GATE, hasSurveyed: true, ...gate },
+      state: { ...NEW_GATE, checkedExistingCopies: true, ...gate },
       verdict: { result: verdict, wait: { reason: 'AwaitingWorkloads' } },
       unseen: rest.unseen ?? [],
+      hopedFor: rest.isHopeful ? EVERY_KEY : NO_KEY,
     },
     door: {
       mayReceive: () => ({ answer, reads: [{ namespace: 'a' }], ...refusal }),
@@ -83,7 +84,6 @@ function inputsOf({ reached = [], strategy = {}, verdict = 'pass', answer = 'yes
       awaitsWrite: () => false,
       awaitedFromDown: () => [],
       lacksProofAt: () => false,
-      seekProof: () => ({ isHopeful: rest.isHopeful, reads: [] }),
     },
     revisions: numbers,
     againstStable: ({ key }) => verdictsByKey(stable)(key),
@@ -102,7 +102,7 @@ describe('the transitions of a rollout', () => {
     [
       'Starting',
       'the gate has not looked',
-      { gate: { hasSurveyed: false }, verdict: 'pending' },
+      { gate: { checkedExistingCopies: false }, verdict: 'pending' },
       'Starting',
       'AwaitingWorkloads',
     ],

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { judgeConditions } from '../../../src/core/status/conditions.ts';
-import { ACCEPT_FROM, ACCEPT_RESTARTS_FROM, HOLD } from '../../../src/shared/api/markers.ts';
+import { ACCEPT_FROM, ACCEPT_RESTARTS_FROM, HOLD, RETRY } from '../../../src/shared/api/markers.ts';
 import { isBad } from '../../simulation/cluster.ts';
 import { namesOf, Simulation } from '../../simulation/simulation.ts';
 import { SEED } from './fixtures.ts';
@@ -10,7 +10,7 @@ const strategyOf = (intervalSeconds, onFailure, timeoutSeconds = 5) => ({
   batchSize: 1,
   intervalSeconds,
   restartWorkloads: true,
-  healthGate: { timeoutSeconds, onFailure },
+  healthGate: { timeoutSeconds, onFailure, bakeSeconds: 0 },
 });
 
 describe('a health gate, whatever users do and the canary refuses', () => {
@@ -195,9 +195,9 @@ describe('a workload whose copy refuses a write', () => {
     });
   }
 
-  it('stays unproven when that write is its rollback, which is reported as done without it', () => {
+  it('is not reported as back when that write is its rollback, and is the next revision\'s canary', () => {
     simulation.change('bad').run(1).refusing.add('n00');
-    expect(simulation.run(10).rollout.phase).to.equal('RolledBack');
+    expect(simulation.run(10).rollout.phase).to.equal('Halted');
     simulation.refusing.clear();
     expect(simulation.change('bad2').run(1).values()).to.deep.equal(['bad2', 'v1']);
   });
@@ -340,8 +340,9 @@ describe('a bad value that has halted at its canary', () => {
     it(`stays there when ${what}`, () => {
       const simulation = withCanary(5).change('bad').run();
       happen(simulation);
-      expect(simulation.run(200).rollout.phase).to.equal('Halted');
+      expect(simulation.run(200).resource.condition('Stalled')).to.not.equal(undefined);
       expect(simulation.values().slice(1)).to.not.include('bad');
+      simulation.cluster.deploy('n00');
       expect(simulation.change('fixed').run().values()).to.deep.equal(['fixed', 'fixed', 'fixed']);
     });
   }
@@ -381,12 +382,12 @@ describe('a rollback that a hold keeps from the canary', () => {
     const simulation = new Simulation(namesOf(2), strategyOf(0, 'rollback')).run().change('bad').run(1);
     simulation.cluster.edit('n00', { annotations: { [HOLD]: 'indefinitely' } });
     const [ready] = judgeConditions(simulation.run().report, [], []);
-    expect(ready.message).to.contain('but for those in n00 until their hold is lifted');
+    expect(ready.message).to.contain('The rollback to revision 1 has not reached n00');
   });
 });
 
 describe('a first wave that allows no restarts', () => {
-  it('does not end the pause of the wave that was tried in its place', () => {
+  it('is not replaced as the canary by a later wave', () => {
     const wave = (name, pauseSeconds) => ({ name, namespaceSelector: { matchLabels: { ring: name } }, pauseSeconds });
     const simulation = new Simulation(namesOf(3), { ...strategyOf(0, 'halt'), waves: [wave('a', 0), wave('b', 60)] });
     for (const [name, ring, restarts] of [
@@ -398,6 +399,34 @@ describe('a first wave that allows no restarts', () => {
       simulation.cluster.setNamespace(name, { labels: { ring }, annotations });
     }
     simulation.setSpec({ authorization: 'consent' }).run();
-    expect(simulation.change('late').run().rollout).to.include({ phase: 'Halted', stableRevision: 1 });
+    expect(simulation.change('late').run().values()).to.deep.equal(['v1', 'v1', 'v1']);
+    expect(simulation.report.blocker.reason).to.equal('NoEvidence');
+  });
+});
+
+describe('a workload whose operator takes restarts back', () => {
+  function reverted(size) {
+    const simulation = new Simulation(namesOf(size), strategyOf(0, 'halt'), 1000).run();
+    const app = simulation.cluster.apps.get('n00');
+    app.reshape({ revertsAfterMs: 500 });
+    return { simulation, app };
+  }
+
+  it('holds nothing up once it is annotated as the failure advises', () => {
+    const { simulation, app } = reverted(2);
+    expect(simulation.change('v2').run().rollout.failure).to.contain('restart: "never"');
+    app.reshape({ restart: 'never' });
+    simulation.annotations = { [RETRY]: '1' };
+    expect(simulation.run().values()).to.deep.equal(['v2', 'v2']);
+  });
+
+  it('is judged again on a retry, although every copy has the revision and its pods have been healthy for a while', () => {
+    const { simulation, app } = reverted(1);
+    simulation.change('v2').run(5);
+    app.deletePods();
+    expect(simulation.run().rollout).to.include({ phase: 'Halted', unrecovered: undefined });
+    app.isBroken = true;
+    simulation.annotations = { [RETRY]: '1' };
+    expect(simulation.run().rollout.stableRevision).to.equal(1);
   });
 });

@@ -82,7 +82,7 @@ describe('a revocation', () => {
   });
 
   it('serves the content that was meant, if the source has moved on before the syncer sees it', () => {
-    const simulation = leaked(gated({ intervalSeconds: 100 }))
+    const simulation = leaked(gated({ intervalSeconds: 100 }, { bakeSeconds: 0 }))
       .change('v2')
       .run(1)
       .change('bad');
@@ -97,7 +97,7 @@ describe('a revocation', () => {
       () => simulation.change('v2').setSpec({ pinnedRevision: 1 }),
     ]) {
       goBack().run(100);
-      expect([simulation.report.content.obstacle.reason, everywhere(simulation)]).to.deep.equal([
+      expect([simulation.resource.condition('Stalled')?.reason, everywhere(simulation)]).to.deep.equal([
         'Revoked',
         only('v2'),
       ]);

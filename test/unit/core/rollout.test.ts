@@ -79,7 +79,7 @@ describe('a rollout', () => {
   it('under a gate lets a bad value reach one batch, which it then undoes', () => {
     fc.assert(
       fc.property(shape, fc.constantFrom('rollback', 'halt'), (given, onFailure) => {
-        const simulation = build(given, { restartWorkloads: true, healthGate: { timeoutSeconds: 5, onFailure } })
+        const simulation = build({ ...given, rings: ['canary', ...given.rings] }, { restartWorkloads: true, healthGate: { timeoutSeconds: 5, onFailure } })
           .change('bad')
           .run();
         const { batches, rollout, names } = simulation;
@@ -105,8 +105,8 @@ describe('a rollout', () => {
     expect(simulation.run(0.6).rollout).to.include({
       phase: 'RolledBack',
       failedWorkload: workloadIn('n00'),
-      failure: 'after 30 s, its new pods are not all available, and old ones still run',
     });
+    expect(simulation.rollout.failure).to.match(/^after 30 s, pods ready on the value: 0 of 1; pod web-\S+ is not ready$/);
   });
 
   it('tries a failed revision again when the strategy changes, and only then', () => {
@@ -174,8 +174,7 @@ describe('a workload that is still unproven when its rollout is complete', () =>
 
   beforeEach(() => {
     simulation = new Simulation(namesOf(1), gated);
-    for (let pass = 0; pass < 10 && simulation.rollout?.phase !== 'Complete'; pass++) simulation.step();
-    expect(simulation.rollout.phase).to.equal('Complete');
+    expect(simulation.run().rollout.phase).to.equal('Complete');
     simulation.cluster.apps.get('n00').isBroken = true;
     simulation.rollout.restarts = [{ ...unproven, restartTime: new Date(0).toISOString() }];
   });

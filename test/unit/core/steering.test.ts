@@ -65,7 +65,7 @@ describe('an undo to a revision that has completed', () => {
     const simulation = new Simulation(namesOf(2), gated({ bakeSeconds: 5 }, { windows })).run(30).change('v2').run(30);
     simulation.cluster.now = CLOSES_AT;
     expect(simulation.values()).to.deep.equal(['v2', 'v2']);
-    expect(simulation.setSpec({ pinnedRevision: 1 }).run(3).values()).to.deep.equal(['v1', 'v1']);
+    expect(simulation.setSpec({ pinnedRevision: 1 }).run(8).values()).to.deep.equal(['v1', 'v1']);
   });
 });
 
@@ -146,7 +146,7 @@ describe('steering', () => {
     simulation.setStrategy({ batchSize: 1, healthGate: {} }).change('v2').step();
     [simulation.syncer.report, simulation.syncer.decisions] = [undefined, 0];
     simulation.step();
-    expect(simulation.report.wait.reason).to.equal('RestartNeeded');
+    expect(simulation.report.wait.reason).to.equal('NoEvidence');
     expect(simulation.syncer.decisions).to.be.below(10);
   });
 });

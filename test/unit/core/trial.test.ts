@@ -55,7 +55,7 @@ const CASES: [condition: string, trial: object, seen: any, expected: object, fai
     { ...ROLLING, mostReady: 1, waitingSince: ago(60) },
     { pods: [A, DOWN] },
     {},
-    /after 60 s, .* 1 of 2; web-b is not ready \(CrashLoopBackOff\)/,
+    /after 60 s, .* 1 of 2; pod web-b is not ready \(CrashLoopBackOff\)/,
   ],
   [
     'the same under suspend',
