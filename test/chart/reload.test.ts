@@ -7,6 +7,9 @@ import { useRelease } from './release.ts';
 const [CANARY, OTHER] = ['reload-canary', 'reload-other'];
 const BOTH = [CANARY, OTHER];
 const RESOURCE = 'configpropagation settings --namespace reload-config';
+// A third of the default, which is enough only because untilAppReads hurries the kubelet.
+const KUBELET_SYNC_SECONDS = 30;
+const DEFAULT_BAKE_SECONDS = 30;
 
 // It reads the file at each probe, and logs each change.
 const APP = `
@@ -20,7 +23,7 @@ const APP = `
 const app = (namespace) => ({
   apiVersion: 'apps/v1',
   kind: 'Deployment',
-  metadata: { namespace, name: 'app' },
+  metadata: { namespace, name: 'app', annotations: { 'propagator.platform.dev/restart': 'false' } },
   spec: {
     selector: { matchLabels: { app: 'reloader' } },
     template: {
@@ -43,8 +46,7 @@ const propagation = {
     namespaceSelector: { matchLabels: { tier: 'reloader' } },
     strategy: {
       waves: [{ name: 'canary', namespaceSelector: { matchLabels: { canary: 'true' } } }],
-      // A third of the default bake time, which is enough only because untilAppReads hurries the kubelet.
-      healthGate: { timeoutSeconds: 15, bakeSeconds: 40 },
+      healthGate: { timeoutSeconds: 15 },
     },
   },
 };
@@ -61,10 +63,13 @@ const rolloutReaches = (expected) =>
     expect((await get(RESOURCE)).status.rollout).to.include(expected);
   });
 
-async function untilAppReads(namespace, mode) {
-  await until(`the copy in ${namespace} to be ${mode}`, async () => {
+const untilCopyHas = (namespace, mode) =>
+  until(`the copy in ${namespace} to be ${mode}`, async () => {
     expect((await copyIn(namespace)).data).to.deep.equal({ mode });
   });
+
+async function untilAppReads(namespace, mode) {
+  await untilCopyHas(namespace, mode);
   await until(`the app in ${namespace} to read ${mode}`, async () => {
     // Any change to a pod makes the kubelet refresh its volumes, which it otherwise does about once a minute.
     await kubectl(`annotate pods --all --overwrite --namespace ${namespace} refresh=${randomUUID()}`);
@@ -82,7 +87,7 @@ async function runningPods() {
 
 describe('a guarded rollout to an app that reloads a mounted file', () => {
   // The syncer needs these rights to read workloads, though this CR restarts none.
-  useRelease({ workloadRestarts: true });
+  useRelease({ workloadRestarts: true, kubeletSyncSeconds: KUBELET_SYNC_SECONDS });
   let firstPods;
 
   before(async () => {
@@ -113,9 +118,14 @@ describe('a guarded rollout to an app that reloads a mounted file', () => {
     expect(await runningPods()).to.deep.equal(firstPods);
   });
 
-  it('takes a fixed value to the same pods', async () => {
+  it('takes a fixed value to the same pods, once the kubelet has had its time and the canary has baked', async () => {
+    const start = Date.now();
     await setMode('fixed');
-    for (const namespace of BOTH) await untilAppReads(namespace, 'fixed');
+    await untilAppReads(CANARY, 'fixed');
+    await untilCopyHas(OTHER, 'fixed');
+    // The time of a write is recorded in whole seconds.
+    expect((Date.now() - start) / 1000).to.be.above(KUBELET_SYNC_SECONDS + DEFAULT_BAKE_SECONDS - 1);
+    await untilAppReads(OTHER, 'fixed');
     await rolloutReaches({ phase: 'Complete', stableRevision: 3 });
 
     expect(await modesReadIn(OTHER)).to.deep.equal(['good', 'fixed']);

@@ -11,6 +11,7 @@ const APP = `
   const mode = fs.readFileSync('/copy/mode', 'utf8');
   console.log(mode);
   if (mode === 'bad') process.exit(1);
+  if (mode === 'fatal-later') setTimeout(() => process.exit(1), 10_000);
   http.createServer((_, response) => response.end()).listen(8080);`;
 
 const app = (namespace) => ({
@@ -24,11 +25,22 @@ const app = (namespace) => ({
       spec: podSpec(
         APP,
         { configMap: { name: 'settings' } },
-        { readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1 } },
+        { readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 5 } },
       ),
     },
   },
 });
+
+/** Another pod template. As if its image were being pulled, its pods cannot start until `finishPulls`. */
+function nextRelease(namespace) {
+  const deployment = app(namespace);
+  const { spec } = deployment.spec.template;
+  spec.volumes.push({ name: 'release', configMap: { name: 'release' } });
+  spec.containers[0].volumeMounts.push({ name: 'release', mountPath: '/release' });
+  return deployment;
+}
+
+const finishPulls = () => apply(...SHOPS.map((namespace) => configMap(namespace, 'release', {})));
 
 const propagation = {
   apiVersion: 'platform.example.com/v1alpha1',
@@ -45,7 +57,9 @@ const propagation = {
   },
 };
 
-const setMode = (mode) => apply(configMap('config', 'settings', { mode }));
+const source = (mode) => configMap('config', 'settings', { mode });
+const setMode = (mode) => apply(source(mode));
+const appIn = (namespace) => get(`deployment app --namespace ${namespace}`);
 const copyIn = (namespace) => get(`configmap settings --namespace ${namespace}`);
 const podsIn = (namespace) => list(`pods --namespace ${namespace}`);
 
@@ -53,7 +67,17 @@ const rolloutReaches = (expected) =>
   until(`the rollout to be ${expected.phase}`, async () => {
     const { rollout } = (await get('configpropagation settings --namespace config')).status;
     expect(rollout).to.include(expected);
+    return rollout;
   });
+
+const restartMarkIn = async (namespace) =>
+  (await appIn(namespace)).spec.template.metadata.annotations?.['propagator.platform.dev/restarted-for'];
+
+/** What we would have changed beyond the canary, for when others replace the pods there. */
+const ourWritesBeyondCanary = () =>
+  Promise.all(
+    REST.map(async (namespace) => [(await copyIn(namespace)).metadata.resourceVersion, await restartMarkIn(namespace)]),
+  );
 
 async function beyondCanary() {
   const objects = await Promise.all(REST.flatMap((namespace) => [copyIn(namespace), podsIn(namespace)]));
@@ -100,10 +124,72 @@ describe('a guarded rollout to an app that exits on a bad value', () => {
     expect(await beyondCanary()).to.deep.equal(before);
   });
 
-  it('takes a fixed value to every app', async () => {
+  it('takes a fixed value to every app, and by default bakes only the canary', async () => {
     await setMode('fixed');
-    await rolloutReaches({ phase: 'Complete', stableRevision: 3 });
+    const { evidence } = await rolloutReaches({ phase: 'Complete', stableRevision: 3 });
     await expectHealthyAppsOn('fixed');
+
+    expect(evidence.flatMap(({ passed }) => passed)).to.have.deep.members([
+      { workload: `Deployment/${CANARY}/app`, seconds: 30 },
+      ...REST.map((namespace) => ({ workload: `Deployment/${namespace}/app`, seconds: 0 })),
+    ]);
+  });
+
+  it('stops a bad value that ships with a new release of every app', async () => {
+    const [before, formerMark] = [await ourWritesBeyondCanary(), await restartMarkIn(CANARY)];
+
+    await apply(...SHOPS.map(nextRelease), source('bad'));
+    await until('the canary to be restarted while every app is mid-deploy', async () => {
+      expect(await restartMarkIn(CANARY)).to.not.equal(formerMark);
+      for (const namespace of SHOPS)
+        expect((await appIn(namespace)).status, namespace).to.include({ replicas: 2, readyReplicas: 1 });
+    });
+    await finishPulls();
+    const { failure } = await rolloutReaches({
+      phase: 'RolledBack',
+      revision: 4,
+      stableRevision: 3,
+      failedWorkload: `Deployment/${CANARY}/app`,
+    });
+
+    expect(failure, 'the pod ran, and crashed').to.match(/\((CrashLoopBackOff|Error)\)/);
+    await expectHealthyAppsOn('fixed');
+    expect(await ourWritesBeyondCanary()).to.deep.equal(before);
+    for (const namespace of SHOPS) {
+      const [{ spec }] = await podsIn(namespace);
+      expect(
+        spec.volumes.map(({ name }) => name),
+        `the new release in ${namespace}`,
+      ).to.include('release');
+    }
+  });
+
+  it('stops a value that kills a ready app after ten seconds, and names the pod and its reason', async () => {
+    const before = await beyondCanary();
+
+    await setMode('fatal-later');
+    const pod = await until('the canary to be ready on the value', async () => {
+      const pods = await podsIn(CANARY);
+      expect(pods).to.have.length(1);
+      const [{ metadata, status }] = pods;
+      expect(status.containerStatuses[0]).to.include({ ready: true });
+      expect(await kubectl(`logs ${metadata.name} --namespace ${CANARY}`)).to.equal('fatal-later\n');
+      return metadata.name;
+    });
+    const { failure } = await rolloutReaches({
+      phase: 'RolledBack',
+      revision: 5,
+      stableRevision: 3,
+      failedWorkload: `Deployment/${CANARY}/app`,
+    });
+
+    // Which of these it is depends on where in its crash loop the pod was last seen.
+    expect(failure).to.match(new RegExp(`pod ${pod} (is not ready|has restarted) \\((CrashLoopBackOff|Error)\\)`));
+    expect(failure).to.include('after a relapse');
+    const { conditions } = (await get('configpropagation settings --namespace config')).status;
+    expect(conditions.find(({ type }) => type === 'Ready').message).to.include(failure);
+    await expectHealthyAppsOn('fixed');
+    expect(await beyondCanary()).to.deep.equal(before);
   });
 
   it("fails the gate when the canary's Deployment is deleted while it crashes", async () => {
@@ -113,7 +199,7 @@ describe('a guarded rollout to an app that exits on a bad value', () => {
     await kubectl(`delete deployment app --namespace ${CANARY}`);
     await rolloutReaches({
       phase: 'RolledBack',
-      revision: 4,
+      revision: 6,
       stableRevision: 3,
       failedWorkload: `Deployment/${CANARY}/app`,
     });
