@@ -15,6 +15,7 @@ import { composition } from './composition.ts';
 import { FanOut } from './fan-out.ts';
 import { Floor } from './floor.ts';
 import { memory, quietness } from './footprint.ts';
+import { gatedUpdates } from './gate.ts';
 import { fairness, singleWrites } from './latency.ts';
 import { mirrors } from './mirrors.ts';
 import { oneOff } from './one-off.ts';
@@ -42,6 +43,7 @@ const SCENARIOS: Record<string, (rig: Rig, main: FanOut) => Promise<Result[]>> =
   annotations,
   'large-updates': largeUpdates,
   'large-reviews': largeReviews,
+  'gated-updates': gatedUpdates,
   'hostile-tenant': hostileTenant,
   scaling,
 };
