@@ -20,6 +20,8 @@ const SUITES = {
   tools: /^tools\//,
   /** These wait out bake times and windows, and run Prometheus. */
   steering: /^steering\//,
+  /** These take many gated rollouts through slow, flapping and dying pods. */
+  proof: /^proof\//,
   /** These start the command line many times, build copies from several sources, and apply the manual's manifests. */
   usage: /^(cli|sources)\/|^manual\./,
 };
