@@ -16,7 +16,14 @@ import {
   untilStatus,
 } from '../../support/scenario.ts';
 import { workload } from '../../support/workloads.ts';
-import { AN_HOUR, guardedRollout, SHORT, untilCondition, untilRolledOut } from '../sync/guarded-rollout.ts';
+import {
+  AN_HOUR,
+  guardedRollout,
+  SHORT,
+  untilCondition,
+  untilRestarted,
+  untilRolledOut,
+} from '../sync/guarded-rollout.ts';
 
 const QUERIES = {
   'error-rate':
@@ -76,6 +83,22 @@ describe('a health gate with metrics', () => {
     return serve(() => lines, `count(private_load{namespace=~"${names[0]}"})`);
   }
 
+  /** 100 requests at each scrape, of which so many fail. */
+  async function serveTraffic(name: string, errorsPerScrape: number) {
+    const traffic = { errorsPerScrape };
+    let [requests, errors] = [0, 0];
+    const collect = () => {
+      requests += 100;
+      errors += traffic.errorsPerScrape;
+      return [
+        `private_requests_total{namespace="${name}"} ${requests}`,
+        `private_errors_total{namespace="${name}"} ${errors}`,
+      ];
+    };
+    await serve(collect, `rate(private_requests_total{namespace=~"${name}"}[5s])`);
+    return traffic;
+  }
+
   const timesAskedFor = (name) => prometheus.queries().filter((query) => query.includes(`namespace="${name}"`)).length;
 
   async function expectRollback({ resource, canary, members, untilPhase, versions }: Scene, cause: RegExp) {
@@ -121,27 +144,31 @@ describe('a health gate with metrics', () => {
   it('rolls back when the error rate rises in the canary, and no other namespace gets the value', async () => {
     const scene = await gatedBy({ name: 'error-rate', max: 0.05 }, AN_HOUR, 3);
     const { canary } = scene;
-    let [requests, errors, errorsPerScrape] = [0, 0, 0];
-    const collect = () => {
-      requests += 100;
-      errors += errorsPerScrape;
-      return [
-        `private_requests_total{namespace="${canary}"} ${requests}`,
-        `private_errors_total{namespace="${canary}"} ${errors}`,
-      ];
-    };
-    await serve(collect, `rate(private_requests_total{namespace=~"${canary}"}[5s])`);
+    const traffic = await serveTraffic(canary, 0);
     const writes = recordWrites('configmaps', 'deployments');
 
     await change(scene);
     await untilBaking(scene);
     await eventually(() => expect(timesAskedFor(canary)).to.be.above(0));
     expect(await scene.versions()).to.deep.equal(['good', 'good', 'next']);
-    errorsPerScrape = 60;
+    traffic.errorsPerScrape = 60;
 
     await expectRollback(scene, /the metric error-rate was 0\.\d+, above its max of 0\.05/);
     await caughtUp();
     expect(new Set(writes().map(({ namespace }) => namespace))).to.have.keys(canary);
+  });
+
+  it("passes a fix although the stable revision gave errors until just before, within the query's range", async () => {
+    const scene = await gatedBy({ name: 'error-rate', max: 0.05 }, 1, 1);
+    const traffic = await serveTraffic(scene.canary, 60);
+    scene.kubelet.paused = true;
+    await change(scene);
+    await untilRestarted(scene.apps[0], 2);
+    traffic.errorsPerScrape = 0;
+    scene.kubelet.paused = false;
+    await scene.untilPhase('Complete', 2);
+    expect(timesAskedFor(scene.canary)).to.be.above(0);
+    expect(await scene.versions()).to.deep.equal(['next']);
   });
 
   it('fails when one of several series is out of bounds, even beside one that is NaN', async () => {

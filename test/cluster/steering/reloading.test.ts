@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { kube } from '../../support/cluster.ts';
+import { cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf } from '../../support/invariants.ts';
 import { type Ref, refusalOf } from '../../support/kube.ts';
@@ -29,6 +29,14 @@ const optingOut = (make: (ns: string) => Ref) => (ns: string) => {
   return app;
 };
 
+const reloading = optingOut(volume);
+
+/** For the tests of this `describe`, which would otherwise wait out the 90 s that a kubelet is given. */
+function withQuickKubelet() {
+  before(() => cluster.syncer.restart({ KUBELET_SYNC_SECONDS: '2' }));
+  after(() => cluster.syncer.restart());
+}
+
 /** A gate over batches of one, and a healthy Deployment in each of the first namespaces. Then the key `v` changes. */
 async function changeUnder(makers: ((ns: string) => Ref)[], strategy = {}) {
   const healthGate = { timeoutSeconds: LONG, bakeSeconds: AN_HOUR };
@@ -44,13 +52,15 @@ async function changeUnder(makers: ((ns: string) => Ref)[], strategy = {}) {
   return { ...rollout, apps, changedAt, restarts: () => Promise.all(apps.map(restartsOf)) };
 }
 
-describe('an app that reloads a mounted file', () => {
-  for (const [condition, make, restartWorkloads] of [
-    ['a gate without restartWorkloads', volume, false],
-    ['a projected volume', projected, false],
-    ['the annotation restart: "false"', optingOut(volume), true],
-  ] as const) {
-    it(`${condition}, it is watched for 120 s and not restarted`, async () => {
+const RELOADING = [
+  ['a gate without restartWorkloads', reloading, false],
+  ['a projected volume', optingOut(projected), false],
+  ['a gate with restartWorkloads', reloading, true],
+] as const;
+
+describe('an app that reloads a mounted file, and says so with restart: "false"', () => {
+  for (const [condition, make, restartWorkloads] of RELOADING) {
+    it(`${condition}, it is watched for 30 s after the kubelet's 90 s, and not restarted`, async () => {
       const { resource, changedAt, restarts, versionsAtRest } = await changeUnder([make], {
         restartWorkloads,
         healthGate: {},
@@ -58,14 +68,12 @@ describe('an app that reloads a mounted file', () => {
       const end = Date.parse((await untilWaiting(resource, 'Baking')).status.rollout.nextBatchTime);
       expect(end - 120_000).to.be.within(changedAt, Date.now() + 1000);
       expect(await versionsAtRest()).to.deep.equal(['new', 'old', 'old']);
-      await setGate(resource, { bakeSeconds: 1 });
-      expect(conditionOf(await untilReady(resource), 'Degraded').status).to.equal('False');
       expect(await restarts()).to.deep.equal([0]);
     });
   }
 
   it('it turns unready, the copy is rolled back without a restart', async () => {
-    const { members, resource, apps, restarts, versions } = await changeUnder([volume, volume]);
+    const { members, resource, apps, restarts, versions } = await changeUnder([reloading, reloading]);
     await untilWaiting(resource, 'Baking');
     await setReadiness(apps[0], false);
     await setGate(resource, { timeoutSeconds: SHORT });
@@ -77,7 +85,7 @@ describe('an app that reloads a mounted file', () => {
   });
 
   it('it mounts only a key that has not changed, it does not count', async () => {
-    const { resource } = await changeUnder([otherKey]);
+    const { resource } = await changeUnder([optingOut(otherKey)]);
     expect(conditionOf(await untilReady(resource), 'Degraded').status).to.equal('False');
   });
 
@@ -93,14 +101,34 @@ describe('an app that reloads a mounted file', () => {
   });
 });
 
+describe('an app that reloads, under a quick kubelet', () => {
+  withQuickKubelet();
+
+  for (const [condition, make, restartWorkloads] of RELOADING) {
+    it(`${condition}, it passes once KUBELET_SYNC_SECONDS and the bake time are over`, async () => {
+      const { resource, changedAt, restarts, versions } = await changeUnder([make], {
+        restartWorkloads,
+        healthGate: { bakeSeconds: 1 },
+      });
+      expect(conditionOf(await untilReady(resource), 'Degraded').status).to.equal('False');
+      expect(Date.now() - changedAt).to.be.at.least(3000);
+      expect(await versions()).to.deep.equal(['new', 'new', 'new']);
+      expect(await restarts()).to.deep.equal([0]);
+    });
+  }
+});
+
 describe('an app that sees a change only after a restart, and gets none', () => {
+  withQuickKubelet();
+
   for (const [condition, make, restartWorkloads] of [
     ['a subPath', subPath, false],
+    ['a subPath and restart: "false"', optingOut(subPath), false],
     ['the environment', environment, false],
     ['the environment and restart: "false"', optingOut(environment), true],
   ] as const) {
     it(`${condition}, its namespace waits for evidence elsewhere and then reports RestartNeeded`, async () => {
-      const { members, resource, restarts, versions, versionsAtRest } = await changeUnder([make, optingOut(volume)], {
+      const { members, resource, restarts, versions, versionsAtRest } = await changeUnder([make, reloading], {
         restartWorkloads,
       });
       await untilWaiting(resource, 'Baking');
@@ -116,13 +144,13 @@ describe('an app that sees a change only after a restart, and gets none', () => 
   }
 
   it('no evidence anywhere, the CR is Stalled and no such copy changes', async () => {
-    const { resource, versionsAtRest } = await changeUnder([environment, subPath, environment]);
-    await untilCondition(resource, 'Stalled', 'RestartNeeded');
+    const { resource, versionsAtRest } = await changeUnder([environment, subPath, volume]);
+    await untilCondition(resource, 'Stalled', 'NoEvidence');
     expect(await versionsAtRest()).to.deep.equal(['old', 'old', 'old']);
   });
 
   it('scaled, it is still reported; restarted by hand, no longer', async () => {
-    const { resource, apps } = await changeUnder([environment, volume], { healthGate: { bakeSeconds: 1 } });
+    const { resource, apps } = await changeUnder([environment, reloading], { healthGate: { bakeSeconds: 1 } });
     await untilReady(resource);
     // A change of the spec brings a pass at once.
     await setSpec(apps[0], { replicas: 2 });
@@ -135,8 +163,10 @@ describe('an app that sees a change only after a restart, and gets none', () => 
 });
 
 describe('the event on a workload', () => {
+  withQuickKubelet();
+
   it('restarted, it gets one that names the CR and the revision; not restarted, none', async () => {
-    const { home, resource, apps } = await changeUnder([environment, optingOut(volume)], {
+    const { home, resource, apps } = await changeUnder([environment, reloading], {
       restartWorkloads: true,
       healthGate: { bakeSeconds: 1 },
     });
