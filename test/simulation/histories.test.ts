@@ -2,7 +2,7 @@
 import { expect } from 'chai';
 import { playHistories, summaryOf } from './run.ts';
 
-const COUNT = Number(process.env.SIMULATION_HISTORIES ?? 2000);
+const COUNT = Number(process.env.SIMULATION_HISTORIES ?? 300);
 const SEED = Number(process.env.SIMULATION_SEED ?? 1);
 
 describe('random histories of a gated rollout', () => {

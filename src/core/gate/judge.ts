@@ -139,8 +139,12 @@ export function judge(
 export function nextLook(gate: Gate, inputs: GateInputs): number {
   const { intent, payload, view, now } = inputs;
   if (!view.policy.workloadRestarts) return NEVER;
-  if (payload && isJudging(inputs) && gate.trials.length > 0) return now + pollMsOf(gate);
   const timeoutMs = (intent.strategy.gate?.timeoutSeconds ?? 0) * 1000;
+  // A workload that was down can stay so for days.
+  const isStillDown = ({ role, waitingSince = now }: Trial): boolean =>
+    role !== 'required' && waitingSince + timeoutMs < now;
+  if (payload && isJudging(inputs) && gate.trials.length > 0)
+    return now + (gate.trials.every(isStillDown) ? RELIST_MS : pollMsOf(gate));
   const copies = gate.unrecovered.flatMap((each) => copyIn(verdictOnCopyOf(each, inputs)) ?? []);
   if (copies.some((copy) => changeTimeOfKeys(copy, EVERY_KEY) + timeoutMs > now))
     return now + Math.max(1000, copies.length * 40);

@@ -7,7 +7,7 @@ import { outputOf } from '../cli/command.ts';
 import { bundleOf, CA, named, trustedIn } from '../sources/steps.ts';
 import { AN_HOUR, CANARY, LONG, SHORT, untilRolledOut } from '../sync/guarded-rollout.ts';
 import { ageOf, byValue } from './kubelet.ts';
-import { type Stage, sideBySide, stage, taking, web } from './stage.ts';
+import { type Stage, sideBySide, stage } from './stage.ts';
 
 /** Edits the key `other` at this pace until `outcome` has come. */
 async function whileEditing({ source }: Stage, everyMs: number, outcome: () => Promise<unknown>) {
@@ -126,7 +126,6 @@ describe('edits that follow one another', () => {
       const scene = await stage({
         size: 5,
         gate: { maxFailedNamespaces: 1, onFailure: 'halt' },
-        consumers: (ns) => [web(ns, { container: taking('v') })],
       });
       scene.node.healthOf = (pod) => (pod.namespace === scene.canary ? 'ready' : byValue(pod));
       await setData(scene.source, { v: 'bad' });

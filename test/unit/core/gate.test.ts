@@ -195,7 +195,7 @@ describe('a workload whose copy refuses a write', () => {
     });
   }
 
-  it('is not reported as back when that write is its rollback, and is the next revision\'s canary', () => {
+  it("is not reported as back when that write is its rollback, and is the next revision's canary", () => {
     simulation.change('bad').run(1).refusing.add('n00');
     expect(simulation.run(10).rollout.phase).to.equal('Halted');
     simulation.refusing.clear();

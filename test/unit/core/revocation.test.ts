@@ -86,7 +86,8 @@ describe('a revocation', () => {
       .change('v2')
       .run(1)
       .change('bad');
-    expect(revoke(simulation).values()).to.deep.equal(['bad', 'v2', 'v2']);
+    expect(revoke(simulation).values()).to.deep.equal(['v2', 'v2', 'v2']);
+    expect(simulation.run(100).values()).to.deep.equal(['bad', 'v2', 'v2']);
     expect(simulation.run(300).values()).to.deep.equal(['v2', 'v2', 'v2']);
   });
 

@@ -79,7 +79,10 @@ describe('a rollout', () => {
   it('under a gate lets a bad value reach one batch, which it then undoes', () => {
     fc.assert(
       fc.property(shape, fc.constantFrom('rollback', 'halt'), (given, onFailure) => {
-        const simulation = build({ ...given, rings: ['canary', ...given.rings] }, { restartWorkloads: true, healthGate: { timeoutSeconds: 5, onFailure } })
+        const simulation = build(
+          { ...given, rings: ['canary', ...given.rings] },
+          { restartWorkloads: true, healthGate: { timeoutSeconds: 5, onFailure } },
+        )
           .change('bad')
           .run();
         const { batches, rollout, names } = simulation;
@@ -106,7 +109,9 @@ describe('a rollout', () => {
       phase: 'RolledBack',
       failedWorkload: workloadIn('n00'),
     });
-    expect(simulation.rollout.failure).to.match(/^after 30 s, pods ready on the value: 0 of 1; pod web-\S+ is not ready$/);
+    expect(simulation.rollout.failure).to.match(
+      /^after 30 s, pods ready on the value: 0 of 1; pod web-\S+ is not ready$/,
+    );
   });
 
   it('tries a failed revision again when the strategy changes, and only then', () => {
