@@ -1,7 +1,7 @@
 // The one decision: resolve, plan, judge, advance, act. The syncer, `propagator plan` and the simulation all come through here.
 
 import type { Intent } from '../shared/api/intent.ts';
-import { isPaced, WAITS } from '../shared/api/waits.ts';
+import { isPaced } from '../shared/api/waits.ts';
 import { NEVER } from '../shared/time.ts';
 import { type Actions, dueUpdates, hasActions, isAllowed, NO_ACTIONS, touchesTargets } from './actions.ts';
 import { FAILURE_KEY, type Failures, isDue, openFailures, requestFailureAt } from './failures.ts';
@@ -301,8 +301,7 @@ export function decide(intent: Intent, observed: Observed, stored: State | undef
   const isStable = resolved.revocation?.madeStable === true;
   const news = { event, intent, hashes, steering, isStable, removesCopies, ranUngated: gate.ranUngated, now };
   // A rollout completes without the removals that fail or are held back, and those must not pass for unselected ones later.
-  const caresWhy = intent.onUnselected !== undefined || WAITS.gate.isSet(intent) || WAITS.approvals.isSet(intent);
-  const isDropping = caresWhy && !hasSameReach && plan.leftovers.some(({ action }) => action !== 'linger');
+  const isDropping = !hasSameReach && plan.leftovers.some(({ action }) => action !== 'linger');
   const state = { revisions, gate, rollout: { ...begin(stored?.rollout, news), isDropping } };
   return act(state, resolved, judged(state, stored, resolved, planned, observed), observed);
 }

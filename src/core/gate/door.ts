@@ -36,7 +36,6 @@ import {
 } from './inputs.ts';
 import { EVERY_KEY, intersect, isEmpty, type KeySet, keysOf, NO_KEY, overlap, union, without } from './keys.ts';
 import { isMarkOf } from './mark.ts';
-import { hasValueOf } from './pods.ts';
 import { type Gate, isBroken, type Subject, type Trial } from './state.ts';
 import { allowance, brokenNamespaces } from './unrecovered.ts';
 
@@ -166,17 +165,32 @@ export class Door {
     return consumers ? overlap(unproven, consumedAt(verdict.place, consumers)) : listing(verdict.place);
   }
 
-  /** The new values that only workloads which were down have been given. The revision does not complete without them. */
-  awaitedFromDown(): No[] {
-    const { inputs } = this;
-    if (inputs.stableRevision === undefined || isAccepted(inputs)) return [];
-    return this.gate.trials.flatMap((trial) => {
-      const verdict = trial.role === 'wasDown' && trial.proves ? verdictOnCopyOf(trial, inputs) : undefined;
-      const workload = verdict && workloadAt(trial.workload, inputs);
-      if (!verdict || typeof workload !== 'object') return [];
-      const keys = without(intersect(keysJudged(workload, verdict.place, inputs), inputs.newKeys), this.proven);
-      const why = 'it had no ready pod before, and has not passed';
-      return isEmpty(keys) ? [] : this.noEvidence(verdict.place, keys, workload, why);
+  /**
+   * The new values that were given to a workload which has not passed, and that no other has proven. The revision does not
+   * complete without them.
+   */
+  outstandingProof(): (No | Unknown)[] {
+    const { gate, inputs } = this;
+    if (isAccepted(inputs)) return [];
+    const down = gate.trials.filter(
+      ({ role, proves }) => role === 'wasDown' && proves && inputs.stableRevision !== undefined,
+    );
+    const unrecovered = gate.unrecovered.filter(({ outcome }) => outcome !== 'tolerated');
+    return [...down, ...unrecovered].flatMap((subject): (No | Unknown)[] => {
+      const verdict = verdictOnCopyOf(subject, inputs);
+      const given = without(without(inputs.newKeys, this.proven), keysLackingAt(verdict, inputs));
+      const workload = workloadAt(subject.workload, inputs);
+      if (!verdict || isEmpty(given) || workload === 'missing') return [];
+      if (!workload) return [{ answer: 'unknown', reads: [{ workload: subject.workload }] }];
+      const isDown = 'step' in subject;
+      const keys = intersect(
+        given,
+        isDown ? keysJudged(workload, verdict.place, inputs) : keysUsed(workload, verdict.place.key),
+      );
+      const why = isDown
+        ? 'it had no ready pod before, and has not passed'
+        : 'it has not been healthy since it got the value';
+      return isEmpty(keys) ? [] : [this.noEvidence(verdict.place, keys, workload, why)];
     });
   }
 
@@ -303,14 +317,17 @@ export class Door {
     const id = keys.listed.size > 64 ? keys : JSON.stringify([...keys.listed]);
     if (this.canaries.has(id)) return this.canaries.get(id);
     const holders = holdersOf(keys, inputs).filter(({ verdict }) => !verdict.place.pulled);
-    const wasGiven = (workload: Workload, verdict: Verdict): boolean =>
-      isMarkOf(workload.mark, inputs.intent.owner) ||
-      [...gate.trials, ...gate.unrecovered].some((each) => each.workload === workload.key) ||
-      (hasValueOf(verdict, workload, inputs) === 'all' && !whyUnjudged(workload, verdict.place, inputs));
+    // Every copy may have a value of the stable revision, so having that one does not make a canary.
+    const wasGiven = (workload: Workload, verdict: Verdict, held: KeySet): boolean =>
+      [...gate.trials.filter(({ role }) => role !== 'witness'), ...gate.unrecovered].some(
+        (each) => each.workload === workload.key,
+      ) ||
+      (overlap(held, inputs.newKeys) &&
+        (isMarkOf(workload.mark, inputs.intent.owner) || !whyUnjudged(workload, verdict.place, inputs)));
     const canary = holders.find(({ verdict, held }) =>
       lastSeenIn(verdict.place.namespace, inputs)
         ?.filter(isWorkload)
-        .some((each) => overlap(keysUsed(each, verdict.place.key), held) && wasGiven(each, verdict)),
+        .some((each) => overlap(keysUsed(each, verdict.place.key), held) && wasGiven(each, verdict, held)),
     );
     const reads = holders.flatMap(
       ({

@@ -65,7 +65,8 @@ export function trialOf(
     role: isRequired ? 'required' : 'wasDown',
     by,
     proves: overlap(without(keysJudged(workload, verdict.place, inputs), provenKeys(gate, inputs)), tried),
-    readyBefore: record ? record.readyBefore && Math.max(record.readyBefore, ready) : ready,
+    readyBefore:
+      record && workload.createdAt <= record.since ? record.readyBefore && Math.max(record.readyBefore, ready) : ready,
     previousRestart: by === 'restart' ? markHash(workload.mark) : undefined,
     repeatedAt: isRepeated ? now : undefined,
     waitingSince: now,

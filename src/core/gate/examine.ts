@@ -104,7 +104,9 @@ export function examine(trial: Trial, rules: Rules, inputs: GateInputs): Examine
   }
 
   const current = forKeys(trial, keys, changedAt, inputs.now);
-  const restartError = inputs.failures.get(trial.workload)?.message;
+  const restartError = hasContent(verdict, inputs)
+    ? inputs.failures.get(trial.workload)?.message
+    : 'its copy no longer has this revision';
   const pods = podsOnValue(current, found, inputs);
   const outcome = look(current, { workload: found, pods, isRestarted: hasRestarted, restartError }, rules);
   if (!copy && trial.step !== 'Passed' && outcome.trial.mostReady > trial.mostReady)

@@ -15,7 +15,7 @@ import {
 } from './inputs.ts';
 import { changedBetween, EVERY_KEY, NO_KEY, without } from './keys.ts';
 import { withoutRestarted } from './restarts.ts';
-import { type Gate, hasBeenReady, isPending, isSameSubject, NEW_GATE, type Trial } from './state.ts';
+import { type Gate, hasBeenReady, isPending, isSameSubject, NEW_GATE, type Trial, type Unrecovered } from './state.ts';
 import { UNKNOWN_COPY } from './stored.ts';
 import { hasRecovered, withUnrecovered } from './unrecovered.ts';
 import { bounded, cannotSee, type Judgement, judgeTrials, PASSING, pollMsOf, revisited } from './verdict.ts';
@@ -71,7 +71,7 @@ export function withRevisionStable(gate: Gate, inputs: GateInputs): Gate {
 
 /** Takes the workloads that are healthy again off the list. One that is on trial leaves it by passing. */
 function withoutRecovered(gate: Gate, inputs: GateInputs): { gate: Gate; reads: Read[] } {
-  const isOnTrial = (record: Gate['unrecovered'][number]): boolean =>
+  const isOnTrial = (record: Unrecovered): boolean =>
     gate.trials.some((trial) => isSameSubject(trial, record) && trial.step !== 'Passed');
   const idle = gate.unrecovered.filter((each) => verdictOnCopyOf(each, inputs) && !isOnTrial(each));
   const recovered = idle.filter((record) => {
@@ -98,6 +98,15 @@ function withCopiesFound(gate: Gate, { plan }: GateInputs): Gate {
   return { ...gate, unrecovered };
 }
 
+/** A namespace that has been made again has none of the workloads that its namesake had. */
+function withoutNamesakes(gate: Gate, { view }: GateInputs): Gate {
+  const isGone = ({ workload, since }: Unrecovered): boolean =>
+    (view.namespaces.get(namespaceOf(workload))?.createdAt ?? 0) > since;
+  return gate.unrecovered.some(isGone)
+    ? { ...gate, unrecovered: gate.unrecovered.filter((each) => !isGone(each)) }
+    : gate;
+}
+
 export function judge(
   stored: Gate,
   { isNewAttempt, keepsEvidence, replaced, isRevoked }: GateNews,
@@ -105,7 +114,7 @@ export function judge(
 ): Judgement {
   const { intent, view, payload, phase } = inputs;
   const { gate: spec, restartWorkloads } = intent.strategy;
-  let gate = withCopiesFound(stored, inputs);
+  let gate = withoutNamesakes(withCopiesFound(stored, inputs), inputs);
   if (isRevoked) gate = { ...NEW_GATE, provenStable: EVERY_KEY, restartNeeded: gate.restartNeeded };
   if (isNewAttempt) gate = { ...forNewAttempt(gate, replaced, inputs), evidence: keepsEvidence ? gate.evidence : [] };
   if (inputs.stableRevision === undefined) gate = { ...gate, provenStable: NO_KEY };

@@ -1,8 +1,8 @@
 import { revisionOn } from '../plan/observed.ts';
 import { copyIn, hasContent } from '../plan/progress.ts';
 import { isUnread, type Verdict } from '../plan/verdict.ts';
-import { available, namespaceOf, type Workload } from './consumers.ts';
-import { type GateInputs, isRestartable, verdictOnCopyOf } from './inputs.ts';
+import { available, keysUsed, namespaceOf, type Workload } from './consumers.ts';
+import { changeTimeOfKeys, type GateInputs, isRestartable, verdictOnCopyOf } from './inputs.ts';
 import { hasValueOf } from './pods.ts';
 import { pendingOn } from './restarts.ts';
 import {
@@ -66,17 +66,22 @@ export function hasRecovered(record: Unrecovered, workload: Workload | 'missing'
   if (workload === 'missing' || !gate) return true;
   const copy = copyIn(verdict);
   if (!verdict || !copy || copy.keys.isEdited || pendingOn(copy).length > 0) return false;
-  const isOnIt = revisionOn(copy) === record.revision;
-  if (workload.whyIdle && !isOnIt) return true;
+  // A later revision may have the very values that the workload did not pass on.
+  const isBack = revisionOn(copy) === inputs.stableRevision && record.revision !== inputs.stableRevision;
+  const ready = available(workload.pods, workload, inputs.now).filter(({ mark }) => mark === workload.mark);
+  const needed = podsNeeded(record.readyBefore, workload);
+  if (isBack) return !!workload.whyIdle || ready.length >= needed;
+
   // After an undone restart its old pods are healthy, and the next pod to start would not be.
-  if (isOnIt && isRestartable(workload, inputs.intent) && hasValueOf(verdict, workload, inputs) === 'no') return false;
+  if (isRestartable(workload, inputs.intent) && hasValueOf(verdict, workload, inputs) === 'no') return false;
   const isInterrupted = !isBroken(record);
-  if (isOnIt && (record.metric !== undefined || (isInterrupted && gate.metrics?.length))) return false;
-  const steadyMs = isOnIt ? Math.max(bakeMsOf(gate, true), isInterrupted || record.hasRelapsed ? RECOVERY_MS : 0) : 0;
-  const steady = available(workload.pods, workload, inputs.now).filter(
-    ({ mark, readySince = 0 }) => mark === workload.mark && (steadyMs === 0 || readySince + steadyMs <= inputs.now),
+  if (record.metric !== undefined || (isInterrupted && gate.metrics?.length)) return false;
+  const steadyMs = Math.max(bakeMsOf(gate, true), isInterrupted || record.hasRelapsed ? RECOVERY_MS : 0);
+  const syncMs = workload.restart === 'reloads' ? inputs.view.policy.kubeletSyncSeconds * 1000 : 0;
+  const valueFrom = changeTimeOfKeys(copy, keysUsed(workload, verdict.place.key)) + syncMs;
+  return (
+    ready.filter(({ readySince = 0 }) => Math.max(readySince, valueFrom) + steadyMs <= inputs.now).length >= needed
   );
-  return steady.length >= podsNeeded(record.readyBefore, workload);
 }
 
 /**

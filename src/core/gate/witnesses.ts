@@ -71,5 +71,6 @@ function witnessOf(workload: Workload, verdict: Verdict, gate: Gate, inputs: Gat
   if (!isReady || pendingOn(copyIn(verdict)).length > 0 || hasValueOf(verdict, workload, inputs) !== 'all')
     return undefined;
   const trial = trialOf(workload, verdict, { step: 'RollingOut', restarts: false, tried: EVERY_KEY }, gate, inputs);
-  return { ...trial, role: before?.role ?? 'witness' };
+  const isOurDoing = gate.unrecovered.some((each) => isSameSubject(each, trial));
+  return isOurDoing ? trial : { ...trial, role: before?.role ?? 'witness' };
 }

@@ -17,7 +17,7 @@ import type { Resolved } from '../revisions/resolve.ts';
 import type { Wait } from '../wait.ts';
 import { type Batch, positionOf, waveNamed, wavesWithContent } from './batches.ts';
 import { needsStable, sortChanges } from './changes.ts';
-import { mayLeave, notRolledBack, untried } from './completion.ts';
+import { canCompare, mayLeave, notRolledBack, untried } from './completion.ts';
 import type { Inputs } from './inputs.ts';
 import { askDoor, isAside, type Next, nextBatch, waiting } from './next-batch.ts';
 import { hasFailed, isUnderWay, type Rollout, type Settling, type Stage, settlingOf } from './state.ts';
@@ -263,8 +263,7 @@ function transition(rollout: Rollout, inputs: Inputs): Step {
     case 'RollingBack':
     case 'RolledBack': {
       // Without the content there is nothing to compare the copies with, and what was last said stands.
-      const isKnown = targets.payload !== undefined && inputs.againstStable !== undefined;
-      const isBack = isKnown ? notRolledBack(inputs).length === 0 && !isBusy() : stage.name === 'RolledBack';
+      const isBack = canCompare(inputs) ? notRolledBack(inputs).length === 0 && !isBusy() : stage.name === 'RolledBack';
       const name = isBack ? 'RolledBack' : 'RollingBack';
       if (name !== stage.name) return { rollout: inStage(rollout, { name }) };
       return removeDropped(rollout, inputs);

@@ -1,6 +1,7 @@
 import { requestFailureAt } from '../failures.ts';
 import type { GateInputs } from '../gate/inputs.ts';
 import { isJudging } from '../gate/inputs.ts';
+import { revisionOn } from '../plan/observed.ts';
 import { copyIn, hasContent } from '../plan/progress.ts';
 import { changesData, type Explanation, isUnread, isWrite, type Place, type Verdict } from '../plan/verdict.ts';
 import { isAheadOfStable } from './changes.ts';
@@ -28,8 +29,18 @@ export function mayLeave(unwritten: readonly Place[], { plan, failures, intent, 
 export function untried(inputs: Inputs): Next | undefined {
   const { targets, door } = inputs;
   if (!isJudging(targets) || targets.hasStableContent) return undefined;
-  const fromDown = door.awaitedFromDown();
-  if (fromDown.length > 0) return awaitProof(fromDown, inputs);
+  const outstanding = door.outstandingProof();
+  const reads = outstanding.flatMap((each) => (each.answer === 'unknown' ? each.reads : []));
+  if (reads.length > 0)
+    return {
+      reads,
+      wait: { reason: 'AwaitingWorkloads', message: 'waits until it can see the workloads that have not recovered' },
+    };
+  if (outstanding.length > 0)
+    return awaitProof(
+      outstanding.filter((each) => each.answer === 'no'),
+      inputs,
+    );
   const isBehind = (verdict: Verdict): boolean =>
     (verdict.action === 'hold' || isWrite(verdict) || isUnread(verdict)) &&
     !verdict.place.pulled &&
@@ -48,8 +59,10 @@ export function untried(inputs: Inputs): Next | undefined {
 /** The copies that the failed revision reached, and that do not have the stable one. One that cannot be read may be such. */
 export function notRolledBack(inputs: Inputs): Verdict[] {
   const { targets, againstStable } = inputs;
-  const isBack = ({ place }: Verdict): boolean => {
-    const verdict = againstStable?.(place);
+  const isBack = (current: Verdict): boolean => {
+    const [verdict, copy] = [againstStable?.(current.place), copyIn(current)];
+    // The stable revision may have been lost since the copy got it.
+    if (!againstStable) return revisionOn(copy) === targets.stableRevision && !copy?.keys.isEdited;
     if (verdict?.action === 'hold') return hasContent(verdict, { payload: targets.stable });
     return verdict?.action === 'none' || (verdict !== undefined && isWrite(verdict) && !changesData(verdict));
   };
@@ -59,15 +72,19 @@ export function notRolledBack(inputs: Inputs): Verdict[] {
   });
 }
 
+/** False while the failed or the stable revision has yet to be read. */
+export function canCompare({ targets, againstStable, canRollBack }: Inputs): boolean {
+  return targets.payload !== undefined && (againstStable !== undefined || !canRollBack);
+}
+
 /** Why each copy is not back, once the rollback can do nothing more for any of them. Empty until then. */
 export function stuckInRollback(
   { stage }: Rollout,
   refused: ReadonlyMap<string, Explanation>,
   inputs: Inputs,
 ): { namespace: string; why: string }[] {
-  const { targets, againstStable, canRollBack } = inputs;
-  const isKnown = targets.payload !== undefined && (againstStable !== undefined || !canRollBack);
-  if (stage.name !== 'RollingBack' || !isKnown) return [];
+  const { targets, againstStable } = inputs;
+  if (stage.name !== 'RollingBack' || !canCompare(inputs)) return [];
   const left = notRolledBack(inputs).map(({ place }) => {
     const verdict = againstStable?.(place);
     const standstill = verdict ? 'message' in verdict && verdict.message : 'the stable revision cannot be served there';

@@ -62,7 +62,11 @@ export function awaitProof(refusals: readonly No[], { judgement, targets }: Inpu
   );
   if (isHopeful)
     return { gate, reads, wait: { reason: 'AwaitingWorkloads', message: 'waits for a workload to prove it' } };
-  const { reason, message } = refusals.find((each) => each.reason === 'NoEvidence') ?? (refusals[0] as No);
+  // Always the same one, whatever order the caches have, so that the status stays as it is.
+  const unproven = refusals.filter((each) => each.reason === 'NoEvidence');
+  const { reason, message } = (unproven.length > 0 ? unproven : refusals).reduce((a, b) =>
+    b.message < a.message ? b : a,
+  );
   const { owner, strategy } = targets.intent;
   const where = strategy.waves[0] ? `wave ${strategy.waves[0].name}` : 'a target namespace';
   const accept = `propagator rollout accept ${owner.kind.toLowerCase()}/${owner.name} -n ${owner.namespace} --revision ${targets.revision}`;

@@ -149,7 +149,12 @@ export class Facts {
 
   /** Of any kind, and in any state. */
   consumersOf(namespace: string, key: string) {
-    return this.cluster.appsIn(namespace).filter((app) => app.consumes(key));
+    return this.consumersIn(namespace).filter((app) => app.consumes(key));
+  }
+
+  /** A ReplicaSet without replicas is what its controller leaves behind of an old release. */
+  consumersIn(namespace: string) {
+    return this.cluster.appsIn(namespace).filter(({ shape }) => !(shape.kind === 'ReplicaSet' && shape.isScaledToZero));
   }
 
   /** A source that goes back to an accepted content gives it a new number. */

@@ -14,7 +14,10 @@ export interface Canary {
   /** Those of them that had a ready pod then. Emptied when the CR can no longer be expected to answer for them. */
   healthy: App[];
   couldRestart: boolean;
+  optedOut: number;
 }
+
+const countOptedOut = (apps: App[]) => apps.filter(({ shape }) => shape.restart === 'never').length;
 
 export class Spread {
   readonly tally = { canaries: 0, excusedWrites: 0 };
@@ -30,9 +33,10 @@ export class Spread {
   /** A canary that is out of the CR's reach can never give a verdict, so another may take its place. */
   noteWorld() {
     const { facts } = this;
-    this.canaries = this.canaries.filter(({ namespace, consumers, couldRestart }) => {
+    this.canaries = this.canaries.filter(({ namespace, consumers, couldRestart, optedOut }) => {
       const apps = facts.cluster.appsIn(namespace);
-      const hasWithdrawn = couldRestart && !facts.consents(namespace, 'accept-restarts-from');
+      const hasWithdrawn =
+        (couldRestart && !facts.consents(namespace, 'accept-restarts-from')) || countOptedOut(consumers) > optedOut;
       return facts.isTarget(namespace) && !hasWithdrawn && consumers.every((app) => apps.includes(app));
     });
     if (!facts.isGated) for (const canary of this.canaries) canary.healthy = [];
@@ -68,7 +72,7 @@ export class Spread {
     const { facts } = this;
     const { spec, annotations, isSourceMissing } = facts.resource;
     const isSpecsDoing = facts.isMember(namespace) && !(isSourceMissing && spec.onSourceMissing === 'delete');
-    if (!isSpecsDoing || !facts.isGated || facts.cluster.appsIn(namespace).length === 0) return;
+    if (!isSpecsDoing || !facts.isGated || facts.consumersIn(namespace).length === 0) return;
     const isAccepted = Number(annotations[`${P}accepted-deletions`]) >= this.droppedIn.get(namespace)!;
     if (!isAccepted) throw new Violation('a: deletion', `the copy in ${namespace} was deleted while it was in use`);
   }
@@ -109,7 +113,7 @@ export class Spread {
 
     const healthy = consumers.filter(({ pods }) => pods.some(({ isReady }) => isReady));
     const couldRestart = facts.consents(namespace, 'accept-restarts-from');
-    this.canaries.push({ namespace, key, value, consumers, healthy, couldRestart });
+    this.canaries.push({ namespace, key, value, consumers, healthy, couldRestart, optedOut: countOptedOut(consumers) });
     this.tally.canaries++;
   }
 

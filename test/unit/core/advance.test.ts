@@ -82,7 +82,7 @@ function inputsOf({ reached = [], strategy = {}, verdict = 'pass', answer = 'yes
       mayReceive: () => ({ answer, reads: [{ namespace: 'a' }], ...refusal }),
       hasReached: () => false,
       awaitsWrite: () => false,
-      awaitedFromDown: () => [],
+      outstandingProof: () => [],
       lacksProofAt: () => false,
     },
     revisions: numbers,

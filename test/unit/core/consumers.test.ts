@@ -1,10 +1,11 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Inventory, keysUsed, stuckPodOf } from '../../../src/core/gate/consumers.ts';
+import { keysJudged } from '../../../src/core/gate/inputs.ts';
 import { intersect, keysOf, overlap, union, without } from '../../../src/core/gate/keys.ts';
 import { restartMark } from '../../../src/core/gate/mark.ts';
 import { isUndone } from '../../../src/core/gate/restarts.ts';
-import { intentOf, SEED } from './fixtures.ts';
+import { intentOf, policyOf, Scene, SEED } from './fixtures.ts';
 
 const COPY = 'Secret/shop/app';
 const MARK = 'propagator.platform.dev/restarted-for';
@@ -57,6 +58,49 @@ describe('whether a pod consumes the key "a" of the Secret "app"', () => {
     it(`${condition}: ${expected}`, () => {
       const [found] = consumersOf(pod({}, spec));
       expect(found ? overlap(keysUsed(found, COPY), keysOf(['a'])) || 'holds it' : false).to.equal(expected);
+    });
+  }
+});
+
+describe('whether a Deployment can put the key "a" to the test', () => {
+  const envFrom = (prefix?) => [{ secretRef: { name: 'app' }, prefix }];
+  const mounting = (mounts, items?) => ({
+    volumes: [{ name: 'v', secret: { secretName: 'app', items } }],
+    containers: [{ volumeMounts: mounts.map((each) => ({ name: 'v', ...each })) }],
+  });
+  const items = [
+    { key: 'a', path: 'dir/file' },
+    { key: 'b', path: 'a' },
+  ];
+  const cases: [string, object, boolean, isBinary?: boolean][] = [
+    ['envFrom', { containers: [{ envFrom: envFrom() }] }, true],
+    ['envFrom, of binaryData', { containers: [{ envFrom: envFrom() }] }, false, true],
+    ['envFrom, overridden', { containers: [{ envFrom: envFrom(), env: [{ name: 'a' }] }] }, false],
+    ['envFrom with a prefix, overridden', { containers: [{ envFrom: envFrom('X_'), env: [{ name: 'X_a' }] }] }, false],
+    [
+      'envFrom with a prefix, beside a namesake',
+      { containers: [{ envFrom: envFrom('X_'), env: [{ name: 'a' }] }] },
+      true,
+    ],
+    ['a mounted volume, of binaryData', mounting([{}]), true, true],
+    ['a volume that nothing mounts', mounting([]), false],
+    ['its subPath', mounting([{ subPath: './a' }]), true],
+    ['the subPath of another key', mounting([{ subPath: 'b' }]), false],
+    ['the subPath of its directory', mounting([{ subPath: 'dir' }], items), true],
+    ['a subPath that another key is projected to', mounting([{ subPath: 'a' }], items), false],
+    ['a subPathExpr', mounting([{ subPathExpr: '$(FILE)' }]), false],
+  ];
+  for (const [condition, spec, expected, binary = false] of cases) {
+    it(`${condition}: ${expected}`, () => {
+      const [workload] = consumersOf(controller('Deployment', { template: { spec } }));
+      const intent = intentOf({ strategy: { restartWorkloads: true, healthGate: {} } });
+      const inputs: any = {
+        ...new Scene(['shop'], policyOf({ WORKLOAD_RESTARTS: 'on' })).inputs(intent, 0),
+        payload: { entries: new Map([['a', { binary }]]) },
+      };
+      expect(overlap(keysJudged(workload, { key: COPY, namespace: 'shop' } as any, inputs), keysOf(['a']))).to.equal(
+        expected,
+      );
     });
   }
 });

@@ -141,6 +141,13 @@ const CASES: [condition: string, trial: object, seen: any, expected: object, fai
     /for 60 s, the metric errors has no data/,
   ],
   ['a pod is deleted', BAKING, { pods: [A] }, { step: 'Baking', bakedMs: 4000, waitingSince: NOW }],
+  ['every pod has been replaced', BAKING, { pods: [pod('c'), pod('d')] }, { step: 'Baking', bakedMs: 0 }],
+  [
+    'a neighbour still rolls out, and is in the metric',
+    BAKING,
+    { rules: { ...errors(HIGH), isNamespaceRolling: true } },
+    { step: 'Baking', bakedMs: 0 },
+  ],
   ['a pod loses its readiness', BAKING, { pods: [A, DOWN] }, { step: 'Relapsed', bakedMs: 0 }],
   ['a pod has lost it and got it back', BAKING, { pods: [A, pod('b', { readySince: NOW })] }, { step: 'Relapsed' }],
   [

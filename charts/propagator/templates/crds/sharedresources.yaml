@@ -1178,7 +1178,7 @@ spec:
                           keys:
                             type: string
                             description: Identifies the names of the keys that it consumes.
-                          formerMark:
+                          previousRestart:
                             type: string
                             description: Identifies the restart that it had before ours.
                           repeatTime:
@@ -1328,7 +1328,7 @@ spec:
                               description: Their names.
                               items:
                                 type: string
-                        hasSurveyed:
+                        checkedExistingCopies:
                           type: boolean
                           description: Whether the gate has looked at the copies that had the content already.
                         replacedOnTrial:
