@@ -48,7 +48,7 @@ export class Consumers {
   async list(namespace: string, onTrial: ReadonlySet<string>, now: number): Promise<void> {
     if (this.listed.has(namespace)) return;
     const inventory = new Inventory(namespace, this.isCopy);
-    const onError = (error: unknown, { kind, plural }: Resource): void => {
+    const onError = (error: unknown, { kind, plural }: Resource): undefined => {
       if (!hasCode(error, 403)) throw error;
       if (WORKLOAD_KINDS.some((each) => each === kind)) this.unlisted.add(namespace);
       else this.unlistedResources.add(plural);

@@ -14,7 +14,7 @@ import {
 } from '../../shared/kube/workload-kinds.ts';
 import { templateHash } from '../hashes.ts';
 import { EVERY_KEY, isEmpty, type KeySet, keysOf, NO_KEY, union, without } from './keys.ts';
-import { secretsReadForPod, type Use, usesOf } from './usage.ts';
+import { type EnvSource, laterSources, MOST_LATER_SOURCES, secretsReadForPod, type Use, usesOf } from './usage.ts';
 
 /** How one copy is used. A pull secret, or a volume driver's, has no keys. */
 export interface CopyUse {
@@ -39,7 +39,7 @@ export interface Pod {
   createdAt: number;
   /** The restart annotation of the template that it was made from. */
   mark: string | undefined;
-  /** Whether it consumes every key that its workload's template does now. */
+  /** Whether it can read every key that its workload's template lets a pod read now, and in the same way. */
   isLikeTemplate: boolean;
   /** Unset while it is not ready. */
   readySince: number | undefined;
@@ -132,15 +132,17 @@ function podOf({ metadata = {}, status = {} }: V1Pod, isLikeTemplate: boolean): 
   };
 }
 
-function covers(uses: Uses, others: Uses): boolean {
-  return [...others].every(
-    ([copy, { keys }]) => uses.has(copy) && isEmpty(without(keys, uses.get(copy)?.keys ?? NO_KEY)),
-  );
+function covers(uses: Uses, others: Uses, ways: readonly (keyof CopyUse)[]): boolean {
+  return [...others].every(([copy, other]) => {
+    const use = uses.get(copy);
+    return use !== undefined && ways.every((way) => isEmpty(without(other[way], use[way])));
+  });
 }
 
 /** Collects the consumers of one namespace. Whatever uses none of the copies is dropped at once. */
 export class Inventory {
   private readonly found = new Map<string, Consumer>();
+  private readonly envSources = new Map<string, readonly string[]>();
   private readonly selectors = new Map<Workload, Selector>();
 
   constructor(
@@ -150,6 +152,21 @@ export class Inventory {
 
   get consumers(): Consumer[] {
     return [...this.found.values()];
+  }
+
+  /** The objects whose keys must be noted before this workload is added, since they may override a copy's. */
+  sourcesToRead(kind: WorkloadKind, object: ControllerObject): EnvSource[] {
+    const later = laterSources(RESTARTED_KINDS[kind].templateOf(object)?.spec, (source) =>
+      this.isCopy(this.keyAt(source)),
+    );
+    const unread = later
+      .map((source) => [this.keyAt(source), source] as const)
+      .filter(([key]) => !this.envSources.has(key));
+    return [...new Map(unread).values()].slice(0, MOST_LATER_SOURCES);
+  }
+
+  noteKeys(source: EnvSource, keys: readonly string[]): void {
+    this.envSources.set(this.keyAt(source), keys);
   }
 
   add(kind: ControllerKind, object: ControllerObject): void {
@@ -172,16 +189,20 @@ export class Inventory {
           RESTARTED_KINDS[kind].ownsPod(name, metadata) && matchesSelector(selector, metadata.labels ?? {}),
       ) ?? [];
     // A pod that uses no copy still counts towards what its workload had ready.
-    owner?.pods.push(podOf(pod, covers(uses, owner.uses)));
+    owner?.pods.push(podOf(pod, covers(uses, owner.uses, ['keys', 'inEnv', 'inFiles', 'mounted'])));
 
     const { kind = 'Pod', name = metadata.name ?? '' } = controllerOf(metadata) ?? {};
     const controllerKey = keyOf({ kind, namespace: this.namespace, name });
     const controller = owner ?? this.found.get(controllerKey);
-    if (covers(controller?.uses ?? new Map(), uses)) return;
+    if (covers(controller?.uses ?? new Map(), uses, ['keys'])) return;
     // The pod consumes more than its controller's template, as after an edit of that template.
     const isAlone = controller !== undefined || parseWorkload(controllerKey) !== undefined;
     const key = isAlone ? keyOf({ kind: 'Pod', namespace: this.namespace, name: metadata.name ?? '' }) : controllerKey;
     this.found.set(key, { key, createdAt: timeOf(metadata.creationTimestamp), uses });
+  }
+
+  private keyAt(source: EnvSource): string {
+    return keyOf({ ...source, namespace: this.namespace });
   }
 
   private workloadOf(consumer: Consumer, reference: Reference<WorkloadKind>, object: WorkloadObject): Workload {
@@ -223,7 +244,7 @@ export class Inventory {
       });
     };
     for (const kind of DATA_KINDS) {
-      for (const use of usesOf(pod, kind))
+      for (const use of usesOf(pod, kind, (source) => this.envSources.get(this.keyAt(source))))
         note(kind, use.name ?? '', use.items?.length ? keysOf(use.items.map(({ key }) => key)) : EVERY_KEY, use);
     }
     for (const name of secretsReadForPod(pod)) note('Secret', name, NO_KEY);

@@ -319,7 +319,7 @@ export class Door {
     const holders = holdersOf(keys, inputs).filter(({ verdict }) => !verdict.place.pulled);
     // Every copy may have a value of the stable revision, so having that one does not make a canary.
     const wasGiven = (workload: Workload, verdict: Verdict, held: KeySet): boolean =>
-      [...gate.trials.filter(({ role }) => role !== 'witness'), ...gate.unrecovered].some(
+      [...gate.trials.filter(({ role, step }) => role !== 'witness' && step !== 'Passed'), ...gate.unrecovered].some(
         (each) => each.workload === workload.key,
       ) ||
       (overlap(held, inputs.newKeys) &&

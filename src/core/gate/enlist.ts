@@ -23,7 +23,7 @@ import { hasValueOf } from './pods.ts';
 import { type OwedRestarts } from './restarts.ts';
 import { type Gate, isPending, isSameSubject, MOST_JUDGED, type Trial } from './state.ts';
 import { recordOf } from './trial.ts';
-import { allowance, brokenNamespaces } from './unrecovered.ts';
+import { allowance, brokenNamespaces, readyBeforeOf } from './unrecovered.ts';
 
 /** Room for one batch, and as many again from earlier ones. */
 const MOST_TRIALS = 2 * MOST_JUDGED;
@@ -50,6 +50,7 @@ export function trialOf(
   const subject = { workload: workload.key, copy: verdict.place.name };
   const record = gate.unrecovered.find((each) => isSameSubject(each, subject));
   const ready = available(workload.pods, workload, now).length;
+  const before = record ? readyBeforeOf(record, workload) : ready;
   // A failure that was excused is counted already, and need not hold up every later revision.
   const isExcused = record?.outcome === 'tolerated' && brokenNamespaces(gate, inputs).size <= allowance(inputs);
   const isRequired = record ? !isExcused : ready > 0 || mayBeOurDoing(workload, verdict, gate, inputs);
@@ -65,8 +66,7 @@ export function trialOf(
     role: isRequired ? 'required' : 'wasDown',
     by,
     proves: overlap(without(keysJudged(workload, verdict.place, inputs), provenKeys(gate, inputs)), tried),
-    readyBefore:
-      record && workload.createdAt <= record.since ? record.readyBefore && Math.max(record.readyBefore, ready) : ready,
+    readyBefore: before === undefined ? undefined : Math.max(before, ready),
     previousRestart: by === 'restart' ? markHash(workload.mark) : undefined,
     repeatedAt: isRepeated ? now : undefined,
     waitingSince: now,

@@ -60,7 +60,7 @@ function forKeys(trial: Trial, keys: KeySet, changedAt: number, now: number): Tr
   const hash = hashOfKeys(keys);
   const known = { ...trial, keys: hash, changedAt: trial.changedAt ?? changedAt };
   if ((trial.keys ?? hash) === hash || trial.step === 'AwaitingRestart') return known;
-  if (trial.step === 'Passed') return { ...known, proves: false };
+  if (trial.step === 'Passed' && !trial.proves) return known;
   const again = { ...known, changedAt, bakeFrom: undefined, bakedMs: 0, seenAt: undefined };
   return trial.step === 'Relapsed' ? again : { ...again, step: 'RollingOut', mostReady: 0, waitingSince: now };
 }
@@ -112,6 +112,6 @@ export function examine(trial: Trial, rules: Rules, inputs: GateInputs): Examine
   if (!copy && trial.step !== 'Passed' && outcome.trial.mostReady > trial.mostReady)
     return failedBecause('it turned healthy while its copy was gone');
   // A workload that has passed says nothing about what was written to its copy since.
-  const isIntact = trial.step !== 'Passed' || !isChanged;
+  const isIntact = current.step !== 'Passed' || !isChanged;
   return { ...outcome, workload: found, keys: current.proves && isIntact ? without(keys, lacking) : NO_KEY };
 }

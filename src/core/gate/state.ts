@@ -56,6 +56,7 @@ export interface Trial extends Subject {
   bakedMs: number;
   /** When it was last seen healthy, while it bakes. */
   seenAt?: number | undefined;
+  /** The first relapse, or the first time that all its pods were replaced while it baked. */
   relapsedAt?: number | undefined;
   noDataSince?: number | undefined;
 }
@@ -64,6 +65,7 @@ export interface Trial extends Subject {
 export interface Unrecovered extends Subject {
   /** `tolerated` is a failure that `maxFailedNamespaces` excused. An `interrupted` trial got no verdict. */
   outcome: 'failed' | 'tolerated' | 'interrupted';
+  uid?: string | undefined;
   /** The last attempt that had it on trial. */
   attempt: number;
   readyBefore: number | undefined;

@@ -4,7 +4,7 @@ import { digest } from '../hashes.ts';
 import { available, type Pod, stuckPodOf, type Workload } from './consumers.ts';
 import type { KeySet } from './keys.ts';
 import { judgeMetrics, type Sample, type WantedMetric } from './metrics.ts';
-import type { Trial } from './state.ts';
+import { isRolling, type Trial } from './state.ts';
 
 /** After a relapse, a workload must be healthy for at least so long, however short the bake time. */
 export const RECOVERY_MS = 30_000;
@@ -169,13 +169,16 @@ export function look(before: Trial, seen: Look, rules: Rules): Outcome {
   const after = (what: string): string => `${what}, ${describePods(seen, ready.length, needed)}`;
   const hasStarted = before.step !== 'AwaitingCopy' && before.step !== 'AwaitingRestart';
   const isRelapse = hasStarted && relapsedPod(before, pods) !== undefined;
+  const isReplaced = before.step !== 'Passed' && areAllReplaced(before, pods);
   const trial: Trial = {
     ...before,
     ...(hasStarted && { pods: recordOf(pods) }),
-    ...(hasStarted && before.step !== 'Passed' && areAllReplaced(before, pods) && { bakedMs: 0, seenAt: undefined }),
+    ...(isReplaced && !isRolling(before) && { bakedMs: 0, seenAt: undefined, relapsedAt: before.relapsedAt ?? now }),
     ...(isRelapse && { step: 'Relapsed', relapsedAt: before.relapsedAt ?? now }),
   };
   const short = { ...trial, waitingSince: trial.waitingSince ?? now, seenAt: undefined };
+  if (isReplaced && isOverdue(before.relapsedAt))
+    return { trial, failure: after('its pods keep being replaced before the bake time ends') };
 
   switch (trial.step) {
     case 'AwaitingCopy':

@@ -37,13 +37,14 @@ export function withUnrecovered(
   { attempt, now }: Pick<GateInputs, 'attempt' | 'now'>,
 ): Gate {
   const added = trials.map((trial): Unrecovered => {
-    const { workload, copy, revision, readyBefore, restartedAt, changedAt, outcome, metric } = trial;
+    const { workload, uid, copy, revision, readyBefore, restartedAt, changedAt, outcome, metric } = trial;
     const before = gate.unrecovered.find((each) => isSameSubject(each, trial));
     const kept = outcome === 'interrupted' && before ? before : { outcome, metric };
     const hasRelapsed = hasBeenReady(trial) || before?.hasRelapsed || undefined;
     const since = restartedAt ?? changedAt ?? now;
     return {
       workload,
+      uid,
       copy,
       revision,
       outcome: kept.outcome,
@@ -59,6 +60,11 @@ export function withUnrecovered(
   return { ...gate, unrecovered: all.slice(0, MOST_JUDGED + 1) };
 }
 
+/** What an earlier workload of the same name had ready is not asked of this one. */
+export function readyBeforeOf({ uid, readyBefore }: Unrecovered, workload: Workload): number | undefined {
+  return (uid ?? workload.uid) === workload.uid ? readyBefore : 1;
+}
+
 /** Old pods that a stuck rolling update leaves running show nothing, so only those of the present template count. */
 export function hasRecovered(record: Unrecovered, workload: Workload | 'missing', inputs: GateInputs): boolean {
   const { gate } = inputs.intent.strategy;
@@ -69,7 +75,7 @@ export function hasRecovered(record: Unrecovered, workload: Workload | 'missing'
   // A later revision may have the very values that the workload did not pass on.
   const isBack = revisionOn(copy) === inputs.stableRevision && record.revision !== inputs.stableRevision;
   const ready = available(workload.pods, workload, inputs.now).filter(({ mark }) => mark === workload.mark);
-  const needed = podsNeeded(record.readyBefore, workload);
+  const needed = podsNeeded(readyBeforeOf(record, workload), workload);
   if (isBack) return !!workload.whyIdle || ready.length >= needed;
 
   // After an undone restart its old pods are healthy, and the next pod to start would not be.

@@ -1,7 +1,14 @@
 // Which keys of a Secret or a ConfigMap a pod uses.
-import type { V1Container, V1KeyToPath, V1PodSpec, V1Volume, V1VolumeMount } from '@kubernetes/client-node';
-import type { DataKind } from '../../shared/api/address.ts';
-import { EVERY_KEY, type KeySet, keysOf, without } from './keys.ts';
+import type {
+  V1Container,
+  V1EnvFromSource,
+  V1KeyToPath,
+  V1PodSpec,
+  V1Volume,
+  V1VolumeMount,
+} from '@kubernetes/client-node';
+import type { DataKind, Reference } from '../../shared/api/address.ts';
+import { EVERY_KEY, type KeySet, keysOf, NO_KEY, without } from './keys.ts';
 
 const DRIVERS = ['cephfs', 'cinder', 'flexVolume', 'iscsi', 'rbd', 'scaleIO', 'storageos'] as const;
 
@@ -12,7 +19,7 @@ export interface Use {
   /** Whether a running pod sees a change. Only a volume that is mounted without `subPath` is updated. */
   isLive?: boolean;
   isFile?: boolean;
-  /** Set if containers see only some of these keys: through a `subPath`, or because `env` overrides the others. */
+  /** Set if containers see only some of these keys: through a `subPath`, or because later variables override the others. */
   visible?: KeySet | undefined;
 }
 
@@ -39,22 +46,60 @@ function keysMounted({ items }: Projection, mounts: readonly V1VolumeMount[]): K
   );
 }
 
-function* inContainer({ envFrom = [], env = [] }: V1Container, kind: DataKind): Iterable<Use | undefined> {
-  for (const { secretRef, configMapRef, prefix = '' } of envFrom) {
-    const overridden = env.flatMap(({ name }) => (name.startsWith(prefix) ? name.slice(prefix.length) : []));
-    yield {
-      name: (kind === 'Secret' ? secretRef : configMapRef)?.name,
-      visible: without(EVERY_KEY, keysOf(overridden)),
-    };
+/** The keys of another Secret or ConfigMap of the namespace. Undefined if it has not been read. */
+export type KeysAt = (source: EnvSource) => readonly string[] | undefined;
+
+export type EnvSource = Pick<Reference<DataKind>, 'kind' | 'name'>;
+
+function sourceOf({ secretRef, configMapRef }: V1EnvFromSource): EnvSource {
+  return secretRef
+    ? { kind: 'Secret', name: secretRef.name ?? '' }
+    : { kind: 'ConfigMap', name: configMapRef?.name ?? '' };
+}
+
+/** The sources whose variables take the place of those that such an object gives, since they come after it. */
+export function laterSources(pod: V1PodSpec | undefined, isMeant: (source: EnvSource) => boolean): EnvSource[] {
+  return [...(pod?.initContainers ?? []), ...(pod?.containers ?? [])].flatMap(({ envFrom = [] }) => {
+    const sources = envFrom.map(sourceOf);
+    return sources.some(isMeant) ? sources.slice(sources.findIndex(isMeant) + 1) : [];
+  });
+}
+
+/** A container with more sources is not judged on them, which bounds the work that one tenant can cause. */
+export const MOST_LATER_SOURCES = 16;
+
+function keysNotOverridden({ envFrom = [], env = [] }: V1Container, index: number, keysAt: KeysAt): KeySet {
+  if (envFrom.length - index - 1 > MOST_LATER_SOURCES) return NO_KEY;
+  const variables = env.map(({ name }) => name);
+  for (const later of envFrom.slice(index + 1)) {
+    const keys = keysAt(sourceOf(later));
+    if (!keys) return NO_KEY;
+    for (const key of keys) variables.push(`${later.prefix ?? ''}${key}`);
   }
-  for (const { valueFrom } of env) {
-    const reference = kind === 'Secret' ? valueFrom?.secretKeyRef : valueFrom?.configMapKeyRef;
-    yield reference && { name: reference.name, items: [reference] };
+  const prefix = envFrom[index]?.prefix ?? '';
+  return without(
+    EVERY_KEY,
+    keysOf(variables.flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : []))),
+  );
+}
+
+function* inContainer(container: V1Container, kind: DataKind, keysAt: KeysAt): Iterable<Use | undefined> {
+  const { envFrom = [], env = [] } = container;
+  for (const [index, source] of envFrom.map(sourceOf).entries())
+    if (source.kind === kind) yield { name: source.name, visible: keysNotOverridden(container, index, keysAt) };
+  const lastOfName = new Map(env.map((variable) => [variable.name, variable]));
+  for (const variable of env) {
+    const reference = kind === 'Secret' ? variable.valueFrom?.secretKeyRef : variable.valueFrom?.configMapKeyRef;
+    yield reference && {
+      name: reference.name,
+      items: [reference],
+      visible: lastOfName.get(variable.name) === variable ? undefined : NO_KEY,
+    };
   }
 }
 
 /** Every reference of a pod to an object of that kind. */
-export function usesOf(pod: V1PodSpec | undefined, kind: DataKind): Use[] {
+export function usesOf(pod: V1PodSpec | undefined, kind: DataKind, keysAt: KeysAt = () => undefined): Use[] {
   const { volumes = [], containers = [], initContainers = [], ephemeralContainers = [] } = pod ?? {};
   const all = [...initContainers, ...containers, ...ephemeralContainers];
   // Other init containers have ended by the time anything changes.
@@ -69,7 +114,7 @@ export function usesOf(pod: V1PodSpec | undefined, kind: DataKind): Use[] {
   });
   return [
     ...volumes.flatMap((volume) => [...inVolume(volume, kind)].map((each) => each && ofVolume(volume, each))),
-    ...all.flatMap((container) => [...inContainer(container, kind)]),
+    ...all.flatMap((container) => [...inContainer(container, kind, keysAt)]),
   ].filter((use) => use?.name !== undefined) as Use[];
 }
 

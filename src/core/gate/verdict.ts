@@ -233,7 +233,14 @@ export function judgeTrials(stored: Gate, spec: HealthGate, inputs: GateInputs):
     kept = kept.filter(({ trial }) => namespaceOf(trial.workload) !== namespaceOf(each.trial.workload));
   }
   // Proof lasts while its workload stays healthy, whether or not that one can fail the gate.
-  const doubted = all.filter((each) => hasBeenReady(each.trial) && !hasPassed(each)).map(({ keys }) => keys);
+  const doubted = start.gate.trials.flatMap((before, index) => {
+    const after = all[index] as Examined;
+    return hasBeenReady(before) && !hasPassed(after) ? after.keys : [];
+  });
+  // A workload that is paused during its trial has the value when it is resumed, and is tried again then.
+  const cutShort = all.filter(({ gone, trial }) => gone && isPending(trial) && trial.step !== 'AwaitingCopy');
+  const records = cutShort.map(({ trial }) => ({ ...trial, outcome: 'interrupted' as const }));
+  gate = withUnrecovered(gate, records, { attempt: inputs.attempt - 1, now });
   gate = { ...gate, trials: kept.map(({ trial }) => trial), proven: bounded(without(gate.proven, union(doubted))) };
 
   const isUnseen = ({ workload }: Examined): boolean => workload === undefined;

@@ -81,6 +81,7 @@ export type RestartStatus = Static<typeof RestartStatus>;
 
 const Unrecovered = Type.Object({
   workload: words('Kind/namespace/name.'),
+  uid: Type.Optional(words("The workload's uid.")),
   copy: words('The name of the copy that it uses.'),
   revision: whole('The revision that reached it.'),
   outcome: oneOf(['failed', 'tolerated', 'interrupted'], 'How its trial ended.'),

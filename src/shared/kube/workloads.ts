@@ -1,22 +1,47 @@
 // Reads what may use a copy. Each object is handed over as it arrives, so that only what is made of it stays in memory.
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Reference } from '../api/address.ts';
+import type { DataKind, Reference } from '../api/address.ts';
 import { type Selector, selectorText } from '../api/selector.ts';
 import type { KubeClient } from './client.ts';
+import type { DataObject } from './objects.ts';
 import { RESOURCES, type Resource, WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from './resources.ts';
 import { CONTROLLER_KINDS, type ControllerKind, type ControllerObject } from './workload-kinds.ts';
 
+type EnvSource = Pick<Reference<DataKind>, 'kind' | 'name'>;
+
 /** Takes all controllers before any pod. */
 export interface Collector {
+  sourcesToRead(kind: WorkloadKind, object: ControllerObject): EnvSource[];
+  noteKeys(source: EnvSource, keys: readonly string[]): void;
   add(kind: ControllerKind, object: ControllerObject): void;
   addPod(pod: V1Pod): void;
 }
+
+type OnError = (error: unknown, resource: Resource) => undefined;
 
 const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
 
 async function listPods(client: KubeClient, namespace: string, into: Collector, labelSelector?: string): Promise<void> {
   const query = { labelSelector, fieldSelector: UNFINISHED };
   for await (const pod of client.list<V1Pod>(RESOURCES.Pod, { namespace, query })) into.addPod(pod);
+}
+
+/** Only the names of their keys are kept. One that does not exist has none. */
+async function readEnvSources(
+  client: KubeClient,
+  { kind, namespace }: Pick<Reference<ControllerKind>, 'kind' | 'namespace'>,
+  object: ControllerObject,
+  into: Collector,
+  onError: OnError,
+): Promise<void> {
+  const restarted = WORKLOAD_KINDS.find((each) => each === kind);
+  for (const source of restarted ? into.sourcesToRead(restarted, object) : []) {
+    const resource = RESOURCES[source.kind];
+    const found = await client
+      .get<DataObject>(resource, { ...source, namespace })
+      .catch((error: unknown) => onError(error, resource));
+    into.noteKeys(source, Object.keys(found?.data ?? {}));
+  }
 }
 
 function rethrow(error: unknown): never {
@@ -29,11 +54,13 @@ export async function listConsumers(
   namespace: string,
   isGated: boolean,
   into: Collector,
-  onError: (error: unknown, resource: Resource) => void = rethrow,
+  onError: OnError = rethrow,
 ): Promise<void> {
   const listKind = async (kind: ControllerKind): Promise<void> => {
-    for await (const object of client.list<ControllerObject>(CONTROLLER_KINDS[kind].resource, { namespace }))
+    for await (const object of client.list<ControllerObject>(CONTROLLER_KINDS[kind].resource, { namespace })) {
+      if (isGated) await readEnvSources(client, { kind, namespace }, object, into, onError);
       into.add(kind, object);
+    }
   };
   for (const kind of isGated ? (Object.keys(CONTROLLER_KINDS) as ControllerKind[]) : WORKLOAD_KINDS)
     await listKind(kind).catch((error: unknown) => onError(error, CONTROLLER_KINDS[kind].resource));
@@ -50,6 +77,7 @@ export async function readWorkload(
 ): Promise<void> {
   const object = await client.get<WorkloadObject>(RESOURCES[workload.kind], workload);
   if (!object) return;
+  if (isGated) await readEnvSources(client, workload, object, into, rethrow);
   into.add(workload.kind, object);
   if (!isGated) return;
   // A legal selector can be too long for a URL. The collector matches pods to workloads itself.

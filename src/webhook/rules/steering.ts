@@ -27,6 +27,11 @@ import type { Request } from '../review.ts';
 
 type Update = Pick<Request, 'object' | 'oldObject' | 'userInfo'>;
 
+interface PinnedSpec {
+  pinnedRevision?: number;
+  syncPolicy?: unknown;
+}
+
 interface Control {
   key: string;
   /** The annotation in which the webhook records who set this one. */
@@ -118,10 +123,18 @@ function whyNotRevoked(text: string, request: Update): string | undefined {
   return whyNotLowered(request, revoked) ?? (revoked < (current ?? 0) ? undefined : tooHigh);
 }
 
+/** A pin serves an old number again, and a key filter then gives it other content. Nobody has accepted that rollout. */
+function isPinnedAnew(text: string, request: Update): boolean {
+  const [before, after] = [request.oldObject, request.object].map((each) => each?.spec as PinnedSpec | undefined);
+  const isCurrent = request.oldObject?.status?.rollout?.revision === after?.pinnedRevision;
+  const keepsContent = isCurrent && isDeepStrictEqual(before?.syncPolicy, after?.syncPolicy);
+  return changesSpec(request) && String(after?.pinnedRevision) === text && !keepsContent;
+}
+
 const CONTROLS: readonly Control[] = [
   { key: REVOKED, whyRefused: whyNotRevoked, whyKept: whyNotLowered },
   { key: APPROVED, recordedIn: APPROVED_BY, whyRefused: whyNotApproved },
-  { key: ACCEPTED, recordedIn: ACCEPTED_BY, whyRefused: whyNotAccepted },
+  { key: ACCEPTED, recordedIn: ACCEPTED_BY, whyRefused: whyNotAccepted, isStale: isPinnedAnew },
   {
     key: ACCEPTED_DELETIONS,
     recordedIn: ACCEPTED_BY,

@@ -2,9 +2,10 @@
 import { expect } from 'chai';
 import { kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
+import { configMap } from '../../support/objects.ts';
 import { setData, setSpec, untilReady, untilReason, untilStatus } from '../../support/scenario.ts';
 import { podsOf, setReadiness, workload } from '../../support/workloads.ts';
-import { AN_HOUR, guardedRollout, SHORT, untilRestarted, untilRolledOut } from '../sync/guarded-rollout.ts';
+import { AN_HOUR, annotate, guardedRollout, SHORT, untilRestarted, untilRolledOut } from '../sync/guarded-rollout.ts';
 
 const untilStep = (resource, step) =>
   untilStatus(resource, ({ rollout }) => expect(rollout.restarts?.[0].step).to.equal(step));
@@ -30,6 +31,17 @@ async function relapsedInPause({ wasDown }) {
   await setData(source, { v: 'next' });
   await untilStep(resource, 'Passed');
   await untilReason(resource, 'PausedBetweenWaves');
+  if (wasDown) {
+    const envFrom = [{ configMapRef: { name: 'app' } }];
+    const { keys } = (await kube.get(resource)).status.rollout.restarts[0];
+    await setPodSpec(apps[1], {
+      containers: [{ name: 'app', image: 'app', envFrom, env: [{ name: 'DEBUG', value: '1' }] }],
+    });
+    await untilRolledOut(apps[1]);
+    await untilStatus(resource, ({ rollout: { restarts } }) =>
+      expect(restarts[0]).to.include({ step: 'Passed' }).and.not.include({ keys }),
+    );
+  }
   await setReadiness(apps[1], false);
   await untilStep(resource, 'Relapsed');
   await rollout.setPause(0);
@@ -44,7 +56,7 @@ describe('a canary that has passed, and then relapses', () => {
     expect(await versions()).to.deep.equal(['good', 'good']);
   });
 
-  it('proves nothing any more, also if it had no ready pod before', async () => {
+  it('proves nothing any more, also if it had no ready pod before, and has got another variable since', async () => {
     const { resource, versions, setTimeoutSeconds } = await relapsedInPause({ wasDown: true });
     await setTimeoutSeconds(SHORT);
     await untilReason(resource, 'NoEvidence');
@@ -64,6 +76,33 @@ describe('a canary that cannot read the changed key', () => {
     expect(await versions()).to.deep.equal(['good', 'bad']);
   });
 
+  it('proves nothing if a later envFrom has the key, and proves the others', async () => {
+    const { source, resource, apps, canary, versions } = await guardedRollout({ size: 2 });
+    await kube.create(configMap(canary, 'local', { v: 'good' }));
+    const envFrom = ['app', 'local', 'absent'].map((name) => ({ configMapRef: { name, optional: true } }));
+    await setPodSpec(apps[1], { containers: [{ name: 'app', image: 'app', envFrom }] });
+    await untilRolledOut(apps[1]);
+    await setData(source, { other: 'y' });
+    await untilStatus(resource, ({ rollout }) => expect(rollout.stableRevision).to.equal(2));
+    await setData(source, { v: 'next' });
+    await untilReason(resource, 'NoEvidence');
+    expect(await versions()).to.deep.equal(['good', 'good']);
+  });
+
+  it('is not judged by a pod with an override that its template has lost again', async () => {
+    const rollout = await guardedRollout({ size: 2, gate: { bakeSeconds: AN_HOUR } });
+    const { resource, apps, canary, kubelet } = rollout;
+    await rollout.pushBadValue();
+    kubelet.pausedIn = [canary];
+    const container = { name: 'app', image: 'app', envFrom: [{ configMapRef: { name: 'app' } }] };
+    await setPodSpec(apps[1], { containers: [{ ...container, env: [{ name: 'v', value: 'good' }] }] });
+    await makeReady(apps[1], ({ spec }) => spec.containers[0].env);
+    await untilStep(resource, 'Baking');
+    await setPodSpec(apps[1], { containers: [container] });
+    await setSpec(resource, { strategy: { healthGate: { bakeSeconds: 0, timeoutSeconds: SHORT } } });
+    await rollout.untilPhase('RolledBack', 2);
+  });
+
   it('proves nothing if it mounts only another key, by subPath', async () => {
     const { source, resource, apps, versions } = await guardedRollout({ size: 2 });
     const volumeMounts = [{ name: 'config', mountPath: '/etc/other', subPath: 'other' }];
@@ -75,6 +114,27 @@ describe('a canary that cannot read the changed key', () => {
     await setData(source, { v: 'next' });
     await untilReason(resource, 'NoEvidence');
     expect(await versions()).to.deep.equal(['good', 'good']);
+  });
+});
+
+describe('an acceptance', () => {
+  it('does not cover a later pin of its revision', async () => {
+    const { source, resource, apps, versions } = await guardedRollout({ size: 2 });
+    const untilStable = (revision) =>
+      untilStatus(resource, ({ rollout }) => expect(rollout.stableRevision).to.equal(revision));
+    await setSpec(apps[1], { replicas: 0 });
+    await setData(source, { v: 'two' });
+    await untilReason(resource, 'NoEvidence');
+    await annotate(resource, 'accepted', '2');
+    await untilStable(2);
+    await setSpec(apps[1], { replicas: 1 });
+    await untilRolledOut(apps[1]);
+    await setData(source, { v: 'three' });
+    await untilStable(3);
+    await setSpec(apps[1], { replicas: 0 });
+    await setSpec(resource, { pinnedRevision: 2 });
+    await untilReason(resource, 'NoEvidence');
+    expect(await versions()).to.deep.equal(['three', 'three']);
   });
 });
 

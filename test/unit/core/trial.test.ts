@@ -148,6 +148,13 @@ const CASES: [condition: string, trial: object, seen: any, expected: object, fai
     { rules: { ...errors(HIGH), isNamespaceRolling: true } },
     { step: 'Baking', bakedMs: 0 },
   ],
+  [
+    'they have been replaced again and again',
+    { ...BAKING, relapsedAt: ago(60) },
+    { pods: [pod('c'), pod('d')] },
+    {},
+    /keep being replaced/,
+  ],
   ['a pod loses its readiness', BAKING, { pods: [A, DOWN] }, { step: 'Relapsed', bakedMs: 0 }],
   ['a pod has lost it and got it back', BAKING, { pods: [A, pod('b', { readySince: NOW })] }, { step: 'Relapsed' }],
   [

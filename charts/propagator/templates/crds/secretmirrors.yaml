@@ -285,6 +285,9 @@ spec:
                           workload:
                             type: string
                             description: Kind/namespace/name.
+                          uid:
+                            type: string
+                            description: The workload's uid.
                           copy:
                             type: string
                             description: The name of the copy that it uses.

@@ -1013,6 +1013,9 @@ spec:
                           workload:
                             type: string
                             description: Kind/namespace/name.
+                          uid:
+                            type: string
+                            description: The workload's uid.
                           copy:
                             type: string
                             description: The name of the copy that it uses.
