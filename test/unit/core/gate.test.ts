@@ -6,6 +6,9 @@ import { isBad } from '../../simulation/cluster.ts';
 import { namesOf, Simulation } from '../../simulation/simulation.ts';
 import { SEED } from './fixtures.ts';
 
+/** Each run is a whole history, and test/simulation plays many more. */
+const FEW = { ...SEED, numRuns: 20 };
+
 const strategyOf = (intervalSeconds, onFailure, timeoutSeconds = 5) => ({
   batchSize: 1,
   intervalSeconds,
@@ -60,7 +63,7 @@ describe('a health gate, whatever users do and the canary refuses', () => {
       fc.property(story, (given) => {
         play(given, (each) => expect(each.valueOfRevision(each.rollout.stableRevision)).not.to.satisfy(isBad));
       }),
-      SEED,
+      FEW,
     );
   });
 
@@ -71,7 +74,7 @@ describe('a health gate, whatever users do and the canary refuses', () => {
       fc.property(landing, (given) => {
         play(given, (simulation) => expect(simulation.values().filter(isBad).length).to.be.at.most(1));
       }),
-      SEED,
+      FEW,
     );
   });
 
@@ -160,7 +163,7 @@ describe('a health gate, whatever users do and the canary refuses', () => {
     const plain = storyOf(move.filter(({ fault, accident }) => !accident && (!fault || fault === 'refusing')));
     fc.assert(
       fc.property(plain, (given) => void expect(play(given).needlessRestarts).to.equal(0)),
-      SEED,
+      FEW,
     );
   });
 
@@ -171,7 +174,7 @@ describe('a health gate, whatever users do and the canary refuses', () => {
         expect(rollout.phase).to.equal('Complete');
         expect([...cluster.apps.values()].map(({ value }) => value)).to.deep.equal(Array(given.size).fill('fixed'));
       }),
-      SEED,
+      FEW,
     );
   });
 });

@@ -98,7 +98,7 @@ describe('a rollout', () => {
         expect(new Set(simulation.change('fixed').run().values())).to.have.keys('fixed');
         expect(simulation.rollout).to.include({ phase: 'Complete', stableRevision: 3 });
       }),
-      { ...SEED, numRuns: 60 },
+      { ...SEED, numRuns: 15 },
     );
   });
 
