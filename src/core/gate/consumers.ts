@@ -14,7 +14,8 @@ import {
 } from '../../shared/kube/workload-kinds.ts';
 import { templateHash } from '../hashes.ts';
 import { EVERY_KEY, isEmpty, type KeySet, keysOf, NO_KEY, union, without } from './keys.ts';
-import { type EnvSource, laterSources, MOST_LATER_SOURCES, secretsReadForPod, type Use, usesOf } from './usage.ts';
+import { laterSources, MOST_NAMES, Overrides, type Source } from './overrides.ts';
+import { secretsReadForPod, type Use, usesOf } from './usage.ts';
 
 /** How one copy is used. A pull secret, or a volume driver's, has no keys. */
 export interface CopyUse {
@@ -24,6 +25,8 @@ export interface CopyUse {
   inEnv: KeySet;
   /** Those that the kubelet updates in a running pod. */
   mounted: KeySet;
+  /** Whether a later `envFrom` source could override them. */
+  isOverridable?: boolean | undefined;
 }
 
 export const NO_USE: CopyUse = { keys: NO_KEY, inFiles: NO_KEY, inEnv: NO_KEY, mounted: NO_KEY };
@@ -132,17 +135,20 @@ function podOf({ metadata = {}, status = {} }: V1Pod, isLikeTemplate: boolean): 
   };
 }
 
-function covers(uses: Uses, others: Uses, ways: readonly (keyof CopyUse)[]): boolean {
+function covers(uses: Uses, others: Uses, ways: readonly Exclude<keyof CopyUse, 'isOverridable'>[]): boolean {
   return [...others].every(([copy, other]) => {
     const use = uses.get(copy);
     return use !== undefined && ways.every((way) => isEmpty(without(other[way], use[way])));
   });
 }
 
+/** How many sources that may override a copy are read in one namespace. */
+const MOST_SOURCES = 64;
+
 /** Collects the consumers of one namespace. Whatever uses none of the copies is dropped at once. */
 export class Inventory {
   private readonly found = new Map<string, Consumer>();
-  private readonly envSources = new Map<string, readonly string[]>();
+  private readonly sources = new Map<string, readonly string[] | undefined>();
   private readonly selectors = new Map<Workload, Selector>();
 
   constructor(
@@ -155,18 +161,18 @@ export class Inventory {
   }
 
   /** The objects whose keys must be noted before this workload is added, since they may override a copy's. */
-  sourcesToRead(kind: WorkloadKind, object: ControllerObject): EnvSource[] {
+  sourcesToRead(kind: WorkloadKind, object: ControllerObject): Source[] {
     const later = laterSources(RESTARTED_KINDS[kind].templateOf(object)?.spec, (source) =>
       this.isCopy(this.keyAt(source)),
     );
     const unread = later
       .map((source) => [this.keyAt(source), source] as const)
-      .filter(([key]) => !this.envSources.has(key));
-    return [...new Map(unread).values()].slice(0, MOST_LATER_SOURCES);
+      .filter(([key]) => !this.sources.has(key));
+    return [...new Map(unread).values()].slice(0, MOST_SOURCES - this.sources.size);
   }
 
-  noteKeys(source: EnvSource, keys: readonly string[]): void {
-    this.envSources.set(this.keyAt(source), keys);
+  noteKeys(source: Source, keys: readonly string[]): void {
+    this.sources.set(this.keyAt(source), keys.length > MOST_NAMES ? undefined : keys);
   }
 
   add(kind: ControllerKind, object: ControllerObject): void {
@@ -201,7 +207,7 @@ export class Inventory {
     this.found.set(key, { key, createdAt: timeOf(metadata.creationTimestamp), uses });
   }
 
-  private keyAt(source: EnvSource): string {
+  private keyAt(source: Source): string {
     return keyOf({ ...source, namespace: this.namespace });
   }
 
@@ -227,24 +233,26 @@ export class Inventory {
 
   private usesIn(pod: V1PodSpec | undefined): Uses {
     const uses = new Map<string, CopyUse>();
+    const overrides = new Overrides((source) => this.sources.get(this.keyAt(source)));
     const note = (
       kind: string,
       name: string,
       keys: KeySet,
-      { visible = keys, isFile, isLive }: Partial<Use> = {},
+      { visible, isFile, isLive, isOverridable }: Partial<Use> = {},
     ): void => {
       const copy = keyOf({ kind, namespace: this.namespace, name });
       if (!this.isCopy(copy)) return;
-      const before = uses.get(copy) ?? NO_USE;
+      const [before, readable] = [uses.get(copy) ?? NO_USE, visible?.(overrides) ?? keys];
       uses.set(copy, {
         keys: union([before.keys, keys]),
-        inFiles: isFile ? union([before.inFiles, visible]) : before.inFiles,
-        inEnv: isFile ? before.inEnv : union([before.inEnv, visible]),
+        inFiles: isFile ? union([before.inFiles, readable]) : before.inFiles,
+        inEnv: isFile ? before.inEnv : union([before.inEnv, readable]),
+        isOverridable: before.isOverridable || isOverridable,
         mounted: isLive ? union([before.mounted, keys]) : before.mounted,
       });
     };
     for (const kind of DATA_KINDS) {
-      for (const use of usesOf(pod, kind, (source) => this.envSources.get(this.keyAt(source))))
+      for (const use of usesOf(pod, kind))
         note(kind, use.name ?? '', use.items?.length ? keysOf(use.items.map(({ key }) => key)) : EVERY_KEY, use);
     }
     for (const name of secretsReadForPod(pod)) note('Secret', name, NO_KEY);

@@ -11,6 +11,7 @@ import {
   keysChangedBy,
   keysJudged,
   mayRestartIn,
+  needsFreshPods,
   provenKeys,
   type Read,
   verdictOnCopyOf,
@@ -56,6 +57,7 @@ export function trialOf(
   const isRequired = record ? !isExcused : ready > 0 || mayBeOurDoing(workload, verdict, gate, inputs);
   const by = workload.restart === 'reloads' ? 'reload' : restarts ? 'restart' : 'start';
   const revision = step === 'AwaitingCopy' ? inputs.revision : revisionOn(copyIn(verdict)) || inputs.revision;
+  const canProve = by !== 'start' || !needsFreshPods(workload, verdict.place);
   const plain = restartMark(intent, revision);
   const isRepeated = by === 'restart' && [workload, ...workload.pods].some(({ mark }) => isSameOrRepeated(mark, plain));
   return {
@@ -65,7 +67,7 @@ export function trialOf(
     step: by !== 'restart' && step === 'AwaitingRestart' ? 'RollingOut' : step,
     role: isRequired ? 'required' : 'wasDown',
     by,
-    proves: overlap(without(keysJudged(workload, verdict.place, inputs), provenKeys(gate, inputs)), tried),
+    proves: canProve && overlap(without(keysJudged(workload, verdict.place, inputs), provenKeys(gate, inputs)), tried),
     readyBefore: before === undefined ? undefined : Math.max(before, ready),
     previousRestart: by === 'restart' ? markHash(workload.mark) : undefined,
     repeatedAt: isRepeated ? now : undefined,
@@ -147,7 +149,7 @@ export function withRetrials(gate: Gate, inputs: GateInputs): { gate: Gate; read
     const workload = workloadAt(record.workload, inputs);
     if (!workload) reads.push({ workload: record.workload });
     if (typeof workload !== 'object' || whyUnjudged(workload, verdict.place, inputs)) continue;
-    const restarts = hasValueOf(verdict, workload, inputs) === 'no';
+    const restarts = hasValueOf(verdict, workload, inputs) === 'no' || needsFreshPods(workload, verdict.place);
     trials.push(trialOf(workload, verdict, { step: 'AwaitingRestart', restarts, tried: EVERY_KEY }, gate, inputs));
   }
   return { gate: withTrials(gate, trials, inputs), reads };

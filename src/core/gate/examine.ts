@@ -1,4 +1,5 @@
 import { requestFailureAt } from '../failures.ts';
+import { markHash } from '../hashes.ts';
 import { copyIn, hasContent, isAltered } from '../plan/progress.ts';
 import { isUnread, isWrite, type Verdict } from '../plan/verdict.ts';
 import { type Workload } from './consumers.ts';
@@ -7,6 +8,7 @@ import {
   type GateInputs,
   keysJudged,
   keysLackingAt,
+  needsFreshPods,
   verdictOnCopyOf,
   whyUnjudged,
   workloadAt,
@@ -104,6 +106,15 @@ export function examine(trial: Trial, rules: Rules, inputs: GateInputs): Examine
   }
 
   const current = forKeys(trial, keys, changedAt, inputs.now);
+  if (
+    trial.proves &&
+    hasRestarted &&
+    current.keys !== (trial.keys ?? current.keys) &&
+    needsFreshPods(found, verdict.place)
+  ) {
+    const again = { previousRestart: markHash(found.mark), repeatedAt: inputs.now, waitingSince: inputs.now, pods: '' };
+    return { trial: { ...current, ...again, step: 'AwaitingRestart', mostReady: 0 }, workload: found, keys };
+  }
   const restartError = hasContent(verdict, inputs)
     ? inputs.failures.get(trial.workload)?.message
     : 'its copy no longer has this revision';

@@ -14,6 +14,7 @@ import {
   binaryKeysOf,
   differingKeys,
   EVERY_KEY,
+  intersect,
   isEmpty,
   type KeySet,
   NO_KEY,
@@ -114,7 +115,9 @@ export function keysJudged(consumer: Consumer, place: Target, inputs: Planned): 
   if (!isWorkload(consumer) || whyUnjudged(consumer, place, inputs)) return NO_KEY;
   const { mounted, inFiles, inEnv } = consumer.uses.get(place.key) ?? NO_USE;
   // The kubelet puts no `binaryData` into the environment.
-  return consumer.restart === 'reloads' ? mounted : union([inFiles, without(inEnv, binaryKeysOf(inputs.payload))]);
+  return consumer.restart === 'reloads'
+    ? intersect(mounted, inFiles)
+    : union([inFiles, without(inEnv, binaryKeysOf(inputs.payload))]);
 }
 
 const NO_DIGESTS: ReadonlyMap<string, string> = new Map();
@@ -151,4 +154,9 @@ export function isJudging({ intent, phase }: GateInputs): boolean {
 
 export function isAccepted({ acceptedRevision, revision }: GateInputs): boolean {
   return acceptedRevision === revision;
+}
+
+/** Whether only pods that start under the gate's eyes can prove a value, since older ones may have had an override. */
+export function needsFreshPods({ uses, restart }: Workload, { key }: Target): boolean {
+  return restart !== 'reloads' && uses.get(key)?.isOverridable === true;
 }

@@ -113,7 +113,7 @@ export function bakeTimeOf({ step }: Trial, { bakeMs }: Pick<Rules, 'bakeMs'>): 
 }
 
 /** For a workload that is healthy now. Only time that was watched, and in which the metrics had values, counts. */
-function bake(trial: Trial, { workload }: Look, rules: Rules): Outcome {
+function bake(trial: Trial, { workload, pods }: Look, rules: Rules): Outcome {
   const { now, metrics, timeoutMs } = rules;
   const { bakeFrom = now, seenAt = now, noDataSince } = trial;
   const healthy = { ...trial, waitingSince: undefined, seenAt: now };
@@ -121,7 +121,10 @@ function bake(trial: Trial, { workload }: Look, rules: Rules): Outcome {
     return { trial: { ...healthy, bakeFrom: now + rules.rangeMs, bakedMs: 0 } };
   if (now < bakeFrom) return { trial: healthy };
   const watchedMs = now - seenAt <= rules.longestGapMs ? now - seenAt : GAP_CREDIT_MS;
-  const bakedMs = trial.bakedMs + (noDataSince === undefined ? Math.min(watchedMs, now - bakeFrom) : 0);
+  const gainedMs = noDataSince === undefined ? Math.min(watchedMs, now - bakeFrom) : 0;
+  // Pods that replace each other one by one do not add up their time.
+  const longestReadyMs = pods.reduce((longest, { readySince = now }) => Math.max(longest, now - readySince), 0);
+  const bakedMs = Math.min(trial.bakedMs + gainedMs, longestReadyMs);
   const until = now + bakeTimeOf(trial, rules) - bakedMs;
   const judged = judgeMetrics(metrics, workload.namespace, { from: bakeFrom, until }, rules.samples, now);
   const { wanted } = judged;

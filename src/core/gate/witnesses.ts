@@ -1,4 +1,4 @@
-import { copyIn } from '../plan/progress.ts';
+import { copyIn, hasContent, waveOf } from '../plan/progress.ts';
 import { type Verdict } from '../plan/verdict.ts';
 import { available, isWorkload, type Workload } from './consumers.ts';
 import { trialOf, withTrials } from './enlist.ts';
@@ -9,6 +9,7 @@ import {
   keysLackingAt,
   lastSeenIn,
   mayRestartIn,
+  needsFreshPods,
   type Read,
 } from './inputs.ts';
 import { EVERY_KEY, intersect, isEmpty, type KeySet, overlap, without } from './keys.ts';
@@ -70,7 +71,10 @@ function witnessOf(workload: Workload, verdict: Verdict, gate: Gate, inputs: Gat
   const isReady = pods.length > 0 && available(pods, workload, inputs.now).length === pods.length;
   if (!isReady || pendingOn(copyIn(verdict)).length > 0 || hasValueOf(verdict, workload, inputs) !== 'all')
     return undefined;
-  const trial = trialOf(workload, verdict, { step: 'RollingOut', restarts: false, tried: EVERY_KEY }, gate, inputs);
-  const isOurDoing = gate.unrecovered.some((each) => isSameSubject(each, trial));
+  // A restart is a trial like any other, and so belongs in the canary.
+  const restarts = needsFreshPods(workload, verdict.place);
+  if (restarts && (waveOf(workload.namespace, inputs) > 0 || !hasContent(verdict, inputs))) return undefined;
+  const trial = trialOf(workload, verdict, { step: 'AwaitingRestart', restarts, tried: EVERY_KEY }, gate, inputs);
+  const isOurDoing = restarts || gate.unrecovered.some((each) => isSameSubject(each, trial));
   return isOurDoing ? trial : { ...trial, role: before?.role ?? 'witness' };
 }

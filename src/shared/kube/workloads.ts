@@ -7,12 +7,12 @@ import type { DataObject } from './objects.ts';
 import { RESOURCES, type Resource, WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from './resources.ts';
 import { CONTROLLER_KINDS, type ControllerKind, type ControllerObject } from './workload-kinds.ts';
 
-type EnvSource = Pick<Reference<DataKind>, 'kind' | 'name'>;
+type Source = Pick<Reference<DataKind>, 'kind' | 'name'>;
 
 /** Takes all controllers before any pod. */
 export interface Collector {
-  sourcesToRead(kind: WorkloadKind, object: ControllerObject): EnvSource[];
-  noteKeys(source: EnvSource, keys: readonly string[]): void;
+  sourcesToRead(kind: WorkloadKind, object: ControllerObject): Source[];
+  noteKeys(source: Source, keys: readonly string[]): void;
   add(kind: ControllerKind, object: ControllerObject): void;
   addPod(pod: V1Pod): void;
 }
@@ -27,7 +27,7 @@ async function listPods(client: KubeClient, namespace: string, into: Collector, 
 }
 
 /** Only the names of their keys are kept. One that does not exist has none. */
-async function readEnvSources(
+async function readLaterSources(
   client: KubeClient,
   { kind, namespace }: Pick<Reference<ControllerKind>, 'kind' | 'namespace'>,
   object: ControllerObject,
@@ -40,7 +40,7 @@ async function readEnvSources(
     const found = await client
       .get<DataObject>(resource, { ...source, namespace })
       .catch((error: unknown) => onError(error, resource));
-    into.noteKeys(source, Object.keys(found?.data ?? {}));
+    into.noteKeys(source, Object.keys({ ...found?.data, ...found?.binaryData }));
   }
 }
 
@@ -58,7 +58,7 @@ export async function listConsumers(
 ): Promise<void> {
   const listKind = async (kind: ControllerKind): Promise<void> => {
     for await (const object of client.list<ControllerObject>(CONTROLLER_KINDS[kind].resource, { namespace })) {
-      if (isGated) await readEnvSources(client, { kind, namespace }, object, into, onError);
+      if (isGated) await readLaterSources(client, { kind, namespace }, object, into, onError);
       into.add(kind, object);
     }
   };
@@ -77,7 +77,7 @@ export async function readWorkload(
 ): Promise<void> {
   const object = await client.get<WorkloadObject>(RESOURCES[workload.kind], workload);
   if (!object) return;
-  if (isGated) await readEnvSources(client, workload, object, into, rethrow);
+  if (isGated) await readLaterSources(client, workload, object, into, rethrow);
   into.add(workload.kind, object);
   if (!isGated) return;
   // A legal selector can be too long for a URL. The collector matches pods to workloads itself.

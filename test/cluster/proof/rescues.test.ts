@@ -4,7 +4,7 @@ import { kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { configMap } from '../../support/objects.ts';
 import { setData, setSpec, untilReady, untilReason, untilStatus } from '../../support/scenario.ts';
-import { podsOf, setReadiness, workload } from '../../support/workloads.ts';
+import { podsOf, restartedFor, setReadiness, workload } from '../../support/workloads.ts';
 import { AN_HOUR, annotate, guardedRollout, SHORT, untilRestarted, untilRolledOut } from '../sync/guarded-rollout.ts';
 
 const untilStep = (resource, step) =>
@@ -86,6 +86,29 @@ describe('a canary that cannot read the changed key', () => {
     await untilStatus(resource, ({ rollout }) => expect(rollout.stableRevision).to.equal(2));
     await setData(source, { v: 'next' });
     await untilReason(resource, 'NoEvidence');
+    expect(await versions()).to.deep.equal(['good', 'good']);
+  });
+
+  it('is restarted again when a later envFrom loses the key that it has overridden', async () => {
+    const rollout = await guardedRollout({ size: 2 });
+    const { resource, apps, canary, kubelet, versions } = rollout;
+    const local = await kube.create(configMap(canary, 'local', { unrelated: 'x' }));
+    const envFrom = ['app', 'local'].map((name) => ({ configMapRef: { name } }));
+    await setPodSpec(apps[1], { containers: [{ name: 'app', image: 'app', envFrom }] });
+    await untilRolledOut(apps[1]);
+    await rollout.pushBadValue();
+    kubelet.pausedIn = [canary];
+    const restart = await restartedFor(apps[1]);
+    await setData(local, { v: 'good' });
+    await eventually(async () => expect(await restartedFor(apps[1])).to.not.equal(restart));
+    const rescue = await restartedFor(apps[1]);
+    await makeReady(apps[1], ({ metadata }) => Object.values(metadata.annotations ?? {}).includes(rescue));
+    await untilReason(resource, 'NoEvidence');
+
+    await setData(local, { v: null });
+    await eventually(async () => expect(await restartedFor(apps[1])).to.not.equal(rescue));
+    await rollout.setTimeoutSeconds(SHORT);
+    await rollout.untilPhase('RolledBack', 2);
     expect(await versions()).to.deep.equal(['good', 'good']);
   });
 

@@ -12,8 +12,11 @@ const MARK = 'propagator.platform.dev/restarted-for';
 const env = (key, name = 'app') => ({ env: [{ valueFrom: { secretKeyRef: { name, key } } }] });
 const using = (key = 'a') => ({ containers: [env(key)] });
 
+const OTHERS = { 'has-a': ['a'], 'has-b': ['b'], large: Array.from({ length: 3000 }, (_, index) => `k${index}`) };
+
 function consumersOf(...objects: [string, any][]): any[] {
   const inventory = new Inventory('shop', (key) => key === COPY);
+  for (const [name, keys] of Object.entries(OTHERS)) inventory.noteKeys({ kind: 'ConfigMap', name }, keys);
   for (const [kind, object] of objects) kind === 'Pod' ? inventory.addPod(object) : inventory.add(kind as any, object);
   return inventory.consumers;
 }
@@ -68,6 +71,13 @@ describe('whether a Deployment can put the key "a" to the test', () => {
     volumes: [{ name: 'v', secret: { secretName: 'app', items } }],
     containers: [{ volumeMounts: mounts.map((each) => ({ name: 'v', ...each })) }],
   });
+  const projecting = (name) => ({
+    ...mounting([{}]),
+    volumes: [{ name: 'v', projected: { sources: [{ secret: { name: 'app' } }, { configMap: { name } }] } }],
+  });
+  const followedBy = (...names) => ({
+    containers: [{ envFrom: [...envFrom(), ...names.map((name) => ({ configMapRef: { name } }))] }],
+  });
   const items = [
     { key: 'a', path: 'dir/file' },
     { key: 'b', path: 'a' },
@@ -88,6 +98,14 @@ describe('whether a Deployment can put the key "a" to the test', () => {
     ['the subPath of another key', mounting([{ subPath: 'b' }]), false],
     ['the subPath of its directory', mounting([{ subPath: 'dir' }], items), true],
     ['a subPath that another key is projected to', mounting([{ subPath: 'a' }], items), false],
+    ['a mount over its file', mounting([{ mountPath: '/etc/app/' }, { name: 'w', mountPath: '/etc/app/a' }]), false],
+    ['a mount over another file', mounting([{ mountPath: '/etc/app' }, { name: 'w', mountPath: '/etc/app/b' }]), true],
+    ['a later projected source with the key', projecting('has-a'), false],
+    ['a later projected source without it', projecting('has-b'), true],
+    ['a later envFrom with the key', followedBy('has-a'), false],
+    ['a later envFrom without it', followedBy('has-b'), true],
+    ['a later envFrom that has not been read', followedBy('unread'), false],
+    ['later sources with too many keys to compare', followedBy('large', 'large'), false],
     ['a subPathExpr', mounting([{ subPathExpr: '$(FILE)' }]), false],
   ];
   for (const [condition, spec, expected, binary = false] of cases) {

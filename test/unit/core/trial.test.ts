@@ -15,6 +15,9 @@ const pod = (uid, more = {}): any => ({
 const [A, B] = [pod('a'), pod('b')];
 const DOWN = pod('b', { readySince: undefined, reason: 'CrashLoopBackOff' });
 
+const OLD = ['a', 'b'].map((uid) => pod(uid, { createdAt: ago(50), readySince: ago(40) }));
+const SEASONED = { pods: recordOf(OLD) };
+
 const ROLLING = { step: 'RollingOut', restartedAt: ago(9), waitingSince: ago(9), pods: '' };
 const BAKING = {
   step: 'Baking',
@@ -113,7 +116,7 @@ const CASES: [condition: string, trial: object, seen: any, expected: object, fai
     { step: 'RollingOut' },
   ],
   ['it stays healthy', BAKING, {}, { step: 'Baking', bakedMs: 5000 }],
-  ['its time is up', { ...BAKING, bakedMs: 9000 }, {}, { step: 'Passed' }],
+  ['its time is up', { ...BAKING, ...SEASONED, bakedMs: 9000 }, { pods: OLD }, { step: 'Passed' }],
   [
     'nobody has watched for 15 s',
     { ...BAKING, bakeFrom: ago(20), seenAt: ago(15) },
@@ -155,6 +158,12 @@ const CASES: [condition: string, trial: object, seen: any, expected: object, fai
     {},
     /keep being replaced/,
   ],
+  [
+    'only a pod that joined lately is left',
+    { ...BAKING, bakedMs: 9000, readyBefore: 1, pods: recordOf([A, pod('c', { readySince: ago(2) })]) },
+    { pods: [pod('c', { readySince: ago(2) })] },
+    { step: 'Baking', bakedMs: 2000 },
+  ],
   ['a pod loses its readiness', BAKING, { pods: [A, DOWN] }, { step: 'Relapsed', bakedMs: 0 }],
   ['a pod has lost it and got it back', BAKING, { pods: [A, pod('b', { readySince: NOW })] }, { step: 'Relapsed' }],
   [
@@ -172,7 +181,12 @@ const CASES: [condition: string, trial: object, seen: any, expected: object, fai
     /for 60 s, .* 1 of 2/,
   ],
   ['it has been healthy for the bake time', { ...RELAPSED, bakedMs: 10_000 }, {}, { step: 'Relapsed' }],
-  ['it has been healthy for 30 s', { ...RELAPSED, bakedMs: 29_000 }, {}, { step: 'Passed', relapsedAt: undefined }],
+  [
+    'it has been healthy for 30 s',
+    { ...RELAPSED, ...SEASONED, bakedMs: 29_000 },
+    { pods: OLD },
+    { step: 'Passed', relapsedAt: undefined },
+  ],
   [
     'it relapses again',
     { ...RELAPSED, bakedMs: 29_000 },
