@@ -162,8 +162,12 @@ export async function expectUndisturbed(scenes, expectObjects: () => Promise<voi
   const check = async () => {
     await caughtUp();
     await expectObjects();
+    // Where the status lists no trial, the canary's pods prove the value anew. Here they are too young for that at first.
     for (const { name, resource } of scenes)
-      expect(visible(await kube.get(resource)), name).to.deep.equal(visible(resource));
+      await eventually(
+        async () => expect(visible(await kube.get(resource)), name).to.deep.equal(visible(resource)),
+        60_000,
+      );
   };
   await check();
   // Silence could also mean that a CR was overlooked, so each must report a new version of the same data.
