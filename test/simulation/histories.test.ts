@@ -1,9 +1,12 @@
 // SIMULATION_HISTORIES sets the number of histories, and SIMULATION_SEED the seed of the first.
 import { expect } from 'chai';
-import { playHistories, summaryOf } from './run.ts';
+import { playHistories, playHistory, summaryOf } from './run.ts';
 
 const COUNT = Number(process.env.SIMULATION_HISTORIES ?? 300);
 const SEED = Number(process.env.SIMULATION_SEED ?? 1);
+const RARE_SEEDS = [
+  423, 896, 2788, 6077, 6970, 7319, 11019, 11697, 15645, 17158, 18971, 19018, 21136, 21344, 25408, 26396, 103539,
+];
 
 describe('random histories of a gated rollout', () => {
   it(`keep harmful values in the canary, deliver good ones, and tell the truth (${COUNT} from seed ${SEED})`, function () {
@@ -13,5 +16,9 @@ describe('random histories of a gated rollout', () => {
     if (failures.size > 0) expect.fail([summaryOf(failures), ...stories].join('\n\n'));
     // Or the histories would pass because nothing harmful is ever tried.
     if (COUNT >= 100) expect(tally.canaries).to.be.above(COUNT / 4);
+  });
+
+  it('do so for the rare seeds that have shown a fault of the core', () => {
+    expect(RARE_SEEDS.flatMap((seed) => playHistory(seed).verdict ?? [])).to.deep.equal([]);
   });
 });

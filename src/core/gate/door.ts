@@ -196,10 +196,16 @@ export class Door {
 
   private subjectAt(verdict: Verdict): Subject | Trial | undefined {
     const { gate, inputs } = this;
+    // A workload that an earlier attempt left unrecovered may have been rolled back since.
     this.onTrial ??= new Map(
-      [...gate.unrecovered, ...gate.trials.filter(({ role }) => role !== 'witness')]
-        .filter((each) => each.revision === inputs.revision || ('step' in each && each.step !== 'Passed'))
-        .map((each) => [verdictOnCopyOf(each, inputs), each]),
+      [
+        ...gate.unrecovered.filter(
+          ({ revision, attempt }) => revision === inputs.revision && attempt === inputs.attempt,
+        ),
+        ...gate.trials.filter(
+          ({ role, revision, step }) => role !== 'witness' && (revision === inputs.revision || step !== 'Passed'),
+        ),
+      ].map((each) => [verdictOnCopyOf(each, inputs), each]),
     );
     return this.onTrial.size === 0 ? undefined : this.onTrial.get(inputs.verdictAt(verdict.place.key));
   }

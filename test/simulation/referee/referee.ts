@@ -69,6 +69,7 @@ export class Referee implements Watcher {
     const { harm } = facts.cluster;
     const { phase, revision } = facts.rollout;
     this.controls.noteStatus();
+    this.spread.noteStatus();
     this.truth.checkStatus();
     this.hasOutgrownOldCa ||= harm.isHarmful('ca', facts.stable?.ca);
     const failed = phase === 'Halted' || phase === 'RolledBack' ? facts.contentOf(revision) : undefined;

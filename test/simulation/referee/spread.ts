@@ -47,6 +47,13 @@ export class Spread {
     }
   }
 
+  /** Whoever takes the gate away from a rollout answers for what it makes stable. */
+  noteStatus() {
+    const { isGated, stable = {}, cluster, rollout } = this.facts;
+    if (isGated || rollout.phase !== 'Complete') return;
+    for (const key of cluster.harm.keysIn(stable)) this.sentUngated.add(show(key, stable[key]));
+  }
+
   /** A new CR has only the copies to tell it of a canary, and they do not say how its pods were before. */
   statusLost() {
     this.canaries = this.canaries.filter(({ namespace }) => isOurs(this.facts.cluster.copies.get(namespace)));
