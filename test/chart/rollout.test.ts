@@ -184,7 +184,9 @@ describe('a guarded rollout to an app that exits on a bad value', () => {
     });
 
     // Which of these it is depends on where in its crash loop the pod was last seen.
-    expect(failure).to.match(new RegExp(`pod ${pod} (is not ready|has restarted) \\((CrashLoopBackOff|Error)\\)`));
+    expect(failure).to.match(
+      new RegExp(`pod ${String(pod)} (is not ready|has restarted) \\((CrashLoopBackOff|Error)\\)`),
+    );
     expect(failure).to.include('after a relapse');
     const { conditions } = (await get('configpropagation settings --namespace config')).status;
     expect(conditions.find(({ type }) => type === 'Ready').message).to.include(failure);

@@ -163,7 +163,7 @@ describe('the consumers of a namespace', () => {
     ],
   ];
   for (const [condition, objects, expected] of cases)
-    it(`${condition}: [${expected}]`, () =>
+    it(`${condition}: [${expected.join()}]`, () =>
       expect(consumersOf(...objects).map(({ key }) => key)).to.deep.equal(expected));
 
   it("count a workload's pod that uses no copy, and none that is deleted or evicted", () => {
