@@ -323,13 +323,19 @@ export class Door {
     const id = keys.listed.size > 64 ? keys : JSON.stringify([...keys.listed]);
     if (this.canaries.has(id)) return this.canaries.get(id);
     const holders = holdersOf(keys, inputs).filter(({ verdict }) => !verdict.place.pulled);
-    // Every copy may have a value of the stable revision, so having that one does not make a canary.
-    const wasGiven = (workload: Workload, verdict: Verdict, held: KeySet): boolean =>
-      [...gate.trials.filter(({ role, step }) => role !== 'witness' && step !== 'Passed'), ...gate.unrecovered].some(
-        (each) => each.workload === workload.key,
-      ) ||
-      (overlap(held, inputs.newKeys) &&
-        (isMarkOf(workload.mark, inputs.intent.owner) || !whyUnjudged(workload, verdict.place, inputs)));
+    const unfinished = [
+      ...gate.trials.filter(({ role, step }) => role !== 'witness' && step !== 'Passed'),
+      ...gate.unrecovered,
+    ];
+    const wasGiven = (workload: Workload, verdict: Verdict, held: KeySet): boolean => {
+      if (unfinished.some((each) => each.workload === workload.key)) return true;
+      const wasRestarted = isMarkOf(workload.mark, inputs.intent.owner);
+      if (overlap(held, inputs.newKeys)) return wasRestarted || !whyUnjudged(workload, verdict.place, inputs);
+      // Every copy may have a value of the stable revision. Two canaries could then each wait for the other.
+      const isUnwell =
+        workload.pods.some(({ mark, restarts }) => mark === workload.mark && restarts > 0) || !this.canFail(workload);
+      return wasRestarted && (inputs.hasStableContent || isUnwell);
+    };
     const canary = holders.find(({ verdict, held }) =>
       lastSeenIn(verdict.place.namespace, inputs)
         ?.filter(isWorkload)

@@ -15,7 +15,7 @@ import {
 } from './inputs.ts';
 import { EVERY_KEY, type KeySet, NO_KEY, overlap, without } from './keys.ts';
 import { podsOnValue } from './pods.ts';
-import { isRestarted, isUndone } from './restarts.ts';
+import { isAdopted, isRestarted, isUndone } from './restarts.ts';
 import { type Trial } from './state.ts';
 import { hashOfKeys, look, type Outcome, type Rules } from './trial.ts';
 
@@ -35,17 +35,17 @@ export function withWriteSeen(trial: Trial, inputs: GateInputs): Trial[] {
   if (trial.step !== 'AwaitingCopy') return [trial];
   const verdict = verdictOnCopyOf(trial, inputs);
   // The write may have landed before the target went, so the copy counts as written.
-  if (!verdict || hasContent(verdict, inputs))
+  if (!verdict || (hasContent(verdict, inputs) && isAdopted(verdict, inputs)))
     return [{ ...trial, step: trial.by === 'restart' ? 'AwaitingRestart' : 'RollingOut', waitingSince: inputs.now }];
   return isUnread(verdict) || (isWrite(verdict) && !requestFailureAt(inputs.failures, verdict.place)) ? [trial] : [];
 }
 
 /** If somebody edited or replaced the copy, healthy pods may be running that data and not this revision's. */
-function whyNotOnValue({ step }: Trial, verdict: Verdict, keys: KeySet, inputs: GateInputs): string | undefined {
+function whyNotOnValue(isStarting: boolean, verdict: Verdict, keys: KeySet, inputs: GateInputs): string | undefined {
   const [isWritten, isEdited] = [hasContent(verdict, inputs), isAltered(verdict, inputs)];
   if (isWritten && isEdited && verdict.action === 'hold') return 'its copy was held and edited';
   if (isWritten && copyIn(verdict)?.keys.altered.length) return 'an admission webhook altered its copy';
-  const mayHaveRead = step !== 'Passed' && step !== 'AwaitingRestart' && overlap(keysLackingAt(verdict, inputs), keys);
+  const mayHaveRead = isStarting && overlap(keysLackingAt(verdict, inputs), keys);
   if (!isEdited || !mayHaveRead) return undefined;
   return isWritten ? 'its copy was edited while its pods started' : 'its copy was replaced with other content';
 }
@@ -84,7 +84,11 @@ export function examine(trial: Trial, rules: Rules, inputs: GateInputs): Examine
     isOver: trial.role !== 'required',
     failure: `${why}, so its pods may not run this revision`,
   });
-  const rescue = trial.role === 'witness' ? undefined : whyNotOnValue(trial, verdict, keys, inputs);
+  // The restart may have been made since the last look.
+  const awaitsRestart =
+    trial.step === 'AwaitingRestart' && !(typeof found === 'object' && isRestarted(found, trial, inputs));
+  const isStarting = trial.step !== 'Passed' && !awaitsRestart;
+  const rescue = trial.role === 'witness' ? undefined : whyNotOnValue(isStarting, verdict, keys, inputs);
   if (rescue) return failedBecause(rescue);
   if (trial.role === 'witness' && (!copy || copy.keys.isEdited)) return { ...unseen, isOver: true };
   if (found === undefined) return unseen;
@@ -96,8 +100,7 @@ export function examine(trial: Trial, rules: Rules, inputs: GateInputs): Examine
   const isChanged = changedAt > (trial.changedAt ?? changedAt);
   const isReplaced = copy && !copy.keys.isEdited && !hasContent(verdict, inputs) && overlap(lacking, keys);
   if (trial.role === 'witness' ? isChanged : trial.step === 'Passed' && isReplaced) return { ...unseen, isOver: true };
-  const hasRestarted =
-    trial.by === 'restart' && (trial.step !== 'AwaitingRestart' || isRestarted(found, trial, inputs));
+  const hasRestarted = trial.by === 'restart' && !awaitsRestart;
   if (hasRestarted && isUndone(trial, found, inputs)) {
     const advice =
       'if an operator keeps doing that, annotate the workload with propagator.platform.dev/restart: "never"';

@@ -103,11 +103,15 @@ function stillNamed(
     .filter((each) => !isRestarted(each, { revision: revisionOn(copy) }, inputs));
 }
 
+/** False for a copy that an earlier CR of this name wrote last. */
+export function isAdopted(verdict: Verdict, { intent }: GateInputs): boolean {
+  return copyIn(verdict)?.metadata.annotations?.[OWNER_UID] === uidOnCopies(intent);
+}
+
 /** A restart waits if its copy is about to change, and after a failed gate only the stable revision gets any. */
 function mayRestartNow(verdict: Verdict, revision: number, inputs: GateInputs): boolean {
   const { intent, revokingRevision, stableRevision, phase } = inputs;
-  const isOurs = copyIn(verdict)?.metadata.annotations?.[OWNER_UID] === uidOnCopies(intent);
-  if (!isOurs || (intent.suspended && revision !== revokingRevision)) return false;
+  if (!isAdopted(verdict, inputs) || (intent.suspended && revision !== revokingRevision)) return false;
   return revision === stableRevision || (phase !== 'failed' && (!isWrite(verdict) || hasContent(verdict, inputs)));
 }
 
