@@ -81,7 +81,9 @@ export function hasRecovered(record: Unrecovered, workload: Workload | 'missing'
   // After an undone restart its old pods are healthy, and the next pod to start would not be.
   if (isRestartable(workload, inputs.intent) && hasValueOf(verdict, workload, inputs) === 'no') return false;
   const isInterrupted = !isBroken(record);
-  if (record.metric !== undefined || (isInterrupted && gate.metrics?.length)) return false;
+  // Readiness does not answer for metrics, which only a new trial asks about.
+  const lacksMetrics = gate.metrics?.length && record.outcome !== 'tolerated' && workload.restart !== 'never';
+  if (record.metric !== undefined || lacksMetrics) return false;
   const steadyMs = Math.max(bakeMsOf(gate, true), isInterrupted || record.hasRelapsed ? RECOVERY_MS : 0);
   const syncMs = workload.restart === 'reloads' ? inputs.view.policy.kubeletSyncSeconds * 1000 : 0;
   const valueFrom = changeTimeOfKeys(copy, keysUsed(workload, verdict.place.key)) + syncMs;

@@ -82,10 +82,10 @@ describe('rollout retry', () => {
     expect((await rollout('retry')).stdout).to.match(/has nothing to retry: .*prod/);
     await whileDown('syncer', async () => {
       const values = new Set([undefined]);
-      const expectRetried = async () => {
+      const expectRetried = async (effect = 'try revision 2 again') => {
         expect(await rollout('retry')).to.include({
           code: 0,
-          stdout: 'sharedresource/app is asked to try revision 2 again\n',
+          stdout: `sharedresource/app is asked to ${effect}\n`,
         });
         const value = await annotationOf(resource, 'retry');
         expect(values).to.not.include(value);
@@ -104,7 +104,7 @@ describe('rollout retry', () => {
         ...stalledFor(live, 'NoEvidence'),
         rollout: { phase: 'Paused', progress: { rollback: null } },
       });
-      await expectRetried();
+      await expectRetried('look again for a workload that can prove revision 2');
       expect(await rollout('accept')).to.include({ code: 0 });
       await pretend(resource, stalledFor(live, 'InvalidContent'));
       expect(await rollout('retry')).to.include({ code: 1 });
