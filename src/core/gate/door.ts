@@ -1,9 +1,10 @@
 // Under a gate, every write and removal of a copy must pass `mayReceive`, which refuses unless a rule allows it.
+
 import { ROLLS_BACK_TO } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import type { Target } from '../../shared/api/targets.ts';
 import { withAnnotations } from '../plan/marks.ts';
-import { waveOf } from '../plan/progress.ts';
+import { hasContent, waveOf } from '../plan/progress.ts';
 import {
   type Change,
   changesChecksum,
@@ -322,7 +323,9 @@ export class Door {
     const { gate, inputs } = this;
     const id = keys.listed.size > 64 ? keys : JSON.stringify([...keys.listed]);
     if (this.canaries.has(id)) return this.canaries.get(id);
-    const holders = holdersOf(keys, inputs).filter(({ verdict }) => !verdict.place.pulled);
+    const getsRepaired = (verdict: Verdict): boolean =>
+      isWrite(verdict) && (hasContent(verdict, inputs) || (!verdict.observed && this.hasReached(verdict)));
+    const holders = holdersOf(keys, inputs, getsRepaired).filter(({ verdict }) => !verdict.place.pulled);
     const unfinished = [
       ...gate.trials.filter(({ role, step }) => role !== 'witness' && step !== 'Passed'),
       ...gate.unrecovered,
@@ -330,7 +333,9 @@ export class Door {
     const wasGiven = (workload: Workload, verdict: Verdict, held: KeySet): boolean => {
       if (unfinished.some((each) => each.workload === workload.key)) return true;
       const wasRestarted = isMarkOf(workload.mark, inputs.intent.owner);
-      if (overlap(held, inputs.newKeys)) return wasRestarted || !whyUnjudged(workload, verdict.place, inputs);
+      // A CR that has been made again does not know which workloads its namesake tried.
+      const mayHaveBeenTried = inputs.stableRevision === undefined || !whyUnjudged(workload, verdict.place, inputs);
+      if (overlap(held, inputs.newKeys)) return wasRestarted || mayHaveBeenTried;
       // Every copy may have a value of the stable revision. Two canaries could then each wait for the other.
       const isUnwell =
         workload.pods.some(({ mark, restarts }) => mark === workload.mark && restarts > 0) || !this.canFail(workload);

@@ -12,7 +12,7 @@ import {
   needsFreshPods,
   type Read,
 } from './inputs.ts';
-import { EVERY_KEY, intersect, isEmpty, type KeySet, overlap, without } from './keys.ts';
+import { EVERY_KEY, intersect, isEmpty, type KeySet, NO_KEY, overlap, without } from './keys.ts';
 import { hasValueOf } from './pods.ts';
 import { pendingOn } from './restarts.ts';
 import { type Gate, isSameSubject, type Trial } from './state.ts';
@@ -29,10 +29,14 @@ export interface ProofSearch {
 }
 
 /** The copies that have the current value of one of these keys, where workloads may be judged. */
-export function holdersOf(keys: KeySet, inputs: GateInputs): { verdict: Verdict; held: KeySet }[] {
+export function holdersOf(
+  keys: KeySet,
+  inputs: GateInputs,
+  getsRepaired: (verdict: Verdict) => boolean = () => false,
+): { verdict: Verdict; held: KeySet }[] {
   const byLack = new Map<KeySet, KeySet>();
   return inputs.plan.targets.flatMap((verdict) => {
-    const lacking = keysLackingAt(verdict, inputs);
+    const lacking = getsRepaired(verdict) ? NO_KEY : keysLackingAt(verdict, inputs);
     const held = byLack.get(lacking) ?? without(keys, lacking);
     byLack.set(lacking, held);
     return isEmpty(held) || !mayRestartIn(verdict.place.namespace, inputs) ? [] : { verdict, held };

@@ -104,9 +104,10 @@ export function withRevocation(
   };
 }
 
-/** Whether this content is the one that passes `suspend` and holds. */
+/** Whether this content is the one that passes `suspend`, holds and the gate. A later pin of its number is not. */
 export function replacesRevoked(state: Revisions | undefined, fingerprint: string | undefined): boolean {
-  return state !== undefined && state.revocation?.replacedBy === state.revision && state.fingerprint === fingerprint;
+  if (!state || state.fingerprint !== fingerprint) return false;
+  return state.revocation?.replacedBy === state.revision && state.stableRevision === state.revision;
 }
 
 export function hasRevokedRevision(verdict: Verdict, { revocation }: Revisions): boolean {

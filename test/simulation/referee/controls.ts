@@ -16,6 +16,8 @@ export class Controls {
   private readonly completedRevisions = new Set<number | undefined>();
   private lastStable: string | undefined;
   private readonly firstOfferedAt = new Map<string | undefined, number>();
+  /** A pin does not settle, and its rollout goes on if the source has the same content when it is lifted. */
+  private readonly sentUnderPin = new Set<string | undefined>();
   private lastOffered: string | undefined;
   /** The first edit since the CR was last Ready. */
   private unsettledSince: number | undefined;
@@ -92,6 +94,7 @@ export class Controls {
     if (!Object.keys(data).every((key) => facts.admits(key))) fail('c: filter', 'with a key that is filtered out');
     if (this.revoked.has(plainTextOf(data)) || this.leaked.has(textOf(data))) fail('c: revoked', 'though revoked');
     if (spec.contentChecks && data.other === '') fail('content check', 'though it fails its check');
+    if (spec.pinnedRevision !== undefined) this.sentUnderPin.add(textOf(data));
     if (this.neverWaits(write)) return;
 
     const isApproved = ({ name }) =>
@@ -105,7 +108,7 @@ export class Controls {
     const periodMs = (spec.strategy.settleSeconds ?? 0) * 1000;
     const hasRested = now - (this.firstOfferedAt.get(plainTextOf(data)) ?? 0) >= periodMs;
     const isOverdue = now - (this.unsettledSince ?? now) >= MOST_PERIODS * periodMs;
-    if (!hasRested && !isOverdue && spec.pinnedRevision === undefined) fail('settling', 'before it had settled');
+    if (!hasRested && !isOverdue && !this.sentUnderPin.has(textOf(data))) fail('settling', 'before it had settled');
   }
 
   /** A repair, an adoption, the stable revision, a pin of an earlier one, or a revocation. */
