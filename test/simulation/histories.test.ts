@@ -6,7 +6,7 @@ const COUNT = Number(process.env.SIMULATION_HISTORIES ?? 300);
 const SEED = Number(process.env.SIMULATION_SEED ?? 1);
 const RARE_SEEDS = [
   423, 896, 2788, 6077, 6970, 7319, 11019, 11697, 15645, 17158, 18971, 19018, 21136, 21344, 25408, 26396, 41824, 103539,
-  139969, 141592, 148447, 56465, 86849, 157671, 164014,
+  139969, 141592, 148447, 56465, 86849, 108060, 157671, 164014,
 ];
 
 describe('random histories of a gated rollout', () => {

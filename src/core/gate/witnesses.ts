@@ -79,6 +79,7 @@ function witnessOf(workload: Workload, verdict: Verdict, gate: Gate, inputs: Gat
   const restarts = needsFreshPods(workload, verdict.place);
   if (restarts && (waveOf(workload.namespace, inputs) > 0 || !hasContent(verdict, inputs))) return undefined;
   const trial = trialOf(workload, verdict, { step: 'AwaitingRestart', restarts, tried: EVERY_KEY }, gate, inputs);
-  const isOurDoing = restarts || gate.unrecovered.some((each) => isSameSubject(each, trial));
+  const isOurDoing =
+    restarts || (hasContent(verdict, inputs) && gate.unrecovered.some((each) => isSameSubject(each, trial)));
   return isOurDoing ? trial : { ...trial, role: before?.role ?? 'witness' };
 }
