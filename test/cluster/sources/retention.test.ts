@@ -55,7 +55,9 @@ describe('a certificate that has left the sources', () => {
     await untilTrusted(home, ['next', 'other']);
     expect(Date.now() - start).to.be.at.least(2000);
     await untilKnown(live, 2);
-    expect((await untilReady(live)).status.rollout.revision).to.equal(3);
+    // No source changes when the time ends, so the status of revision 2 would also satisfy untilReady.
+    await untilStatus(live, ({ rollout }) => expect(rollout).to.include({ revision: 3, phase: 'Complete' }));
+    await untilReady(live);
   });
 
   it('starts its time only when the last wave has the overlap', async () => {
