@@ -4,7 +4,7 @@ import type { Steering } from '../../shared/api/approval.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { traitsOf } from '../../shared/api/reasons.ts';
 import { isPaced } from '../../shared/api/waits.ts';
-import { needsTrial } from '../gate/door.ts';
+import { needsTrial } from '../gate/answer.ts';
 import { earlyCopies } from '../gate/enlist.ts';
 import type { GateInputs, Read } from '../gate/inputs.ts';
 import { isJudging } from '../gate/inputs.ts';

@@ -3,7 +3,8 @@
 import type { Intent } from '../../shared/api/intent.ts';
 import { isCopy } from '../../shared/api/markers.ts';
 import { holdsRevisionsBack } from '../../shared/api/waits.ts';
-import { needsTrial, type Request } from '../gate/door.ts';
+import { needsTrial } from '../gate/answer.ts';
+import type { Request } from '../gate/door.ts';
 import { rollbackTimes } from '../gate/unrecovered.ts';
 import { revisionOn } from '../plan/observed.ts';
 import { copyIn, hasContent } from '../plan/progress.ts';
@@ -67,7 +68,7 @@ function holdsNoRevision(write: Write, { targets }: Inputs): boolean {
 export function isAheadOfStable(verdict: Verdict, { targets, door, revisions }: Inputs): boolean {
   const written = revisionOn(copyIn(verdict));
   const isNewer = written > (revisions.stableRevision ?? 0) || written === revisions.revision;
-  return isNewer || hasContent(verdict, targets) || door.hasReached(verdict);
+  return isNewer || hasContent(verdict, targets) || door.canary.hasReached(verdict);
 }
 
 /** Whether whatever cannot wait gets the stable revision, since the current one may yet be held back or fail. */
@@ -90,7 +91,8 @@ function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, { isWai
   const { targets, door, againstStable } = inputs;
   const write = isWrite(verdict) ? verdict : undefined;
   // A deleted copy has lost its checksum. Under any other content, the gate would judge the wrong thing.
-  const isReached = (): boolean => hasContent(verdict, targets) || (!write?.observed && door.hasReached(verdict));
+  const isReached = (): boolean =>
+    hasContent(verdict, targets) || (!write?.observed && door.canary.hasReached(verdict));
   const mustLeave = overdue.has(verdict) || hasRevokedRevision(verdict, inputs.revisions);
   const needsRevision = write !== undefined && (mustLeave || holdsNoRevision(write, inputs));
   const mayGetStable = !(rollout.removedCopies && write?.action === 'create' && !write.damaged);
@@ -104,7 +106,7 @@ function revisionFor(verdict: Verdict, rollout: Rollout, inputs: Inputs, { isWai
       if (!write) return undefined;
       // Until it has settled, its number may come to stand for other content.
       const isFinal = settlingOf(rollout) === undefined;
-      if (isFinal && (door.awaitsWrite(verdict) || onlyAdopts(write, inputs))) return 'current';
+      if (isFinal && (door.canary.awaitsWrite(verdict) || onlyAdopts(write, inputs))) return 'current';
       const hasStable = (): boolean => mayGetStable && againstStable?.(verdict.place) !== undefined;
       if (!mustLeave && !cannotWait(write, rollout, inputs))
         return isWaiting && isFirstDelivery(write, targets.intent) && hasStable() ? 'stable' : 'batch';
@@ -139,7 +141,9 @@ export interface Changes {
 function mayServeCurrent(write: Write, inputs: Inputs): boolean {
   const { fallback, door } = inputs;
   if (!fallback?.problem) return true;
-  return fallback.isServable && (holdsNoRevision(write, inputs) || write.revokes === true || door.awaitsWrite(write));
+  return (
+    fallback.isServable && (holdsNoRevision(write, inputs) || write.revokes === true || door.canary.awaitsWrite(write))
+  );
 }
 
 /** Overdue rollbacks happen only if `isWaiting`. Otherwise the next batch brings the newer revision sooner. */

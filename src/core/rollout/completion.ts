@@ -1,13 +1,13 @@
 import { requestFailureAt } from '../failures.ts';
-import type { GateInputs } from '../gate/inputs.ts';
-import { isJudging } from '../gate/inputs.ts';
+import { type GateInputs, isJudging } from '../gate/inputs.ts';
+import { keysToProve, lacksProofAt, outstandingProof } from '../gate/outstanding.ts';
 import { revisionOn } from '../plan/observed.ts';
 import { copyIn, hasContent } from '../plan/progress.ts';
 import { changesData, type Explanation, isUnread, isWrite, type Place, type Verdict } from '../plan/verdict.ts';
 import { isAheadOfStable } from './changes.ts';
 import type { Inputs } from './inputs.ts';
 import { awaitProof, type Next } from './next-batch.ts';
-import { type Rollout } from './state.ts';
+import type { Rollout } from './state.ts';
 
 /** After this many attempts, a target no longer keeps its rollout open. */
 const ENOUGH_ATTEMPTS = 2;
@@ -27,9 +27,10 @@ export function mayLeave(unwritten: readonly Place[], { plan, failures, intent, 
 
 /** Under a gate, a revision becomes stable only once a copy has it, and no held or failing copy waits for proof of it. */
 export function untried(inputs: Inputs): Next | undefined {
-  const { targets, door } = inputs;
+  const { targets, judgement } = inputs;
   if (!isJudging(targets) || targets.hasStableContent) return undefined;
-  const outstanding = door.outstandingProof();
+  const toProve = keysToProve(judgement.state, targets);
+  const outstanding = outstandingProof(judgement.state, toProve, targets);
   const reads = outstanding.flatMap((each) => (each.answer === 'unknown' ? each.reads : []));
   if (reads.length > 0)
     return {
@@ -45,7 +46,7 @@ export function untried(inputs: Inputs): Next | undefined {
     (verdict.action === 'hold' || isWrite(verdict) || isUnread(verdict)) &&
     !verdict.place.pulled &&
     !hasContent(verdict, targets);
-  const lacks = targets.plan.targets.filter(isBehind).map((verdict) => door.lacksProofAt(verdict));
+  const lacks = targets.plan.targets.filter(isBehind).map((verdict) => lacksProofAt(verdict, toProve, targets));
   if (targets.plan.targets.some((verdict) => hasContent(verdict, targets)) && !lacks.some(Boolean)) return undefined;
   return {
     reads: lacks.flatMap((each) => (typeof each === 'object' ? each.reads : [])),

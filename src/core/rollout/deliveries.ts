@@ -38,7 +38,7 @@ export function deliveriesOf(step: Step, changes: Changes, gate: Gate, inputs: I
     if (answer.answer === 'unknown') reads.push(...answer.reads);
     if (answer.answer !== 'yes') return [];
     if (!isWrite(change)) return [change];
-    if (answer.isTried && !door.awaitsWrite(change)) return [];
+    if (answer.isTried && !door.canary.awaitsWrite(change)) return [];
     const workloads = affectedBy(change, stamp, gate, targets);
     if (!workloads) reads.push({ namespace: place.namespace });
     return workloads ? [withPendingRestarts(change, workloads)] : [];

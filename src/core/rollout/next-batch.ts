@@ -3,8 +3,8 @@
 import { isPaced } from '../../shared/api/waits.ts';
 import { NEVER } from '../../shared/time.ts';
 import { isDue, requestFailureAt } from '../failures.ts';
+import type { Answer, No } from '../gate/answer.ts';
 import { namespaceOf } from '../gate/consumers.ts';
-import type { Answer, No } from '../gate/door.ts';
 import { trialsForWrite, withTrials } from '../gate/enlist.ts';
 import { withUnjudgedNoted } from '../gate/evidence.ts';
 import { consumersIn, isJudging, mayRestartIn, type Read } from '../gate/inputs.ts';

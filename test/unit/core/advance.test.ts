@@ -80,10 +80,7 @@ function inputsOf({ reached = [], strategy = {}, verdict = 'pass', answer = 'yes
     },
     door: {
       mayReceive: () => ({ answer, reads: [{ namespace: 'a' }], ...refusal }),
-      hasReached: () => false,
-      awaitsWrite: () => false,
-      outstandingProof: () => [],
-      lacksProofAt: () => false,
+      canary: { hasReached: () => false, awaitsWrite: () => false },
     },
     revisions: numbers,
     againstStable: ({ key }) => verdictsByKey(stable)(key),

@@ -1,0 +1,137 @@
+// Where an unproven value may be tried. With waves that is the first wave. Without, it is one namespace at a time: the one
+// that has been given the value, or else the first whose workloads could fail on it.
+
+import type { Target } from '../../shared/api/targets.ts';
+import { hasContent } from '../plan/progress.ts';
+import { isWrite, type Place, type Verdict } from '../plan/verdict.ts';
+import type { Unknown } from './answer.ts';
+import { available, type Consumer, isWorkload, keysUsed, namespaceOf, type Workload } from './consumers.ts';
+import { type GateInputs, isInFirstWave, keysJudged, lastSeenIn, verdictOnCopyOf, whyUnjudged } from './inputs.ts';
+import { isEmpty, type KeySet, overlap, union, without } from './keys.ts';
+import { isMarkOf } from './mark.ts';
+import { type Gate, isBroken, type Subject, type Trial } from './state.ts';
+import { holdersOf } from './witnesses.ts';
+
+/** Why a namespace is not the canary for these keys. */
+export interface Objection {
+  keys: KeySet;
+  /** A clause. */
+  why: string;
+  /** The objection falls if no other namespace can go next. */
+  isLastResort?: boolean;
+}
+
+/** A set of more keys is remembered by identity, since spelling it out for each target would cost more than it saves. */
+const MOST_KEYS_SPELT = 64;
+
+export class Canary {
+  private readonly found = new Map<KeySet | string, string | Unknown | undefined>();
+  private onTrial: ReadonlyMap<Verdict | undefined, Subject | Trial> | undefined;
+
+  constructor(
+    private readonly gate: Gate,
+    private readonly inputs: GateInputs,
+    /** With too many broken namespaces, those must be mended first, and an interrupted trial has no claim. */
+    private readonly hasTooManyBroken: boolean,
+  ) {}
+
+  /** Whether the current revision has been given to this copy for a trial, or is about to be. */
+  hasReached(verdict: Verdict): boolean {
+    return this.subjectAt(verdict) !== undefined;
+  }
+
+  /** Whether the copy's batch has begun, and its write has yet to land. */
+  awaitsWrite(verdict: Verdict): boolean {
+    const subject = this.subjectAt(verdict);
+    return subject !== undefined && 'step' in subject && subject.step === 'AwaitingCopy';
+  }
+
+  /** Undefined if the keys may be tried at this copy. The consumers must be able to judge every one of the keys. */
+  objectionTo(verdict: Verdict, keys: KeySet, consumers: readonly Consumer[]): Objection | Unknown | undefined {
+    const { inputs } = this;
+    const { place } = verdict;
+    if (inputs.intent.strategy.waves.length > 0)
+      return isInFirstWave(place.namespace, inputs) ? undefined : { keys, why: 'it is outside the first wave' };
+    if (this.awaitsWrite(verdict)) return undefined;
+    const given = this.namespaceGiven(keys);
+    if (typeof given === 'object') return given;
+    if (given !== undefined) return { keys, why: `the canary is ${given}, where no workload has passed` };
+    const doubt = this.preferenceForInterrupted(place, keys) ?? this.lackOfReadyPods(place, keys, consumers);
+    return doubt && { ...doubt, isLastResort: true };
+  }
+
+  /** A namespace whose trial was interrupted goes first. Two canaries with different values would each wait for the other. */
+  private preferenceForInterrupted({ namespace }: Place, keys: KeySet): Objection | undefined {
+    const interrupted = this.gate.unrecovered
+      .filter((each) => !isBroken(each) && verdictOnCopyOf(each, this.inputs))
+      .map(({ workload }) => namespaceOf(workload));
+    if (this.hasTooManyBroken || interrupted.length === 0 || interrupted.includes(namespace)) return undefined;
+    return { keys, why: `the canary is ${interrupted[0]}` };
+  }
+
+  private lackOfReadyPods(place: Target, keys: KeySet, consumers: readonly Consumer[]): Objection | undefined {
+    const judges = consumers.filter(isWorkload).filter((each) => this.canFail(each));
+    const down = without(keys, union(judges.map((each) => keysJudged(each, place, this.inputs))));
+    return isEmpty(down) ? undefined : { keys: down, why: 'it has no ready pod' };
+  }
+
+  private subjectAt(verdict: Verdict): Subject | Trial | undefined {
+    const { gate, inputs } = this;
+    // A workload that an earlier attempt left unrecovered may have been rolled back since.
+    this.onTrial ??= new Map(
+      [
+        ...gate.unrecovered.filter(
+          ({ revision, attempt }) => revision === inputs.revision && attempt === inputs.attempt,
+        ),
+        ...gate.trials.filter(
+          ({ role, revision, step }) => role !== 'witness' && (revision === inputs.revision || step !== 'Passed'),
+        ),
+      ].map((each) => [verdictOnCopyOf(each, inputs), each]),
+    );
+    return this.onTrial.size === 0 ? undefined : this.onTrial.get(inputs.verdictAt(verdict.place.key));
+  }
+
+  private canFail(workload: Workload): boolean {
+    const isListed = this.gate.unrecovered.some(
+      (each) => each.workload === workload.key && each.outcome !== 'tolerated',
+    );
+    return isListed || available(workload.pods, workload, this.inputs.now).length > 0;
+  }
+
+  /** The namespace where a workload has been given one of these values. Copies and workloads tell, also after a lost status. */
+  private namespaceGiven(keys: KeySet): string | Unknown | undefined {
+    const { gate, inputs } = this;
+    const id = keys.listed.size > MOST_KEYS_SPELT ? keys : JSON.stringify([keys.allBut, ...keys.listed]);
+    if (this.found.has(id)) return this.found.get(id);
+    const getsRepaired = (verdict: Verdict): boolean =>
+      isWrite(verdict) && (hasContent(verdict, inputs) || (!verdict.observed && this.hasReached(verdict)));
+    const holders = holdersOf(keys, inputs, getsRepaired).filter(({ verdict }) => !verdict.place.pulled);
+    const unfinished = [
+      ...gate.trials.filter(({ role, step }) => role !== 'witness' && step !== 'Passed'),
+      ...gate.unrecovered,
+    ];
+    const wasGiven = (workload: Workload, verdict: Verdict, held: KeySet): boolean => {
+      if (unfinished.some((each) => each.workload === workload.key)) return true;
+      const wasRestarted = isMarkOf(workload.mark, inputs.intent.owner);
+      // A CR that has been made again does not know which workloads its namesake tried.
+      const mayHaveBeenTried = inputs.stableRevision === undefined || !whyUnjudged(workload, verdict.place, inputs);
+      if (overlap(held, inputs.newKeys)) return wasRestarted || mayHaveBeenTried;
+      // Every copy may have a value of the stable revision. Two canaries could then each wait for the other.
+      const isUnwell =
+        workload.pods.some(({ mark, restarts }) => mark === workload.mark && restarts > 0) || !this.canFail(workload);
+      return wasRestarted && (inputs.hasStableContent || isUnwell);
+    };
+    const canary = holders.find(({ verdict, held }) =>
+      lastSeenIn(verdict.place.namespace, inputs)
+        ?.filter(isWorkload)
+        .some((each) => overlap(keysUsed(each, verdict.place.key), held) && wasGiven(each, verdict, held)),
+    );
+    const reads = holders
+      .map(({ verdict }) => ({ namespace: verdict.place.namespace }))
+      .filter(({ namespace }) => !lastSeenIn(namespace, inputs));
+    const found =
+      canary?.verdict.place.namespace ?? (reads.length > 0 ? ({ answer: 'unknown', reads } as const) : undefined);
+    this.found.set(id, found);
+    return found;
+  }
+}
