@@ -5,6 +5,7 @@ export { BYTES_PER_KEY, type Content, contentOf, type Hashed } from './content/c
 export { Document } from './content/document.ts';
 export { Payload } from './content/payload.ts';
 export { encodeRevision, holdsRevision, layoutOn, type Revision, revisionAddress } from './content/revision.ts';
+export { RevisionKey } from './content/revision-key.ts';
 export { type Decision, decide, servedContent, workloadsToRead } from './decide.ts';
 export { type Declaration, declare } from './declaration.ts';
 export { CONTESTED, FAILURE_KEY, type Failure, type Failures, isDue } from './failures.ts';
@@ -26,9 +27,9 @@ export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';
 export { PlanCache } from './plan/cache.ts';
 export { changeMarker, changeTimeOf } from './plan/change-times.ts';
 export { ownerNamedBy } from './plan/claim.ts';
-export { KEY_MARKERS, ObservedKeys } from './plan/keys.ts';
+export { keyMarkersIn, ObservedKeys } from './plan/keys.ts';
 export { planCleanUp, planRelease } from './plan/leftover.ts';
-export { abridged, marked, released, type Sign, unmarked, withoutAnnotations } from './plan/marks.ts';
+export { abridged, marked, released, unmarked, withoutAnnotations } from './plan/marks.ts';
 export {
   isPresent,
   type Observation,

@@ -1,8 +1,16 @@
 // Writes that leave a copy's data and revision alone. They restart nothing, so they wait for no batch, gate or hold.
 import { keyOf } from '../shared/api/address.ts';
-import { hasManagedLabel, OWNER, PENDING_RESTARTS, RELEASED_FROM, WRITTEN_TO } from '../shared/api/markers.ts';
+import {
+  CHECKSUM,
+  CHECKSUM_KEY,
+  hasManagedLabel,
+  OWNER,
+  PENDING_RESTARTS,
+  RELEASED_FROM,
+  WRITTEN_TO,
+} from '../shared/api/markers.ts';
 import type { Metadata } from '../shared/kube/objects.ts';
-import { adopted, isWhereWritten, placeMarkers, withAnnotations, withoutAnnotations } from './plan/marks.ts';
+import { adopted, isWhereWritten, placeMarkers, rekeyed, withAnnotations, withoutAnnotations } from './plan/marks.ts';
 import { isPresent, type ObservedObject } from './plan/observed.ts';
 import type { Planned } from './plan/progress.ts';
 import type { Place, Verdict } from './plan/verdict.ts';
@@ -12,22 +20,34 @@ export interface MetadataUpdate {
   observed: ObservedObject;
   /** Gives the new metadata. It takes the object's whole metadata, of which a decision may see only a part. */
   edit: (metadata: Metadata) => Metadata;
-  cause: 'HeldCopyAdopted' | 'MarkersAdded' | 'WorkloadsRestarted' | 'FieldsHandedBack';
+  cause: 'HeldCopyAdopted' | 'MarkersAdded' | 'ChecksumKeyed' | 'WorkloadsRestarted' | 'FieldsHandedBack';
+}
+
+/** A checksum from a lost revision key is replaced only where the copy has the wanted content. Any other may be edited. */
+function needsKeying(
+  { action, place }: Verdict,
+  { metadata: { annotations = {} } }: ObservedObject,
+  { view: { key } }: Planned,
+): boolean {
+  if (place.kind !== 'Secret' || !key || !(CHECKSUM in annotations)) return false;
+  return CHECKSUM_KEY in annotations ? annotations[CHECKSUM_KEY] !== key.id && action === 'none' : true;
 }
 
 function causeOf(
-  { action }: Verdict,
-  { metadata, blocksApply }: ObservedObject,
+  verdict: Verdict,
+  observed: ObservedObject,
   hasRestarted: boolean,
-  { intent }: Planned,
+  inputs: Planned,
   owner: string,
 ): MetadataUpdate['cause'] | undefined {
+  const [{ action }, { metadata, blocksApply }, { intent }] = [verdict, observed, inputs];
   const { annotations = {} } = metadata;
   if (metadata.deletionTimestamp) return undefined;
   if (annotations[OWNER] !== owner)
     return action === 'hold' && RELEASED_FROM in annotations && !intent.suspended ? 'HeldCopyAdopted' : undefined;
   // Even under `suspend`, or a copy from the first release would be released where the policy says to delete it.
   if (hasManagedLabel(metadata) && !(WRITTEN_TO in annotations)) return 'MarkersAdded';
+  if (needsKeying(verdict, observed, inputs)) return 'ChecksumKeyed';
   if (hasRestarted) return 'WorkloadsRestarted';
   if (intent.suspended) return undefined;
   if (!hasManagedLabel(metadata)) return undefined;
@@ -48,7 +68,9 @@ export function metadataUpdates(inputs: Planned, restarted: ReadonlySet<string>)
     if (!cause) continue;
     const edit = (before: Metadata): Metadata => {
       const placed = withAnnotations(before, placeMarkers(before, owner));
-      const metadata = cause === 'HeldCopyAdopted' ? adopted(placed, intent) : placed;
+      const owned = cause === 'HeldCopyAdopted' ? adopted(placed, intent) : placed;
+      const metadata =
+        view.key && needsKeying(verdict, observed, inputs) ? rekeyed(owned, observed, intent, view.key) : owned;
       return restarted.has(place.key) ? withoutAnnotations(metadata, PENDING_RESTARTS) : metadata;
     };
     updates.push({ place, observed, edit, cause });

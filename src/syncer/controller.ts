@@ -1,7 +1,8 @@
 import { messageOf } from '../shared/errors.ts';
 import { aborted } from '../shared/termination.ts';
 import { backoffMs, sleep } from '../shared/time.ts';
-import { loadFingerprinter } from './observe/revision-key.ts';
+import { Writer } from './apply/writer.ts';
+import { loadRevisionKey } from './observe/revision-key.ts';
 import { Pass } from './pass.ts';
 import { WorkQueue } from './queue.ts';
 import { Reconciler } from './reconciler.ts';
@@ -17,7 +18,7 @@ export class Controller {
   }
 
   /** Never rejects. It resolves when the term is over and every pass has ended. */
-  async lead(services: Omit<Services, 'fingerprint'>, term: AbortSignal): Promise<void> {
+  async lead(services: Omit<Services, 'revisionKey' | 'writer'>, term: AbortSignal): Promise<void> {
     const { client, caches, settings, metrics, clock, log } = services;
     const failed = (task: string, error: unknown): void => {
       if (term.aborted) return;
@@ -36,11 +37,14 @@ export class Controller {
       return undefined;
     };
 
-    const fingerprint = await insist('load the revision key', () =>
-      loadFingerprinter(client, settings.policy.productNamespace),
+    const revisionKey = await insist('load the revision key', () =>
+      loadRevisionKey(client, settings.policy.productNamespace),
     );
-    if (!fingerprint) return;
-    const reconciler = new Reconciler({ ...services, fingerprint }, term);
+    if (!revisionKey) return;
+    const reconciler = new Reconciler(
+      { ...services, revisionKey, writer: new Writer(client, revisionKey, clock) },
+      term,
+    );
     const queue = new WorkQueue({
       retry: settings.retry,
       clock,

@@ -8,7 +8,6 @@ import { createLogger } from '../shared/logging.ts';
 import { createRegistry, serveProbes } from '../shared/probes.ts';
 import { aborted, terminationSignal } from '../shared/termination.ts';
 import { RevisionStore } from './apply/revisions.ts';
-import { Writer } from './apply/writer.ts';
 import { Caches } from './cache/caches.ts';
 import { Controller } from './controller.ts';
 import { Leadership } from './leadership.ts';
@@ -51,7 +50,6 @@ export async function runSyncer(env: Environment): Promise<never> {
     settings,
     client,
     caches,
-    writer: new Writer(client, clock),
     revisions: new RevisionStore(client, caches.objects, policy.productNamespace, log),
     events: new Events(client, shares.requests, clock, log),
     metrics,

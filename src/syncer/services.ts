@@ -1,4 +1,5 @@
 import type { LimitFunction } from 'p-limit';
+import type { RevisionKey } from '../core/index.ts';
 import type { KubeClient } from '../shared/kube/client.ts';
 import type { Logger } from '../shared/logging.ts';
 import type { Clock } from '../shared/time.ts';
@@ -6,7 +7,6 @@ import type { RevisionStore } from './apply/revisions.ts';
 import type { Writer } from './apply/writer.ts';
 import type { Caches } from './cache/caches.ts';
 import type { Prometheus } from './observe/prometheus.ts';
-import type { Fingerprinter } from './observe/revision-key.ts';
 import type { Events } from './report/events.ts';
 import type { Metrics } from './report/metrics.ts';
 import type { SyncerSettings } from './settings.ts';
@@ -21,7 +21,7 @@ export interface Services {
   revisions: RevisionStore;
   events: Events;
   metrics: Metrics;
-  fingerprint: Fingerprinter;
+  revisionKey: RevisionKey;
   shares: Shares;
   /** Unset without PROMETHEUS_URL. */
   prometheus: Prometheus | undefined;

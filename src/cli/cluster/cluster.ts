@@ -1,12 +1,15 @@
+import { RevisionKey } from '../../core/index.ts';
 import { describe, type Reference } from '../../shared/api/address.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import { FORMATS, quote } from '../../shared/api/names.ts';
 import type { Environment } from '../../shared/environment.ts';
 import { UsageError } from '../../shared/errors.ts';
+import { INSTALLATION } from '../../shared/installation.ts';
+import { tolerate } from '../../shared/kube/api-error.ts';
 import { KubeClient, type Scope } from '../../shared/kube/client.ts';
 import { Connection } from '../../shared/kube/connection.ts';
-import type { KubeObject } from '../../shared/kube/objects.ts';
-import type { Resource } from '../../shared/kube/resources.ts';
+import type { DataObject, KubeObject } from '../../shared/kube/objects.ts';
+import { RESOURCES, type Resource } from '../../shared/kube/resources.ts';
 import { withoutManagedFields } from '../../shared/kube/watch.ts';
 import type { ClusterOptions } from '../options.ts';
 import { type Installation, readInstallation } from './installation.ts';
@@ -40,6 +43,16 @@ export class Cluster {
       throw error;
     });
     return this.installed;
+  }
+
+  /** Undefined if the user may not read it, or no syncer has made it yet. */
+  async revisionKey(): Promise<RevisionKey | undefined> {
+    const place = {
+      namespace: (await this.installation()).policy.productNamespace,
+      name: INSTALLATION.revisionKeySecret,
+    };
+    const secret = await this.client.get<DataObject>(RESOURCES.Secret, place).catch(tolerate(403));
+    return secret && RevisionKey.in(secret);
   }
 
   async list<Item extends KubeObject = KubeObject>(resource: Resource, scope?: Scope): Promise<Item[]> {

@@ -107,14 +107,14 @@ export async function readContent(
       (await readIfAllowed(snapshot, revisionAddress(policy.productNamespace, intent.owner, revision))) ?? 'hidden',
     );
 
-  // Fingerprints are keyed, so a user cannot compute one. The checksum stands in, and matches none in a status.
+  // Without the revision key, the checksum stands in for a fingerprint, and matches none in a status.
   const observed: ObservedContent = {
     view: snapshot,
     sources,
     revisions,
     steering,
     failures: new Map(),
-    fingerprint: String,
+    fingerprint: (checksum) => snapshot.key?.fingerprint(intent.owner.uid, checksum) ?? checksum,
   };
   const content = wantedContent(intent, observed, state, Date.now());
   if (refused.length === 0 && content.obstacle?.reason !== 'RevisionUnreadable') return { observed, content };

@@ -11,6 +11,7 @@ import {
   type Place,
   PlanCache,
   placeOf,
+  type RevisionKey,
   requestsOn,
 } from '../../core/index.ts';
 import { type Address, DATA_KINDS, type DataKind, keyOf } from '../../shared/api/address.ts';
@@ -44,11 +45,12 @@ export class Snapshot implements ClusterView {
   private constructor(
     readonly cluster: Cluster,
     readonly policy: Policy,
+    readonly key: RevisionKey | undefined,
   ) {}
 
   /** `homes` are the namespaces in which to look for CRs, if the user may not look everywhere. */
   static async take(cluster: Cluster, policy: Policy, homes: readonly string[]): Promise<Snapshot> {
-    const snapshot = new Snapshot(cluster, policy);
+    const snapshot = new Snapshot(cluster, policy, await cluster.revisionKey());
     await Promise.all([snapshot.listNamespaces(), ...KINDS.map((kind) => snapshot.listResources(kind, homes))]);
     // Last, since their markers refer to CRs.
     await Promise.all(DATA_KINDS.map((kind) => snapshot.listCopies(kind)));
@@ -57,7 +59,7 @@ export class Snapshot implements ClusterView {
 
   /** A snapshot of the same lists, in which to suppose things. */
   fork(): Snapshot {
-    const fork = new Snapshot(this.cluster, this.policy);
+    const fork = new Snapshot(this.cluster, this.policy, this.key);
     for (const [name, namespace] of this.namespaces) fork.namespaces.set(name, namespace);
     for (const [key, declaration] of this.resources) fork.resources.set(key, declaration);
     for (const [key, copy] of this.copies) fork.copies.set(key, copy);

@@ -12,6 +12,7 @@ import {
   metricKey,
   namespaceOfWorkload,
   type ObservedContent,
+  observeObject,
   outcomeOf,
   type PlanCache,
   type Reading,
@@ -164,7 +165,7 @@ export class Rehearsal {
     }
     for (const restart of actions.restarts) this.restart(restart, now);
     for (const { place, observed, edit } of actions.metadataUpdates)
-      snapshot.see(place, { ...observed, metadata: edit(observed.metadata) });
+      snapshot.see(place, observeObject({ ...observed, metadata: edit(observed.metadata) }, observed.keys));
     for (const { id } of actions.deleteRevisions) this.done.add(id);
   }
 

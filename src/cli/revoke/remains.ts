@@ -53,7 +53,7 @@ function whyBehind(copy: TracedCopy, snapshot: Snapshot): string | undefined {
     return `it was released, and gets no updates; delete it, or give it the new value and remove ${RELEASED_FROM}, and then restart its pods`;
   if (reason !== 'Held') return `${reason}: ${message}`;
   const observed = snapshot.objectAt(keyOf(copy));
-  if (isPresent(observed) && observed.keys.isEdited)
+  if (isPresent(observed) && observed.keys.isEdited(snapshot.key))
     return 'it is held and edited; save the edits, and run "propagator hold --lift" on it';
   return revision === snapshot.resources.get(owner)?.object.status?.rollout?.revision
     ? undefined

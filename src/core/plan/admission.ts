@@ -4,7 +4,7 @@ import { listSome, quote } from '../../shared/api/names.ts';
 import type { Labels, Metadata } from '../../shared/kube/objects.ts';
 import type { Digests } from '../content/content.ts';
 import { type AlteredValues, admittedChecksum } from './keys.ts';
-import { withAnnotations, withoutAnnotations } from './marks.ts';
+import { asRecorded, withAnnotations, withoutAnnotations } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
 import type { Explanation, Write } from './verdict.ts';
 
@@ -22,7 +22,7 @@ export function admissionMarkers(write: Write, stored: Digests, values: AlteredV
     ...(added.length > 0 && { [ADDED_KEYS]: listOf(added) }),
     ...(altered.length > 0 && {
       [ALTERED_KEYS]: listOf(altered),
-      [ADMITTED_CHECKSUM]: admittedChecksum(stored, ours, altered, values),
+      [ADMITTED_CHECKSUM]: asRecorded(admittedChecksum(stored, ours, altered, values), marks),
       [ALTERED_IN]: marks.generation,
     }),
   };

@@ -8,6 +8,7 @@ import type { Bundled } from '../compose/bundle.ts';
 import { type Composition, compose } from '../compose/compose.ts';
 import type { ReadObject } from '../compose/read.ts';
 import type { CopyContent, Payload } from '../content/payload.ts';
+import type { RevisionKey } from '../content/revision-key.ts';
 import { checkContent, type Validity } from '../content/validity.ts';
 import { type SpecHashes, specHashes } from '../hashes.ts';
 import type { Claim } from './claim.ts';
@@ -130,13 +131,13 @@ export class PlanCache {
   }
 
   /** Gives the same object for as long as the arguments are the same. */
-  wantedFrom(intent: Intent, payload: CopyContent, inherited: Inherited): Wanted {
+  wantedFrom(intent: Intent, payload: CopyContent, inherited: Inherited, key: RevisionKey | undefined): Wanted {
     const known = this.of(intent);
     let wanted = known.wanted.get(payload);
     if (wanted?.inherited !== inherited) {
       if (!isFrom(known.given, [inherited]))
         known.given = { from: [inherited], value: givenMetadata(intent, inherited) };
-      const marks = marksFor(intent, payload, known.given.value);
+      const marks = marksFor(intent, payload, known.given.value, key);
       wanted = { payload, inherited, marks, inSync: new WeakSet(), othersKeys: new WeakMap() };
       known.wanted.set(payload, wanted);
     }

@@ -13,13 +13,13 @@ export function changeTimeOf({ annotations, creationTimestamp = '' }: Metadata, 
   return older.find((entry) => key !== undefined && entry.startsWith(`${key}=`))?.split('=')[1] ?? last;
 }
 
-/** A new object needs none, since it has the time of its creation. */
+/** A first copy needs none, since it has the time of its creation. That has whole seconds, which is too coarse for a replacement. */
 export function changeMarker(write: Write, now: number): Labels {
-  const { action, observed, payload, keep } = write;
-  if (action !== 'update' || !observed) return {};
+  const { observed, payload, keep } = write;
+  if (!observed) return {};
   const before = observed.metadata.annotations?.[CHANGED_AT];
   // Nobody knows when it was edited, and that may have been to the new value.
-  const { isEdited } = observed.keys;
+  const isEdited = observed.keys.isEdited(write.marks.key);
   const isChange = changesChecksum(write) || (isEdited && write.isGated);
   if (!isChange || !(isEdited || changesData(write))) return before === undefined ? {} : { [CHANGED_AT]: before };
   const keys = isEdited || payload.digests.size + keep.size > MOST_KEYS ? [] : [...payload.digests.keys(), ...keep];

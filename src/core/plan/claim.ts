@@ -66,7 +66,10 @@ export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObj
   if (named) return keyOf(named) === us ? { by: 'us' } : { by: 'other', owner: named };
 
   if (RELEASED_FROM in annotations) {
-    const losesNoEdit = releasedHoldUntil(metadata, view.sign) > now || !observed.keys.isEdited;
+    const { keys } = observed;
+    const isKnownByContent =
+      !keys.isVerifiable(view.key) && keys.holds(payload) && keys.ours.length === payload.digests.size;
+    const losesNoEdit = releasedHoldUntil(metadata, view.key) > now || !keys.isEdited(view.key) || isKnownByContent;
     return { by: annotations[RELEASED_FROM] === us && losesNoEdit ? 'released' : 'nobody' };
   }
   // A damaged copy: it names no CR, and what is left does not point at another source.

@@ -3,11 +3,12 @@
 import { keyOf } from '../../shared/api/address.ts';
 import { mayTouchOthers } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { ALTERED_IN, CHECKSUM, JOINED, PULLED, WANTED_TYPE } from '../../shared/api/markers.ts';
+import { ALTERED_IN, JOINED, PULLED, WANTED_TYPE } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import { deploymentToolOf } from '../../shared/api/other-tools.ts';
 import { satisfiesType } from '../../shared/api/secret-types.ts';
 import type { Target } from '../../shared/api/targets.ts';
+import { holdsRevisionsBack } from '../../shared/api/waits.ts';
 import type { CopyContent } from '../content/payload.ts';
 import { glanceAt } from '../replicators/annotations.ts';
 import { isOrWasCopy } from '../replicators/stubs.ts';
@@ -77,9 +78,10 @@ function isJoined(
 }
 
 /** Adoption replaces nothing. A Secret of another type keeps that for as long as the content stays the same. */
-function keepsType({ type, annotations }: ObservedKeys, payload: CopyContent, { by }: Claim): boolean {
+function keepsType(keys: ObservedKeys, { payload, marks }: Wanted, { by }: Claim): boolean {
+  const { type, annotations } = keys;
   const isAsAdopted =
-    by === 'old-operator' || (WANTED_TYPE in annotations && annotations[CHECKSUM] === payload.checksum);
+    by === 'old-operator' || (WANTED_TYPE in annotations && keys.wasGiven(payload.checksum, marks.key));
   return type !== payload.type && isAsAdopted && satisfiesType(type, (key) => payload.digests.has(key));
 }
 
@@ -90,12 +92,12 @@ export function compare(
   wanted: Wanted,
   claim: Claim,
 ): Verdict {
-  const { intent } = inputs;
+  const { intent, view } = inputs;
   const { payload } = wanted;
   const { metadata, keys } = observed;
   // A stub that now asks for another source must not keep the former one's keys as if they were its own.
   const isRedirected =
-    place.pulled && claim.by === 'nobody' && metadata.annotations?.[JOINED] === PULLED && !keys.isEdited;
+    place.pulled && claim.by === 'nobody' && metadata.annotations?.[JOINED] === PULLED && !keys.isEdited(view.key);
   const ofKeys: Claim = isRedirected ? { by: 'released' } : claim;
   const others = withoutListed(othersKeysIn(keys, wanted, intent.merge, ofKeys), intent, observed);
   const { clashes, keep } = others;
@@ -105,10 +107,10 @@ export function compare(
   }
 
   const joined = isJoined(inputs, place, observed, others, claim);
-  const hasOldType = !joined && keepsType(keys, payload, claim);
+  const hasOldType = !joined && keepsType(keys, wanted, claim);
   // A stub's labels and annotations are its maker's.
   const ours = place.pulled ? { ...wanted.marks, given: NOTHING_GIVEN } : wanted.marks;
-  let marks = joined ? asJoined(ours, intent, payload, keys.type, place.pulled ? PULLED : 'true') : ours;
+  let marks = joined ? asJoined(ours, payload, keys.type, place.pulled ? PULLED : 'true') : ours;
   if (hasOldType) marks = withAnnotations(marks, { [WANTED_TYPE]: payload.type ?? '' });
   const hasRightType = joined || hasOldType || keys.type === payload.type;
   const differs = changesData({ observed, payload, keep });
@@ -120,7 +122,12 @@ export function compare(
       return { action: 'none', place, observed };
     }
     // Writing it again would only have the same result. A new generation is how a user asks for another try.
-    if (altered.length > 0 && metadata.annotations?.[ALTERED_IN] === marks.generation && !keys.isEdited && differs)
+    if (
+      altered.length > 0 &&
+      metadata.annotations?.[ALTERED_IN] === marks.generation &&
+      !keys.isEdited(view.key) &&
+      differs
+    )
       return { action: 'conflict', place, observed, ...alteredByAdmission(altered) };
   }
 
@@ -133,7 +140,9 @@ export function compare(
     const message = `${hasRightType ? 'it is immutable' : 'its type must change'}, and Propagator may not replace an object that it shares; have its owner make it again`;
     return { action: 'conflict', place, reason: 'TargetImmutable', message };
   }
-  const damaged = claim.by === 'us' && (lacksMarkers(metadata, marks) || keys.isEdited);
+  // With the revision key lost, a copy is compared with the stable revision. Without one, all would skip their batches.
+  const isEdited = keys.isEdited(view.key) && (keys.isVerifiable(view.key) || holdsRevisionsBack(intent));
+  const damaged = claim.by === 'us' && (lacksMarkers(metadata, marks) || isEdited);
   const action = frozen ? 'replace' : 'update';
   return { action, place, observed, payload, marks, keep: frozen ? NO_KEYS : keep, damaged };
 }

@@ -5,15 +5,27 @@ import {
   ADMITTED_CHECKSUM,
   ALTERED_KEYS,
   CHECKSUM,
+  CHECKSUM_KEY,
   listIn,
   OUR_KEYS,
+  OWNER,
+  RELEASED_FROM,
   WANTED_TYPE,
 } from '../../shared/api/markers.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
 import { checksumOf, type Digests, type Hashed } from '../content/content.ts';
+import type { RevisionKey } from '../content/revision-key.ts';
 
-/** The annotations that describe an object's keys. */
-export const KEY_MARKERS = [CHECKSUM, OUR_KEYS, ADDED_KEYS, ALTERED_KEYS, ADMITTED_CHECKSUM, WANTED_TYPE];
+const LISTS_AND_CHECKSUMS = [CHECKSUM, OUR_KEYS, ADDED_KEYS, ALTERED_KEYS, ADMITTED_CHECKSUM, WANTED_TYPE];
+
+/** Of an object's annotations, those that describe its keys. A keyed checksum depends on the owner too. */
+export function keyMarkersIn(annotations: Labels): Labels {
+  const names =
+    CHECKSUM_KEY in annotations ? [...LISTS_AND_CHECKSUMS, CHECKSUM_KEY, OWNER, RELEASED_FROM] : LISTS_AND_CHECKSUMS;
+  const markers: Record<string, string> = {};
+  for (const name of names) if (annotations[name] !== undefined) markers[name] = annotations[name];
+  return markers;
+}
 
 export const NO_KEYS: ReadonlySet<string> = new Set();
 
@@ -45,6 +57,7 @@ export class ObservedKeys implements Hashed {
   private readonly listed: ReadonlySet<string> | undefined;
   private notOurs: readonly string[] | undefined;
   private edited: boolean | undefined;
+  private ofOurs: string | undefined;
   private held: WeakMap<Digests, boolean> | undefined;
 
   constructor(
@@ -80,10 +93,36 @@ export class ObservedKeys implements Hashed {
     return this.notOurs;
   }
 
-  /** Whether somebody has changed our keys since they were stored. */
-  get isEdited(): boolean {
-    this.edited ??= !this.fitsMarkers();
+  /** The plain checksum of our keys as they are now. */
+  get ourChecksum(): string {
+    const { annotations, digests } = this;
+    this.ofOurs ??= [OUR_KEYS, ADDED_KEYS, WANTED_TYPE].some((key) => key in annotations)
+      ? checksumOf(annotations[WANTED_TYPE] ?? this.type, new Map([...digests].filter(([key]) => this.isOurs(key))))
+      : this.checksum;
+    return this.ofOurs;
+  }
+
+  /** False if its checksums were keyed with another revision key, or for an owner that it no longer names. */
+  isVerifiable(key: RevisionKey | undefined): boolean {
+    const id = this.annotations[CHECKSUM_KEY];
+    return id === undefined || (id === key?.id && this.owner !== undefined);
+  }
+
+  /**
+   * Whether somebody has changed our keys since they were stored. What the revision key cannot verify counts as edited.
+   * A user of the command line may have no key at all, and then takes the object as it stands.
+   */
+  isEdited(key: RevisionKey | undefined): boolean {
+    if (!this.isVerifiable(key)) return key !== undefined;
+    this.edited ??= !this.fitsMarkers(key);
     return this.edited;
+  }
+
+  /** Whether the content with this plain checksum was the last to be written here. If that cannot be verified, the data tells. */
+  wasGiven(checksum: string, key: RevisionKey | undefined): boolean {
+    if (!(CHECKSUM_KEY in this.annotations)) return this.annotations[CHECKSUM] === checksum;
+    const dataTells = !this.isVerifiable(key) || (this.altered.length === 0 && !this.isEdited(key));
+    return dataTells ? this.ourChecksum === checksum : this.records(CHECKSUM, checksum, key);
   }
 
   /** Whether it has each of these keys with that value, whatever else it has. */
@@ -96,16 +135,19 @@ export class ObservedKeys implements Hashed {
     return holds;
   }
 
-  private fitsMarkers(): boolean {
-    const { annotations, digests } = this;
-    if (ALTERED_KEYS in annotations) {
-      const isAdmitted = (values: AlteredValues): boolean =>
-        annotations[ADMITTED_CHECKSUM] === admittedChecksum(digests, this.ours, this.altered, values);
-      return isAdmitted('steady') || isAdmitted('changing');
-    }
-    if (![OUR_KEYS, ADDED_KEYS, WANTED_TYPE].some((key) => key in annotations))
-      return annotations[CHECKSUM] === this.checksum;
-    const ofOurs = new Map([...digests].filter(([key]) => this.isOurs(key)));
-    return annotations[CHECKSUM] === checksumOf(annotations[WANTED_TYPE] ?? this.type, ofOurs);
+  private get owner(): string | undefined {
+    return this.annotations[OWNER] ?? this.annotations[RELEASED_FROM];
+  }
+
+  private records(marker: string, plain: string, key: RevisionKey | undefined): boolean {
+    const { annotations, owner = '' } = this;
+    return annotations[marker] === (key && CHECKSUM_KEY in annotations ? key.checksum(owner, plain) : plain);
+  }
+
+  private fitsMarkers(key: RevisionKey | undefined): boolean {
+    if (!(ALTERED_KEYS in this.annotations)) return this.records(CHECKSUM, this.ourChecksum, key);
+    const isAdmitted = (values: AlteredValues): boolean =>
+      this.records(ADMITTED_CHECKSUM, admittedChecksum(this.digests, this.ours, this.altered, values), key);
+    return isAdmitted('steady') || isAdmitted('changing');
   }
 }

@@ -9,13 +9,19 @@ import { sourcesText } from '../../shared/api/sources.ts';
 import type { Labels, Metadata, OwnerReference } from '../../shared/kube/objects.ts';
 import { timestamp } from '../../shared/time.ts';
 import type { CopyContent } from '../content/payload.ts';
-import { type GivenMetadata } from './copy-metadata.ts';
+import type { RevisionKey } from '../content/revision-key.ts';
+import type { GivenMetadata } from './copy-metadata.ts';
 import type { ObservedObject } from './observed.ts';
 
 export interface Marks {
   /** These two hold only markers. */
   labels: Labels;
   annotations: Labels;
+  /** The content's plain checksum, and the annotations that record it. */
+  checksum: string;
+  checksumAnnotations: readonly string[];
+  /** For a Secret: what its checksums are keyed with. */
+  key: RevisionKey | undefined;
   given: GivenMetadata;
   /** Set with each write. Its value does not count towards being in sync. */
   timeAnnotation: string | undefined;
@@ -46,20 +52,53 @@ function ownerMarks(intent: Intent): Pick<Marks, 'labels' | 'annotations'> {
   };
 }
 
-function checksumMarkers({ legacyMarkers }: Intent, checksum: string): Labels {
-  const { checksumAnnotation } = legacyMarkers;
-  return { ...(checksumAnnotation && { [checksumAnnotation]: checksum }), [marker.CHECKSUM]: checksum };
+function checksumAnnotationsOf({ legacyMarkers: { checksumAnnotation } }: Intent): string[] {
+  return checksumAnnotation ? [marker.CHECKSUM, checksumAnnotation] : [marker.CHECKSUM];
 }
 
-export function marksFor(intent: Intent, payload: CopyContent, given: GivenMetadata): Marks {
+type Checksums = Pick<Marks, 'annotations' | 'checksum' | 'checksumAnnotations' | 'key'>;
+
+/** A plain checksum as the copy may show it. */
+export function asRecorded(plain: string, { key, annotations }: Checksums): string {
+  return key ? key.checksum(annotations[marker.OWNER] ?? '', plain) : plain;
+}
+
+function checksumMarkers(marks: Checksums): Labels {
+  const recorded = asRecorded(marks.checksum, marks);
+  const markers: Record<string, string> = marks.key ? { [marker.CHECKSUM_KEY]: marks.key.id } : {};
+  for (const name of marks.checksumAnnotations) markers[name] = recorded;
+  return markers;
+}
+
+/** Keys a Secret's checksums. A plain one needs no look at the data, so an edit that a hold allows stays known as one. */
+export function rekeyed(metadata: Metadata, { keys }: ObservedObject, intent: Intent, key: RevisionKey): Metadata {
+  const { annotations = {} } = metadata;
+  const isPlain = !(marker.CHECKSUM_KEY in annotations);
+  const checksum = isPlain ? (annotations[marker.CHECKSUM] ?? '') : keys.ourChecksum;
+  const marks = { annotations, checksum, checksumAnnotations: checksumAnnotationsOf(intent), key };
+  const admitted = isPlain ? annotations[marker.ADMITTED_CHECKSUM] : undefined;
+  return withAnnotations(metadata, {
+    ...checksumMarkers(marks),
+    ...(admitted && { [marker.ADMITTED_CHECKSUM]: asRecorded(admitted, marks) }),
+  });
+}
+
+export function marksFor(
+  intent: Intent,
+  payload: CopyContent,
+  given: GivenMetadata,
+  key: RevisionKey | undefined,
+): Marks {
   const { labels, annotations } = ownerMarks(intent);
   return {
     labels,
     annotations: {
       ...annotations,
-      ...checksumMarkers(intent, payload.checksum),
       ...(intent.merge && { [marker.OUR_KEYS]: marker.listOf(payload.digests.keys()) }),
     },
+    checksum: payload.checksum,
+    checksumAnnotations: checksumAnnotationsOf(intent),
+    key: intent.output.kind === 'Secret' ? key : undefined,
     given,
     timeAnnotation: intent.legacyMarkers.timeAnnotation,
     ownerReference: intent.legacyMarkers.ownerReference,
@@ -68,14 +107,8 @@ export function marksFor(intent: Intent, payload: CopyContent, given: GivenMetad
 }
 
 /** For an object that we merge into and did not create. It keeps its own type. */
-export function asJoined(
-  marks: Marks,
-  intent: Intent,
-  payload: CopyContent,
-  type: string | undefined,
-  how: string = 'true',
-): Marks {
-  return withAnnotations(marks, { ...checksumMarkers(intent, payload.checksumAs(type)), [marker.JOINED]: how });
+export function asJoined(marks: Marks, payload: CopyContent, type: string | undefined, how: string = 'true'): Marks {
+  return withAnnotations({ ...marks, checksum: payload.checksumAs(type) }, { [marker.JOINED]: how });
 }
 
 export function withAnnotations<Bearer extends { annotations?: Labels }>(bearer: Bearer, more: Labels): Bearer {
@@ -107,8 +140,12 @@ function hasStamps({ annotations = {} }: Metadata, { timeAnnotation }: Marks): b
   return marker.REVISION in annotations && (timeAnnotation === undefined || timeAnnotation in annotations);
 }
 
-export function bearsMarks({ metadata, copyMetadataDigest }: ObservedObject, marks: Marks): boolean {
+export function bearsMarks({ metadata, copyMetadataDigest, keys }: ObservedObject, marks: Marks): boolean {
+  const written = metadata.annotations?.[marker.CHECKSUM];
   return (
+    written !== undefined &&
+    marks.checksumAnnotations.every((name) => metadata.annotations?.[name] === written) &&
+    keys.wasGiven(marks.checksum, marks.key) &&
     copyMetadataDigest === marks.given.digest &&
     includesAll(metadata.labels, marks.labels) &&
     includesAll(metadata.annotations, marks.annotations) &&
@@ -125,6 +162,7 @@ export function lacksMarkers(metadata: Metadata, marks: Marks): boolean {
     !marker.hasManagedLabel(metadata) ||
     lacks(metadata.labels, marks.labels) ||
     lacks(metadata.annotations, marks.annotations) ||
+    marks.checksumAnnotations.some((name) => metadata.annotations?.[name] === undefined) ||
     !hasStamps(metadata, marks) ||
     !hasReference(metadata, marks.ownerReference)
   );
@@ -197,6 +235,7 @@ export function marked(metadata: Metadata, marks: Marks, revision: number, now: 
       ofOthers(metadata, 'annotations'),
       given.annotations,
       marks.annotations,
+      checksumMarkers(marks),
       ofPlace,
       stamps,
       more,
@@ -205,18 +244,15 @@ export function marked(metadata: Metadata, marks: Marks, revision: number, now: 
   };
 }
 
-/** Signs a text with a key that only the syncer has. */
-export type Sign = (text: string) => string;
-
-function holdSignature({ namespace, name, annotations = {} }: Metadata, sign: Sign): string {
-  return sign(JSON.stringify([annotations[marker.RELEASED_FROM], namespace, name, annotations[marker.HOLD]]));
+function holdSignature({ namespace, name, annotations = {} }: Metadata, key: RevisionKey): string {
+  return key.sign(JSON.stringify([annotations[marker.RELEASED_FROM], namespace, name, annotations[marker.HOLD]]));
 }
 
 /**
  * A released object keeps what `copyMetadata` gave it, since whatever uses it may select by that. It keeps a hold too,
  * so that an override survives being restored before its CR. It loses what would make a replicator act in its namespace's name.
  */
-export function released(metadata: Metadata, formerOwner: Reference, sign?: Sign): Metadata {
+export function released(metadata: Metadata, formerOwner: Reference, revisionKey?: RevisionKey): Metadata {
   const planted = new Set(marker.listIn(metadata.annotations, marker.OUR_ANNOTATIONS)?.filter(steersReplicator));
   const isDropped = (key: string): boolean =>
     key === marker.HOLD
@@ -231,8 +267,8 @@ export function released(metadata: Metadata, formerOwner: Reference, sign?: Sign
       ({ kind, name }) => kind !== formerOwner.kind || name !== formerOwner.name,
     ),
   };
-  return sign && marker.HOLD in annotations
-    ? withAnnotations(result, { [marker.HOLD_SIGNATURE]: holdSignature(result, sign) })
+  return revisionKey && marker.HOLD in annotations
+    ? withAnnotations(result, { [marker.HOLD_SIGNATURE]: holdSignature(result, revisionKey) })
     : result;
 }
 
@@ -240,9 +276,9 @@ export function released(metadata: Metadata, formerOwner: Reference, sign?: Sign
  * When the hold that a release has left ends, or 0. The webhook does not see such an object, so anyone could have put a
  * hold there, and only the signature tells. Whoever has no key to check that with takes the hold as it stands.
  */
-export function releasedHoldUntil(metadata: Metadata, sign: Sign | undefined): number {
+export function releasedHoldUntil(metadata: Metadata, key: RevisionKey | undefined): number {
   const { [marker.HOLD]: hold, [marker.HOLD_SIGNATURE]: signature } = metadata.annotations ?? {};
-  if (hold === undefined || (sign && signature !== holdSignature(metadata, sign))) return 0;
+  if (hold === undefined || (key && signature !== holdSignature(metadata, key))) return 0;
   return marker.parseHold(hold) ?? 0;
 }
 

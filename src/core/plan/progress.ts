@@ -1,6 +1,6 @@
 // What a plan says about how far the wanted content has come.
 import type { Intent } from '../../shared/api/intent.ts';
-import { CHECKSUM, JOINED } from '../../shared/api/markers.ts';
+import { JOINED } from '../../shared/api/markers.ts';
 import type { Payload } from '../content/payload.ts';
 import type { Failures } from '../failures.ts';
 import type { ObservedObject } from './observed.ts';
@@ -49,20 +49,25 @@ export function copyIn(verdict: Verdict | undefined): ObservedObject | undefined
  * Whether the wanted content is what was last written to this copy. This is the one meaning of "has the content":
  * neither a hold, nor damage, nor labels that something keeps altering may hide a copy from the gate.
  */
-export function hasContent(verdict: Verdict | undefined, { payload }: Pick<Planned, 'payload'>): boolean {
+export function hasContent(
+  verdict: Verdict | undefined,
+  { payload, view }: Pick<Planned, 'payload' | 'view'>,
+): boolean {
   if (verdict?.action === 'none') return true;
   const copy = copyIn(verdict);
   if (!verdict || !copy || !payload) return false;
-  const { [CHECKSUM]: written, [JOINED]: joined } = copy.metadata.annotations ?? {};
   const wanted = payload.in(verdict.place.namespace);
-  if (written !== (joined ? wanted.checksumAs(copy.keys.type) : wanted.checksum)) return false;
+  const checksum = copy.metadata.annotations?.[JOINED] ? wanted.checksumAs(copy.keys.type) : wanted.checksum;
+  if (!copy.keys.wasGiven(checksum, view.key)) return false;
   // An object that was released and then edited still bears its old checksum.
   return !isWrite(verdict) || verdict.damaged || !changesData(verdict);
 }
 
 /** Whether the copy's data is not the wanted content. Further keys count only under a hold. */
-export function isAltered(verdict: Verdict | undefined, { payload }: Pick<Planned, 'payload'>): boolean {
+export function isAltered(verdict: Verdict | undefined, { payload, view }: Pick<Planned, 'payload' | 'view'>): boolean {
   const copy = copyIn(verdict);
   if (!verdict || !copy || !payload || verdict.action === 'none') return false;
-  return verdict.action === 'hold' ? copy.keys.isEdited : !copy.keys.holds(payload.in(verdict.place.namespace));
+  return verdict.action === 'hold'
+    ? copy.keys.isEdited(view.key)
+    : !copy.keys.holds(payload.in(verdict.place.namespace));
 }

@@ -126,7 +126,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted, read: So
     claim.by === 'us'
       ? heldUntil(metadata)
       : claim.by === 'released'
-        ? releasedHoldUntil(metadata, inputs.view.sign)
+        ? releasedHoldUntil(metadata, inputs.view.key)
         : 0;
   const isHeld = until > inputs.now;
   if (!isHeld && isStranded(inputs, place, observed)) claim = { by: 'nobody' };
@@ -137,7 +137,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted, read: So
     const verdict = compare(inputs, place, observed, wanted, claim);
     return (mayRevoke && asRevoking(verdict, undefined)) || verdict;
   }
-  if (mayRevoke && !observed.keys.isEdited) {
+  if (mayRevoke && !observed.keys.isEdited(inputs.view.key)) {
     // With a set of its own, so that a held copy is never remembered as in sync.
     const verdict = compare(inputs, place, observed, { ...wanted, inSync: new WeakSet() }, claim);
     const revoking = asRevoking(verdict, metadata.annotations?.[HOLD]);
@@ -154,5 +154,5 @@ export function judgeAgainst(
 ): (target: Target) => Verdict {
   const { intent, view } = inputs;
   return (target) =>
-    judgeTarget(inputs, target, view.cache.wantedFrom(intent, payload.in(target.namespace), inherited), read);
+    judgeTarget(inputs, target, view.cache.wantedFrom(intent, payload.in(target.namespace), inherited, view.key), read);
 }

@@ -1,6 +1,6 @@
 import { type Address, type DataKind, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { CHECKSUM, isCopy } from '../../shared/api/markers.ts';
+import { isCopy } from '../../shared/api/markers.ts';
 import type { Reason } from '../../shared/api/reasons.ts';
 import type { Namespace, Target } from '../../shared/api/targets.ts';
 import type { CopyContent } from '../content/payload.ts';
@@ -114,7 +114,7 @@ export function isFirstDelivery({ place, observed }: Write, { creates }: Intent)
 
 /** Whether the copy was last given another content. A repair gives it the same again. */
 export function changesChecksum({ observed, marks }: Write): boolean {
-  return observed?.metadata.annotations?.[CHECKSUM] !== marks.annotations[CHECKSUM];
+  return !observed?.keys.wasGiven(marks.checksum, marks.key);
 }
 
 type DataWrite = Pick<Write, 'observed' | 'payload' | 'keep'>;

@@ -2,8 +2,8 @@ import type { Reader } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Namespaces } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
+import type { RevisionKey } from '../content/revision-key.ts';
 import type { PlanCache } from './cache.ts';
-import type { Sign } from './marks.ts';
 import type { Observation } from './observed.ts';
 import type { Place } from './verdict.ts';
 
@@ -12,8 +12,8 @@ export interface ClusterView {
   policy: Policy;
   namespaces: Namespaces;
   cache: PlanCache;
-  /** Only the syncer has the key for this. */
-  sign?: Sign;
+  /** Unset for a user of the command line who may not read it. */
+  key?: RevisionKey | undefined;
   /** Undefined for what has not been read. */
   objectAt(key: string): Observation | undefined;
   /** The deployment tool that also managed the copy which was deleted here. Only a watch can tell. */

@@ -17,6 +17,8 @@ export const WRITTEN_TO = `${PREFIX}written-to`;
 /** Helm, Argo CD or Flux, if that managed the object when we took it. */
 export const ALSO_MANAGED_BY = `${PREFIX}also-managed-by`;
 export const CHECKSUM = `${PREFIX}checksum`;
+/** On a Secret: the id of the revision key that its checksums are keyed with. Without it they are plain digests. */
+export const CHECKSUM_KEY = `${PREFIX}checksum-key`;
 /** The revision that was last written here. It orders a rollout, and never decides what is in sync. */
 export const REVISION = `${PREFIX}revision`;
 /** When its data last changed, and which keys are older. It tells which pods have started since. */
@@ -90,6 +92,7 @@ export const RETAINED_FOR = `${PREFIX}retained-for`;
 
 const OUTLIVE_RELEASE = [
   CHECKSUM,
+  CHECKSUM_KEY,
   OUR_KEYS,
   JOINED,
   ALSO_MANAGED_BY,

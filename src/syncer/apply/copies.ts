@@ -14,7 +14,6 @@ import type { Logger } from '../../shared/logging.ts';
 import { isLarge } from '../cache/compact.ts';
 import { NotLeader } from '../leadership.ts';
 import { MIB } from '../memory.ts';
-import { signerOf } from '../observe/revision-key.ts';
 import type { Pass } from '../pass.ts';
 import { type Requests } from '../requests.ts';
 import type { HangingWrites } from '../retry/hanging.ts';
@@ -54,7 +53,7 @@ function bytesOf(change: Change | MetadataUpdate): number {
 /** Makes one CR's changes to copies. */
 export class CopyChanger {
   constructor(
-    private readonly services: Pick<Services, 'caches' | 'writer' | 'metrics' | 'fingerprint'>,
+    private readonly services: Pick<Services, 'caches' | 'writer' | 'metrics'>,
     private readonly owner: Reference,
     private readonly requests: Requests,
     private readonly hanging: HangingWrites,
@@ -101,7 +100,7 @@ export class CopyChanger {
   }
 
   private async make(pass: Pass | undefined, change: Change, { written, current }: Revisions): Promise<boolean> {
-    const { caches, writer, fingerprint } = this.services;
+    const { caches, writer } = this.services;
     const { action, place, observed } = change;
     const how: Omit<Request, 'place' | 'observed' | 'failureKey'> = isWrite(change)
       ? { kind: 'write', send: () => writer.write(change, written) }
@@ -109,7 +108,7 @@ export class CopyChanger {
           kind: 'removal',
           confirm: async () =>
             !restsOnNamespace(change) || caches.namespaces.confirm(place.namespace, change.namespace),
-          send: () => writer.remove(change, this.owner, signerOf(fingerprint)),
+          send: () => writer.remove(change, this.owner),
         };
     if (!(await this.send(pass, { place, observed, failureKey: place.key, ...how }, current))) return false;
     this.record(

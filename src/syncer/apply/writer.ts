@@ -11,8 +11,8 @@ import {
   Payload,
   type Place,
   type Removal,
+  type RevisionKey,
   released,
-  type Sign,
   unmarked,
   type Write,
   withAdmissionNoted,
@@ -91,6 +91,7 @@ function dropsLastApplied({ observed, revokes }: Write, before: Metadata, { entr
 export class Writer {
   constructor(
     private readonly client: KubeClient,
+    private readonly key: RevisionKey,
     private readonly clock: Clock,
   ) {}
 
@@ -115,14 +116,10 @@ export class Writer {
     return this.noteAdmission(write, payload, stored);
   }
 
-  async remove(
-    { action, place, observed }: Removal,
-    owner: Reference,
-    sign: Sign,
-  ): Promise<ObservedObject | undefined> {
+  async remove({ action, place, observed }: Removal, owner: Reference): Promise<ObservedObject | undefined> {
     if (action === 'delete') return this.delete(place, observed);
     if (action === 'release')
-      return this.updateMetadata({ place, observed, edit: (metadata) => released(metadata, owner, sign) });
+      return this.updateMetadata({ place, observed, edit: (metadata) => released(metadata, owner, this.key) });
     const live = await this.readWhole(place, observed);
     const theirs = Payload.of(only(contentOf(live), (key) => !observed.keys.isOurs(key)));
     return (await this.update(place, unmarked(live.metadata), false, theirs)).observed;

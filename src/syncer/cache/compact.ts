@@ -1,7 +1,14 @@
 // Makes what is kept of a Secret or a ConfigMap as small as it can be. What equal copies have in common exists once.
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { abridged, BYTES_PER_KEY, KEY_MARKERS, ObservedKeys, type ObservedObject } from '../../core/index.ts';
+import {
+  abridged,
+  BYTES_PER_KEY,
+  type Hashed,
+  keyMarkersIn,
+  ObservedKeys,
+  type ObservedObject,
+} from '../../core/index.ts';
 import { sizeOf } from '../../shared/api/size.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
 import type { MemoryUse } from '../memory.ts';
@@ -54,6 +61,8 @@ interface Recent {
 
 export class Compactor {
   private readonly recent = new LRUCache<string, Recent>({ max: 256 });
+  /** By checksum. The Secrets of different CRs differ in their markers, and still share the digests of one content. */
+  private readonly contents = new LRUCache<string, WeakRef<Hashed>>({ max: 256 });
 
   /** The metadata must be the caller's own, since it is changed in place, though to the same effect. */
   compact({ metadata: whole, copyMetadataDigest, immutable, blocksApply, keys: own }: ObservedObject): Compact {
@@ -68,14 +77,14 @@ export class Compactor {
   }
 
   private equalsOf(own: ObservedKeys, annotations: Labels = {}): Omit<Recent, 'keys'> & { keys: ObservedKeys } {
-    const markers = KEY_MARKERS.map((key) => own.annotations[key]);
+    const markers = keyMarkersIn(own.annotations);
     const text = JSON.stringify([own.checksum, markers]);
     const id = text.length > SMALL_BYTES ? hash('sha256', text, 'base64') : text;
     const recent = this.recent.get(id);
     const known = recent?.keys.deref();
     if (recent && known) return { keys: known, sharedBytes: recent.sharedBytes, annotations: recent.annotations };
-    const ofKeys = Object.entries(own.annotations).filter(([key]) => KEY_MARKERS.includes(key));
-    const keys = new ObservedKeys(own, Object.fromEntries(ofKeys));
+    const keys = new ObservedKeys(this.contents.get(own.checksum)?.deref() ?? own, markers);
+    this.contents.set(own.checksum, new WeakRef(keys));
     const sharedBytes = sizeOfKeys(keys);
     this.recent.set(id, { keys: new WeakRef(keys), sharedBytes, annotations });
     return { keys, sharedBytes, annotations };

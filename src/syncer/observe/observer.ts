@@ -33,7 +33,6 @@ import { Refusal, type Requests } from '../requests.ts';
 import { type Resource, Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
 import type { Copies, CopyReader } from './copies.ts';
-import { signerOf } from './revision-key.ts';
 import type { Samples } from './samples.ts';
 import type { SourceReader } from './sources.ts';
 import { EarlierLists, WorkloadReader } from './workloads.ts';
@@ -62,7 +61,7 @@ export class Observer {
   private retry: string | undefined;
 
   constructor(
-    private readonly services: Pick<Services, 'client' | 'caches' | 'fingerprint'>,
+    private readonly services: Pick<Services, 'client' | 'caches' | 'revisionKey'>,
     private readonly requests: Requests,
     private readonly sources: SourceReader,
     private readonly copies: CopyReader,
@@ -80,7 +79,7 @@ export class Observer {
     now: number,
     only: ReadonlySet<string> | undefined,
   ): Promise<Observations> {
-    const { caches, fingerprint } = this.services;
+    const { caches, revisionKey } = this.services;
     const { requests } = this;
     const whole = this.viewFor(pass);
     const view = only ? narrowedTo(only, whole) : whole;
@@ -100,7 +99,7 @@ export class Observer {
       revisions: new Map<number, Reading>(),
       failures: requests.backoffs.all,
       done: this.done,
-      fingerprint: (checksum: string): string => fingerprint(intent.owner, checksum),
+      fingerprint: (checksum: string): string => revisionKey.fingerprint(intent.owner.uid, checksum),
     } as const;
     for (const { revision, address } of revisions)
       contents.revisions.set(revision, await this.sources.read(pass, address, FAILURE_KEY.readRevision(revision)));
@@ -139,13 +138,13 @@ export class Observer {
   }
 
   private viewFor(pass: Pass): ClusterView {
-    const { caches, fingerprint } = this.services;
+    const { caches, revisionKey } = this.services;
     const { quota } = caches;
     const cache = this.planCache?.deref() ?? new PlanCache();
     this.planCache = new WeakRef(cache);
     pass.keep(cache, 0);
     const roomForCopies = quota && ((): number => quota.roomFor(this.requests.tenant));
-    return { ...caches.view, cache, sign: signerOf(fingerprint), roomForCopies };
+    return { ...caches.view, cache, key: revisionKey, roomForCopies };
   }
 
   /** A thousand globs can ask for millions of copies. Such a CR fails before the process would. */
