@@ -10,18 +10,24 @@ export class ApiError extends Error {
     /** Such as `Forbidden` or `AlreadyExists`. */
     readonly reason: string,
     message: string,
+    /** The paths of the fields that it blames. */
+    readonly fields: readonly string[] = [],
   ) {
     super(message);
   }
 
   /** The body is a Status, or plain text from the rate limiter or a proxy. */
   static from(code: number, body: unknown): ApiError {
-    const { reason, message } = isRecord(body) ? body : { reason: undefined, message: body };
+    const { reason, message, details } = isRecord(body)
+      ? body
+      : { reason: undefined, message: body, details: undefined };
+    const causes: unknown[] = isRecord(details) && Array.isArray(details.causes) ? details.causes : [];
     const fallback = code === 429 ? 'TooManyRequests' : code >= 500 ? 'InternalError' : 'Refused';
     return new ApiError(
       code,
       typeof reason === 'string' && /^[A-Za-z]{1,64}$/.test(reason) ? reason : fallback,
       (typeof message === 'string' && message.trim()) || `the API server answered ${code}`,
+      causes.flatMap((cause) => (isRecord(cause) && typeof cause.field === 'string' ? cause.field : [])),
     );
   }
 }

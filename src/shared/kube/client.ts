@@ -4,8 +4,8 @@ import { sleep } from '../time.ts';
 import { ApiError, hasCode, retryAfterOf, tolerate } from './api-error.ts';
 import type { Connection, Exchange } from './connection.ts';
 import type { KubeObject, Metadata } from './objects.ts';
-import { quotesOthers, redact, withhold } from './redact.ts';
-import { type Locator, pathOf, RESOURCES, type Resource } from './resources.ts';
+import { withoutData } from './refusal.ts';
+import { type Locator, pathOf, type Resource } from './resources.ts';
 import { type Limits, Throttle } from './throttle.ts';
 
 export type Query = Readonly<Record<string, string | undefined>>;
@@ -174,22 +174,7 @@ export class KubeClient {
     try {
       return await this.call<Reply>(method, pathOf(resource, place), body, options, contentType);
     } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      const { code, reason, message, retryAfterMs } = error;
-      const isOnlyStale = (code === 404 || code === 409) && !quotesOthers(message);
-      const mayQuote = resource.kind === 'Secret' && !isOnlyStale;
-      const safe = mayQuote ? await this.withoutValues(message, place, body) : redact(message, []);
-      throw Object.assign(new ApiError(code, reason, safe), { retryAfterMs });
-    }
-  }
-
-  /** The stored Secret is read for this, since the caller may never have had its values. */
-  private async withoutValues(message: string, place: Locator, body: Body): Promise<string> {
-    const sent = Array.isArray(body) ? parseReply(Buffer.concat(body as Buffer[]).toString()) : body;
-    try {
-      return redact(message, [sent, place.name && (await this.get(RESOURCES.Secret, place))]);
-    } catch {
-      return quotesOthers(message) ? withhold(message) : redact(message, [sent]);
+      throw error instanceof ApiError ? withoutData(error, resource.kind) : error;
     }
   }
 
