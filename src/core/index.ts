@@ -2,7 +2,9 @@
 export { type Delivery, hasActions, touchesTargets } from './actions.ts';
 export { encodeKnown, type Known, knownIn, retentionAddress } from './compose/retention.ts';
 export { BYTES_PER_KEY, type Content, contentOf, type Hashed } from './content/content.ts';
+export { decodeDisplaced, displacedTo, encodeDisplaced } from './content/displaced.ts';
 export { Document } from './content/document.ts';
+export { lastAppliedContent } from './content/last-applied.ts';
 export { Payload } from './content/payload.ts';
 export { encodeRevision, holdsRevision, layoutOn, type Revision, revisionAddress } from './content/revision.ts';
 export { RevisionKey } from './content/revision-key.ts';
@@ -28,8 +30,9 @@ export { PlanCache } from './plan/cache.ts';
 export { changeMarker, changeTimeOf } from './plan/change-times.ts';
 export { ownerNamedBy } from './plan/claim.ts';
 export { keyMarkersIn, ObservedKeys } from './plan/keys.ts';
+export { leftKeysMarker, leftKeysOn, type Writers, writersOf } from './plan/left-keys.ts';
 export { planCleanUp, planRelease } from './plan/leftover.ts';
-export { abridged, marked, released, unmarked, withoutAnnotations } from './plan/marks.ts';
+export { abridged, marked, released, unmarked, withAnnotations, withoutAnnotations } from './plan/marks.ts';
 export {
   isPresent,
   type Observation,
@@ -85,6 +88,8 @@ export {
   noticeForWorkload,
   noticeOfChanges,
   noticeOfDelivery,
+  noticeOfDisplacement,
+  noticeOfNoRestore,
   noticeOfRestarts,
   noticeOfVanished,
   noticesBetween,

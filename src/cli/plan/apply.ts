@@ -1,4 +1,6 @@
 // What an object becomes when a manifest is applied to it.
+
+import { parseJson } from '../../shared/api/json.ts';
 import { isRecord } from '../../shared/api/schema.ts';
 import type { DataObject, KubeObject } from '../../shared/kube/objects.ts';
 
@@ -22,11 +24,7 @@ function mergeThreeWays(last: unknown, wanted: Fields, live: unknown): Fields {
 }
 
 export function lastApplied({ metadata }: KubeObject): unknown {
-  try {
-    return JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? '');
-  } catch {
-    return undefined;
-  }
+  return parseJson(metadata.annotations?.[LAST_APPLIED]);
 }
 
 /** As client-side `kubectl apply` does or, with `replace`, as `kubectl replace`. The manifest's metadata is valid. */

@@ -16,6 +16,7 @@ const ACTIONS: Record<Step['action'], { tone: Tone; tally: string }> = {
   delete: { tone: 'red', tally: 'to delete' },
   release: { tone: 'yellow', tally: 'to release' },
   withdraw: { tone: 'red', tally: 'to withdraw from' },
+  restore: { tone: 'yellow', tally: 'to restore' },
   skip: { tone: 'dim', tally: 'skipped' },
   conflict: { tone: 'red', tally: 'in conflict' },
   hold: { tone: 'dim', tally: 'held' },

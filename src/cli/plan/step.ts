@@ -28,7 +28,7 @@ export interface Step {
   message?: string;
 }
 
-const CHANGES: readonly Step['action'][] = ['create', 'update', 'replace', 'delete', 'release', 'withdraw'];
+const CHANGES: readonly Step['action'][] = ['create', 'update', 'replace', 'delete', 'release', 'withdraw', 'restore'];
 
 export function isChange({ action }: Step): boolean {
   return CHANGES.includes(action);
@@ -59,6 +59,7 @@ function describeChange(change: Change): Pick<Step, 'keys' | 'reason' | 'message
     changed: all.filter((key) => existed(key) && change.payload.digests.has(key)),
     removed: all.filter((key) => !change.payload.digests.has(key)),
   };
+  if (change.displaces) return { keys, reason: 'DataDisplaced', message: 'its own data is saved first' };
   return { keys, ...(change.damaged && { reason: 'Damaged', message: 'it was edited, and is repaired' }) };
 }
 

@@ -5,6 +5,7 @@ import { Ajv } from 'ajv';
 import Type, { type Static } from 'typebox';
 import { type Address, keyOf } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
+import { parseJson } from '../../shared/api/json.ts';
 import { REVISION_LAYOUT, REVISION_OF } from '../../shared/api/markers.ts';
 import { satisfiesType } from '../../shared/api/secret-types.ts';
 import { FILTERS } from '../../shared/api/template.ts';
@@ -61,12 +62,8 @@ function layoutFor({ owner }: Intent, { payload, provenance }: Revision): string
 }
 
 export function layoutOn({ annotations }: Metadata): Layout | undefined {
-  try {
-    const layout: unknown = JSON.parse(annotations?.[REVISION_LAYOUT] ?? '');
-    return isLayout(layout) ? layout : undefined;
-  } catch {
-    return undefined;
-  }
+  const layout = parseJson(annotations?.[REVISION_LAYOUT]);
+  return isLayout(layout) ? layout : undefined;
 }
 
 export function encodeRevision({ namespace, name }: Address, intent: Intent, revision: Revision): DataObject {

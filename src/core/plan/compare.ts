@@ -16,10 +16,11 @@ import { alteredByAdmission } from './admission.ts';
 import type { OthersKeys, Wanted } from './cache.ts';
 import type { Claim } from './claim.ts';
 import { NOTHING_GIVEN } from './copy-metadata.ts';
+import { displacedKeys } from './displacement.ts';
 import { NO_KEYS, type ObservedKeys } from './keys.ts';
 import { alsoManagedBy, asJoined, bearsMarks, lacksMarkers, withAnnotations } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
-import { changesData, type Verdict } from './verdict.ts';
+import { changesData, type Verdict, type Write } from './verdict.ts';
 import type { PlanInputs } from './view.ts';
 
 /** The keys that are not ours to remove: those that a webhook added and, in `merge`, all that we did not write. */
@@ -144,5 +145,7 @@ export function compare(
   const isEdited = keys.isEdited(view.key) && (keys.isVerifiable(view.key) || holdsRevisionsBack(intent));
   const damaged = claim.by === 'us' && (lacksMarkers(metadata, marks) || isEdited);
   const action = frozen ? 'replace' : 'update';
-  return { action, place, observed, payload, marks, keep: frozen ? NO_KEYS : keep, damaged };
+  const write: Write = { action, place, observed, payload, marks, keep: frozen ? NO_KEYS : keep, damaged };
+  const displaces = displacedKeys(intent, write, claim);
+  return displaces ? { ...write, displaces } : write;
 }

@@ -15,6 +15,7 @@ import {
 import { satisfiesType } from '../../shared/api/secret-types.ts';
 import { namedSources } from '../../shared/api/sources.ts';
 import { pickedNames } from '../../shared/api/targets.ts';
+import { displacedTo } from '../content/displaced.ts';
 import { isWhereWritten } from './marks.ts';
 import { isPresent, type ObservedObject } from './observed.ts';
 import { stuckTerminating } from './target.ts';
@@ -49,15 +50,20 @@ function isWrittenByUs(inputs: PlanInputs, place: Place, { metadata }: ObservedO
 }
 
 /** How to take our data away without taking anything else. */
-function wayToRemove(inputs: PlanInputs, place: Place, observed: ObservedObject): Removal['action'] {
+function wayToRemove(
+  inputs: PlanInputs,
+  place: Place,
+  observed: ObservedObject,
+): Pick<Removal, 'action' | 'otherwise'> {
   const { metadata, keys, immutable } = observed;
   if (!isWrittenByUs(inputs, place, observed) || namedSources(inputs.intent).some((source) => isSame(place, source)))
-    return 'release';
+    return { action: 'release' };
 
   const isTheirs = (key: string): boolean => keys.digests.has(key) && !keys.isOurs(key);
   const isOursAlone = keys.others.every((key) => keys.added.has(key));
-  if (metadata.annotations?.[JOINED] === undefined && isOursAlone) return 'delete';
-  return immutable || !satisfiesType(keys.type, isTheirs) ? 'release' : 'withdraw';
+  const ofShared = immutable || !satisfiesType(keys.type, isTheirs) ? 'release' : 'withdraw';
+  const action = metadata.annotations?.[JOINED] === undefined && isOursAlone ? 'delete' : ofShared;
+  return displacedTo(metadata) === undefined ? { action } : { action: 'restore', otherwise: action };
 }
 
 /** A stub keeps what it was given, unless the source is gone and the stub's own keys can be told from ours. */
@@ -88,8 +94,8 @@ export function judgeLeftover(inputs: PlanInputs, place: Place, cause: Cause): L
       return { action: 'linger', place, ...consentMissing(inputs, place.namespace) };
     }
   }
-  const removes = takesDataAway(inputs, observed, cause);
-  return { action: removes ? wayToRemove(inputs, place, observed) : 'release', place, observed, namespace, cause };
+  const way = takesDataAway(inputs, observed, cause) ? wayToRemove(inputs, place, observed) : undefined;
+  return { action: 'release', ...way, place, observed, namespace, cause };
 }
 
 /** For a CR that is being deleted. */

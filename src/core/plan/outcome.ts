@@ -15,7 +15,7 @@ function holding(type: string | undefined, entries: Iterable<[string, string]>):
   return { type, digests, checksum: checksumOf(type, digests) };
 }
 
-/** What would be observed at the place after the change, if the API server did just as it was asked. */
+/** What would be observed at the place after the change, if the API server did just as it was asked. Displaced data is left out. */
 export function outcomeOf(change: Change, owner: Reference, revision: number, now: number): Observation {
   if (isWrite(change)) {
     const { action, place, observed, payload, marks, keep } = change;

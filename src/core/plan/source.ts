@@ -2,7 +2,7 @@
 import { describe } from '../../shared/api/address.ts';
 import { type Consent, mayRead, needsConsent, sharingOf } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { isCopy, SHARE_WITH, SOURCE } from '../../shared/api/markers.ts';
+import { isCopy, isDisplaced, SHARE_WITH, SOURCE } from '../../shared/api/markers.ts';
 import { SERVICE_ACCOUNT_TOKEN, TOKEN_TYPES } from '../../shared/api/secret-types.ts';
 import { matchesSelector } from '../../shared/api/selector.ts';
 import { describeSource, MOST_MATCHED, type SelectedSource, type Source, sourceId } from '../../shared/api/sources.ts';
@@ -63,6 +63,7 @@ export function isSelected(
   return (
     matchesSelector(source.selector, metadata.labels ?? {}) &&
     !isCopy(metadata) &&
+    !isDisplaced(metadata) &&
     mayRead(intent, source.namespace, sharing, policy)
   );
 }
@@ -135,6 +136,11 @@ function whyUnfit({ place, document: { metadata, content } }: ReadObject): Expla
     return {
       reason: 'SourceIsCopy',
       message: `${describe(place)} is itself a managed copy; use ${originalOf(metadata)} as the source`,
+    };
+  if (isDisplaced(metadata))
+    return {
+      reason: 'UnsupportedSource',
+      message: `${describe(place)} holds data that a copy has overwritten; use another source`,
     };
   if (content.type !== SERVICE_ACCOUNT_TOKEN) return undefined;
   const why =

@@ -2,7 +2,7 @@
 
 import { describe } from '../../shared/api/address.ts';
 import { mayRead, mayTouchOthers, sharingOf } from '../../shared/api/consent.ts';
-import { ALSO_MANAGED_BY, HOLD, heldUntil, JOINED, PULLED } from '../../shared/api/markers.ts';
+import { ALSO_MANAGED_BY, HOLD, heldUntil, isDisplaced, JOINED, PULLED } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import type { Target } from '../../shared/api/targets.ts';
 import type { Payload } from '../content/payload.ts';
@@ -63,6 +63,8 @@ function objectToTaking(
       return skip(`an unmanaged ${place.kind} of this name is in the way; remove it if the copy should take its place`);
   }
   if (isMaintainedByKubernetes(place, observed)) return MAINTAINED;
+  if (isDisplaced(observed.metadata))
+    return conflict('OwnedByOther', 'it holds data that a copy has overwritten; choose another name');
   const controller = foreignController(intent, observed.metadata);
   if (controller)
     return conflict(

@@ -35,6 +35,8 @@ export interface Write {
   marks: Marks;
   /** The existing keys that are not ours to remove. */
   keep: ReadonlySet<string>;
+  /** The keys whose data is somebody else's, and must be saved first. */
+  displaces?: readonly string[] | undefined;
   /** Someone else changed or deleted our copy. */
   damaged: boolean;
   /** It takes the place of a content that may have leaked. */
@@ -64,8 +66,13 @@ export type Verdict = InSync | Write | Standstill | Unread<Target>;
 export type Cause = 'TargetDropped' | 'OwnerDeleted' | 'SourceMissing' | 'ConsentWithdrawn' | 'InTheWay';
 
 export interface Removal {
-  /** `withdraw` takes our keys and markers off a merged object; `release` takes only the markers. */
-  action: 'delete' | 'release' | 'withdraw';
+  /**
+   * `withdraw` takes our keys and markers off a merged object; `release` takes only the markers. `restore` puts back what the
+   * copy has overwritten.
+   */
+  action: 'delete' | 'release' | 'withdraw' | 'restore';
+  /** With `restore`: what to do if the saved data is gone, or does not match. */
+  otherwise?: Exclude<Removal['action'], 'restore'>;
   place: Place;
   observed: ObservedObject;
   cause: Cause;
@@ -93,7 +100,8 @@ export function isWrite(verdict: Verdict | Leftover): verdict is Write {
 }
 
 export function isRemoval(verdict: Verdict | Leftover): verdict is Removal {
-  return verdict.action === 'delete' || verdict.action === 'release' || verdict.action === 'withdraw';
+  const { action } = verdict;
+  return action === 'delete' || action === 'release' || action === 'withdraw' || action === 'restore';
 }
 
 export function isUnread<Judged extends Verdict | Leftover>(

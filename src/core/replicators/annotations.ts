@@ -1,6 +1,7 @@
 // The annotations of Reflector, kubernetes-replicator and kubed, each read as that tool reads them.
 
 import { DATA_KINDS } from '../../shared/api/address.ts';
+import { parseJson } from '../../shared/api/json.ts';
 import { listIn } from '../../shared/api/markers.ts';
 import { isObjectName, NAMESPACE_NAME, quote } from '../../shared/api/names.ts';
 import { isRecord } from '../../shared/api/schema.ts';
@@ -154,12 +155,8 @@ const replicator: Reader = {
 };
 
 function recordIn(json: string | undefined): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(json ?? '');
-    return isRecord(value) ? value : {};
-  } catch {
-    return {};
-  }
+  const value = parseJson(json);
+  return isRecord(value) ? value : {};
 }
 
 const KUBED = 'kubed.appscode.com/';

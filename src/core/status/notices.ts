@@ -23,6 +23,7 @@ function verbOf(change: Change): string {
     delete: 'deleted',
     release: 'released',
     withdraw: 'unmerged',
+    restore: 'undid',
   }[change.action];
 }
 
@@ -51,6 +52,20 @@ export function noticeOfRestarts(made: readonly Restart[]): Notice {
   const workloads = made.map(({ workload }) => workload.key).sort();
   const message = `restarted ${counted(made.length, 'workload')}: ${listSome(workloads, 5)}`;
   return { type: 'Normal', reason: 'WorkloadsRestarted', message };
+}
+
+/** For the object that was overwritten, whose owner may never see the CR. */
+export function noticeOfDisplacement(owner: Reference, savedIn: string): Notice {
+  return {
+    type: 'Warning',
+    reason: 'DataDisplaced',
+    message: `${describe(owner)} has overwritten data here, and saved it in ${savedIn}`,
+  };
+}
+
+export function noticeOfNoRestore(savedIn: string): Notice {
+  const message = `the data in ${savedIn} was not put back: that object is gone or does not match its checksum, or this one cannot take the data`;
+  return { type: 'Warning', reason: 'DataNotRestored', message };
 }
 
 export function noticeOfVanished(vanished: readonly Vanished[]): Notice {

@@ -45,10 +45,21 @@ export const PENDING_RESTARTS = `${PREFIX}pending-restarts`;
 export const HAD_STABLE = `${PREFIX}had-stable-revision`;
 /** The stable revision that the copy had, while some of its values are unproven. Only such a copy may go back to them. */
 export const ROLLS_BACK_TO = `${PREFIX}rolls-back-to`;
+/** The object that holds what this copy has overwritten, and a checksum of that data. */
+export const DISPLACED_TO = `${PREFIX}displaced-to`;
+export const DISPLACED_CHECKSUM = `${PREFIX}displaced-checksum`;
+/** The keys that an earlier CR wrote, and that are now the object's own. */
+export const LEFT_KEYS = `${PREFIX}left-keys`;
 export const RELEASED_FROM = `${PREFIX}released-from`;
 export const HOLD = `${PREFIX}hold`;
 /** On a released object: the syncer's proof that the hold was on the copy, where the webhook had checked it. */
 export const HOLD_SIGNATURE = `${PREFIX}hold-signature`;
+
+// On an object that holds overwritten data: a label, the name of the copy, its CR, and the type that a Secret had.
+export const DISPLACED = `${PREFIX}displaced`;
+export const DISPLACED_FROM = `${PREFIX}displaced-from`;
+export const DISPLACED_BY = `${PREFIX}displaced-by`;
+export const DISPLACED_TYPE = `${PREFIX}displaced-type`;
 
 // Set by users, on sources and Namespaces.
 export const SHARE_WITH = `${PREFIX}share-with`;
@@ -102,6 +113,9 @@ const OUTLIVE_RELEASE = [
   ADMITTED_CHECKSUM,
   PENDING_RESTARTS,
   CHANGED_AT,
+  DISPLACED_TO,
+  DISPLACED_CHECKSUM,
+  LEFT_KEYS,
 ];
 
 const PREFIXES = [PREFIX, SHARED_RESOURCE_PREFIX, CONFIG_PROPAGATION_PREFIX];
@@ -122,6 +136,10 @@ export function outlivesRelease(key: string): boolean {
 
 export function hasManagedLabel({ labels }: Pick<Metadata, 'labels'>): boolean {
   return labels?.[MANAGED] === 'true';
+}
+
+export function isDisplaced({ labels }: Pick<Metadata, 'labels'>): boolean {
+  return labels?.[DISPLACED] === 'true';
 }
 
 /** A copy that has lost either marker is damaged, and still a copy. */

@@ -10,6 +10,7 @@ import {
 } from '../../core/index.ts';
 import { keyOf, type Reference } from '../../shared/api/address.ts';
 import { hasCode } from '../../shared/kube/api-error.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { isLarge } from '../cache/compact.ts';
 import { NotLeader } from '../leadership.ts';
@@ -18,6 +19,7 @@ import type { Pass } from '../pass.ts';
 import { type Requests } from '../requests.ts';
 import type { HangingWrites } from '../retry/hanging.ts';
 import type { Services } from '../services.ts';
+import type { Tell } from './writer.ts';
 
 export interface Revisions {
   /** Stamped on what is written. */
@@ -53,7 +55,7 @@ function bytesOf(change: Change | MetadataUpdate): number {
 /** Makes one CR's changes to copies. */
 export class CopyChanger {
   constructor(
-    private readonly services: Pick<Services, 'caches' | 'writer' | 'metrics'>,
+    private readonly services: Pick<Services, 'caches' | 'writer' | 'metrics' | 'events'>,
     private readonly owner: Reference,
     private readonly requests: Requests,
     private readonly hanging: HangingWrites,
@@ -100,15 +102,19 @@ export class CopyChanger {
   }
 
   private async make(pass: Pass | undefined, change: Change, { written, current }: Revisions): Promise<boolean> {
-    const { caches, writer } = this.services;
+    const { caches, writer, events } = this.services;
     const { action, place, observed } = change;
+    const tell: Tell = (notice) => {
+      events.post(this.requests.tenant, RESOURCES[place.kind], { ...place, uid: observed?.metadata.uid ?? '' }, notice);
+      this.log.warn({ object: place.key, reason: notice.reason }, notice.message);
+    };
     const how: Omit<Request, 'place' | 'observed' | 'failureKey'> = isWrite(change)
-      ? { kind: 'write', send: () => writer.write(change, written) }
+      ? { kind: 'write', send: () => writer.write(change, written, this.owner, tell) }
       : {
           kind: 'removal',
           confirm: async () =>
             !restsOnNamespace(change) || caches.namespaces.confirm(place.namespace, change.namespace),
-          send: () => writer.remove(change, this.owner),
+          send: () => writer.remove(change, this.owner, tell),
         };
     if (!(await this.send(pass, { place, observed, failureKey: place.key, ...how }, current))) return false;
     this.record(

@@ -5,8 +5,14 @@ import {
   type Content,
   changeMarker,
   contentOf,
+  displacedTo,
+  lastAppliedContent,
+  leftKeysMarker,
   type MetadataUpdate,
   marked,
+  type Notice,
+  noticeOfDisplacement,
+  noticeOfNoRestore,
   type ObservedObject,
   Payload,
   type Place,
@@ -16,18 +22,20 @@ import {
   unmarked,
   type Write,
   withAdmissionNoted,
+  withAnnotations,
   withoutAnnotations,
+  writersOf,
 } from '../../core/index.ts';
-import type { Reference } from '../../shared/api/address.ts';
-import { isCopy } from '../../shared/api/markers.ts';
-import { isRecord } from '../../shared/api/schema.ts';
+import { keyOf, type Reference } from '../../shared/api/address.ts';
+import { DISPLACED_CHECKSUM, DISPLACED_TO, isCopy, OUR_KEYS } from '../../shared/api/markers.ts';
+import { satisfiesType } from '../../shared/api/secret-types.ts';
 import { ApiError, tolerate } from '../../shared/kube/api-error.ts';
 import { type KubeClient, UNCHECKED } from '../../shared/kube/client.ts';
-import { type DataObject, LAST_APPLIED, type Metadata } from '../../shared/kube/objects.ts';
-import { lastAppliedIn } from '../../shared/kube/redact.ts';
+import { type DataObject, LAST_APPLIED, type Labels, type Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Clock } from '../../shared/time.ts';
 import { observeReply } from '../cache/field-tracking.ts';
+import { DisplacedStore, type Saved } from './displaced.ts';
 
 function bodyOf({ kind }: Place, metadata: Metadata, immutable: boolean, payload: Payload): Buffer[] {
   const head = JSON.stringify({ apiVersion: 'v1', kind, metadata, immutable: immutable || undefined });
@@ -57,20 +65,6 @@ function only({ type, entries }: Content, isKept: (key: string) => boolean): Con
   return { type, entries: new Map([...entries].filter(([key]) => isKept(key))) };
 }
 
-function lastAppliedContent({ annotations }: Metadata): Content {
-  const applied = lastAppliedIn(annotations);
-  const field = (name: string, encoding: BufferEncoding = 'utf8'): Record<string, string> => {
-    const map = isRecord(applied) && isRecord(applied[name]) ? applied[name] : {};
-    return Object.fromEntries(
-      Object.entries(map).flatMap(([key, text]) =>
-        typeof text === 'string' ? [[key, Buffer.from(text).toString(encoding)]] : [],
-      ),
-    );
-  };
-  const data = { ...field('data'), ...field('stringData', 'base64') };
-  return contentOf({ metadata: { name: '' }, data, binaryData: field('binaryData') });
-}
-
 /**
  * kubectl's annotation holds an object's data, and so would keep a key that leaves a copy, or a value that is replaced. That
  * one may be revoked later, when there is nothing left to write.
@@ -87,24 +81,51 @@ function dropsLastApplied({ observed, revokes }: Write, before: Metadata, { entr
   );
 }
 
+/** An object that has others' keys is never replaced, so it must be able to hold the data as it stands. */
+function canTake({ otherwise, observed: { immutable, keys } }: Removal, { entries }: Saved): boolean {
+  const has = (key: string): boolean => entries.has(key) || keys.others.includes(key);
+  return otherwise === 'delete' || (!immutable && satisfiesType(keys.type, has));
+}
+
+/** Is told what the owner of the object should know. */
+export type Tell = (notice: Notice) => void;
+
+/** What a write does about data that is not ours. */
+interface Displacement {
+  /** The saved keys that come back, since the write takes ours of the same names away. */
+  restored: Content['entries'];
+  markers: Labels;
+  /** What the write makes obsolete. */
+  spent?: Saved | undefined;
+}
+
+const NO_DISPLACEMENT: Displacement = { restored: new Map(), markers: {} };
+
 /** Each method returns the object as it left it, or undefined if it is gone. */
 export class Writer {
+  private readonly displaced: DisplacedStore;
+
   constructor(
     private readonly client: KubeClient,
     private readonly key: RevisionKey,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.displaced = new DisplacedStore(client, key);
+  }
 
-  async write(write: Write, revision: number): Promise<ObservedObject | undefined> {
-    const { action, place, observed, marks } = write;
+  async write(planned: Write, revision: number, owner: Reference, tell: Tell): Promise<ObservedObject | undefined> {
+    const { action, place, observed, marks, keep } = planned;
+    const { restored, markers, spent } = observed ? await this.displace(planned, observed, owner) : NO_DISPLACEMENT;
+    const write = restored.size > 0 ? { ...planned, keep: new Set([...keep, ...restored.keys()]) } : planned;
     const { metadata: before, payload }: { metadata: Metadata; payload: Payload } = observed
-      ? await this.buildOn(write, observed)
+      ? await this.buildOn(write, observed, restored)
       : { metadata: { namespace: place.namespace, name: place.name }, payload: write.payload.whole() };
-    const base = dropsLastApplied(write, before, payload) ? withoutAnnotations(before, LAST_APPLIED) : before;
+    const base = dropsLastApplied(planned, before, payload) ? withoutAnnotations(before, LAST_APPLIED) : before;
     const now = this.clock();
     const metadata = marked(base, marks, revision, now, {
       ...admissionMarkers(write, payload.digests),
-      ...changeMarker(write, now),
+      ...changeMarker(planned, now),
+      ...markers,
     });
 
     const stuck = observed && action === 'replace' && (await this.makeRoom(place, observed, metadata, payload));
@@ -113,21 +134,100 @@ export class Writer {
       observed && action === 'update'
         ? await this.update(place, metadata, observed.immutable, payload)
         : await this.create(place, metadata, payload);
+    if (write.displaces) tell(noticeOfDisplacement(owner, markers[DISPLACED_TO] ?? ''));
+    if (spent) await this.displaced.discard(place, spent);
     return this.noteAdmission(write, payload, stored);
   }
 
-  async remove({ action, place, observed }: Removal, owner: Reference): Promise<ObservedObject | undefined> {
-    if (action === 'delete') return this.delete(place, observed);
-    if (action === 'release')
-      return this.updateMetadata({ place, observed, edit: (metadata) => released(metadata, owner, this.key) });
-    const live = await this.readWhole(place, observed);
-    const theirs = Payload.of(only(contentOf(live), (key) => !observed.keys.isOurs(key)));
-    return (await this.update(place, unmarked(live.metadata), false, theirs)).observed;
+  async remove(removal: Removal, owner: Reference, tell: Tell): Promise<ObservedObject | undefined> {
+    const { action, otherwise = 'release', place, observed } = removal;
+    switch (action) {
+      case 'delete':
+        return this.delete(place, observed);
+      case 'release':
+        return this.updateMetadata({ place, observed, edit: (metadata) => released(metadata, owner, this.key) });
+      case 'withdraw':
+        return this.handBack(removal, undefined);
+      case 'restore': {
+        const saved = await this.displaced.read(place, observed.metadata.annotations);
+        if (saved && canTake(removal, saved)) return this.handBack(removal, saved);
+        const left = await this.remove({ ...removal, action: otherwise }, owner, tell);
+        tell(noticeOfNoRestore(displacedTo(observed.metadata) ?? ''));
+        return left;
+      }
+    }
   }
 
   async updateMetadata({ place, observed, edit }: Omit<MetadataUpdate, 'cause'>): Promise<ObservedObject> {
     const live = await this.readWhole(place, observed);
     return (await this.update(place, edit(live.metadata), observed.immutable, Payload.of(contentOf(live)))).observed;
+  }
+
+  /** Saves what the write would take from its owner, and finds the saved keys that it frees. */
+  private async displace(write: Write, observed: ObservedObject, owner: Reference): Promise<Displacement> {
+    const { place, payload, marks, keep, displaces } = write;
+    const { metadata, keys } = observed;
+    const { [DISPLACED_TO]: name, [DISPLACED_CHECKSUM]: checksum = '' } = metadata.annotations ?? {};
+    if (name === undefined && !displaces && keep.size === 0) return NO_DISPLACEMENT;
+    const isFreed = (key: string): boolean =>
+      OUR_KEYS in marks.annotations && !payload.digests.has(key) && !keep.has(key);
+    const saved =
+      displaces || [...keys.digests.keys()].some(isFreed)
+        ? await this.displaced.read(place, metadata.annotations)
+        : undefined;
+    // One key cannot be saved twice. The earlier object then stays, and no copy points to it.
+    const earlier = displaces?.some((key) => saved?.entries.has(key)) ? undefined : saved;
+    const restored = new Map([...(earlier?.entries ?? [])].filter(([key]) => keys.digests.has(key) && isFreed(key)));
+    const left = leftKeysMarker([
+      ...writersOf(observed, keep),
+      ...[...(earlier?.writers ?? [])].filter(([key]) => restored.has(key)),
+    ]);
+    if (!displaces && restored.size === 0)
+      return {
+        restored,
+        markers: name === undefined ? left : { ...left, [DISPLACED_TO]: name, [DISPLACED_CHECKSUM]: checksum },
+      };
+
+    const taken = new Set(displaces);
+    const live = displaces
+      ? only(contentOf(await this.readWhole(place, observed)), (key) => taken.has(key)).entries
+      : [];
+    const entries = new Map([...[...(earlier?.entries ?? [])].filter(([key]) => !restored.has(key)), ...live]);
+    const writers = new Map([...(earlier?.writers ?? []), ...writersOf(observed, taken)]);
+    const record =
+      displaces || entries.size > 0
+        ? await this.displaced.save(place, keyOf(owner), { type: earlier?.type ?? keys.type, entries, writers })
+        : {};
+    return { restored, markers: { ...left, ...record }, spent: record[DISPLACED_TO] === name ? undefined : earlier };
+  }
+
+  /** Takes our keys and markers off the object, and puts back what was saved. The saved object goes last. */
+  private async handBack(
+    { place, observed, otherwise }: Removal,
+    saved: Saved | undefined,
+  ): Promise<ObservedObject | undefined> {
+    const { keys, immutable } = observed;
+    const isOursAlone = saved !== undefined && otherwise === 'delete';
+    const live = await this.readWhole(place, observed);
+    const theirs = only(contentOf(live), (key) => !keys.isOurs(key) && !isOursAlone).entries;
+    const entries = new Map([...(saved?.entries ?? []), ...theirs]);
+    const type = !isOursAlone
+      ? keys.type
+      : satisfiesType(saved.type, (key) => entries.has(key))
+        ? saved.type
+        : 'Opaque';
+    const payload = Payload.of({ type, entries });
+    const left = leftKeysMarker([...(saved?.writers ?? []), ...writersOf(observed, theirs.keys())]);
+    const metadata = withAnnotations(unmarked(live.metadata), left);
+
+    const replaces = immutable || type !== keys.type;
+    const stuck = replaces && (await this.makeRoom(place, observed, metadata, payload));
+    if (stuck) return stuck;
+    const stored = await (replaces
+      ? this.create(place, metadata, payload)
+      : this.update(place, metadata, false, payload));
+    if (saved) await this.displaced.discard(place, saved);
+    return stored.observed;
   }
 
   /** The markers pass through the same webhooks as the write that they describe. Most change nothing a second time. */
@@ -143,7 +243,11 @@ export class Writer {
   }
 
   /** An update leaves the object others' keys, and its type. It is read only if the write needs more than was observed. */
-  private async buildOn(write: Write, observed: ObservedObject): Promise<{ metadata: Metadata; payload: Payload }> {
+  private async buildOn(
+    write: Write,
+    observed: ObservedObject,
+    restored: Content['entries'],
+  ): Promise<{ metadata: Metadata; payload: Payload }> {
     const { action, place, keep } = write;
     const payload = write.payload.whole();
     const isAllOurs = action === 'replace' || (keep.size === 0 && observed.keys.type === payload.type);
@@ -153,7 +257,7 @@ export class Writer {
     const { type, entries } = only(contentOf(live), (key) => keep.has(key));
     return {
       metadata: live.metadata,
-      payload: Payload.of({ type, entries: new Map([...entries, ...payload.entries]) }),
+      payload: Payload.of({ type, entries: new Map([...entries, ...restored, ...payload.entries]) }),
     };
   }
 

@@ -1,0 +1,34 @@
+// Which of an object's keys a write would take from their owner. Those are saved before the write.
+import { keyOf } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { OWNER } from '../../shared/api/markers.ts';
+import { loneSource } from '../../shared/api/sources.ts';
+import { glanceAt } from '../replicators/annotations.ts';
+import type { Claim } from './claim.ts';
+import type { ObservedObject } from './observed.ts';
+import { changesData, changesKey, type Write } from './verdict.ts';
+
+/** The keys that another replicator has written, if the object is its copy of the CR's source. */
+function replicatedKeys(intent: Intent, { metadata, keys }: ObservedObject): ReadonlySet<string> | undefined {
+  const source = loneSource(intent);
+  const glance = glanceAt(intent.output.kind, metadata).find(({ copyOf, pullsFrom }) => {
+    const named = pullsFrom ?? copyOf?.source ?? (copyOf && { namespace: source?.namespace, name: metadata.name });
+    return source && named?.namespace === source.namespace && named.name === source.name;
+  });
+  return glance && new Set(glance.keys ?? (glance.tool.mergesKeys ? [] : keys.digests.keys()));
+}
+
+/** Undefined if there is nothing to save. An object that is taken whole is saved whole, even if it has no keys. */
+export function displacedKeys(intent: Intent, write: Write, { by }: Claim): string[] | undefined {
+  const { place, observed, payload } = write;
+  if (!observed || place.pulled || by === 'old-operator') return undefined;
+  const { keys, metadata } = observed;
+  const isUnmarked = by === 'nobody' && metadata.annotations?.[OWNER] !== keyOf(intent.owner);
+  if (!isUnmarked && keys.others.length === 0) return undefined;
+  const replicated = isUnmarked ? replicatedKeys(intent, observed) : undefined;
+  const theirs = isUnmarked ? [...keys.digests.keys()] : keys.others.filter((key) => !keys.added.has(key));
+  if (isUnmarked && !replicated && !intent.merge)
+    return changesData(write) || keys.type !== payload.type ? theirs : undefined;
+  const lost = theirs.filter((key) => !replicated?.has(key) && changesKey(write, key));
+  return lost.length > 0 ? lost : undefined;
+}

@@ -1,0 +1,42 @@
+// A key can stay in an object after its CR has let go, and the markers that named that CR can then be replaced: by a merge that
+// joins a released copy, or when displaced data is put back. This marker remembers whose the key was, so that a revocation
+// finds the key. It is a stored format: JSON, from a CR's key to the names of its keys.
+
+import { parseJson } from '../../shared/api/json.ts';
+import { LEFT_KEYS, OWNER, RELEASED_FROM } from '../../shared/api/markers.ts';
+import { isRecord } from '../../shared/api/schema.ts';
+import type { Labels, Metadata } from '../../shared/kube/objects.ts';
+import type { ObservedObject } from './observed.ts';
+
+/** By key, the CR that wrote it. */
+export type Writers = ReadonlyMap<string, string>;
+
+export function leftKeysOn({ annotations }: Pick<Metadata, 'annotations'>): Writers {
+  const byOwner = parseJson(annotations?.[LEFT_KEYS]);
+  return new Map(
+    Object.entries(isRecord(byOwner) ? byOwner : {}).flatMap(([owner, keys]) =>
+      (Array.isArray(keys) ? keys : []).map((key): [string, string] => [String(key), owner]),
+    ),
+  );
+}
+
+/** Those of the given keys that some CR wrote into this object. */
+export function writersOf(
+  { metadata, keys }: Pick<ObservedObject, 'metadata' | 'keys'>,
+  some: Iterable<string>,
+): Writers {
+  const owner = metadata.annotations?.[OWNER] ?? metadata.annotations?.[RELEASED_FROM];
+  const left = leftKeysOn(metadata);
+  const writers = new Map<string, string>();
+  for (const key of some) {
+    const writer = owner !== undefined && keys.isOurs(key) ? owner : left.get(key);
+    if (writer !== undefined) writers.set(key, writer);
+  }
+  return writers;
+}
+
+export function leftKeysMarker(writers: Iterable<readonly [key: string, owner: string]>): Labels {
+  const byOwner = new Map<string, string[]>();
+  for (const [key, owner] of writers) if (!byOwner.get(owner)?.push(key)) byOwner.set(owner, [key]);
+  return byOwner.size > 0 ? { [LEFT_KEYS]: JSON.stringify(Object.fromEntries(byOwner)) } : {};
+}
