@@ -1,9 +1,10 @@
 // Trust bundles. Each certificate is written anew from what OpenSSL has parsed, so nothing else in a file can come along.
-import { hash, X509Certificate } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { describe } from '../../shared/api/address.ts';
 import { compareText, quote } from '../../shared/api/names.ts';
 import { type Bundle, sourceId } from '../../shared/api/sources.ts';
 import type { Steps } from '../../shared/api/steps.ts';
+import { BEGIN, certificatesIn, END, isTrustAnchor } from './certificates.ts';
 import { trustStore } from './pkcs12.ts';
 import { CannotCompose, type OutputSize } from './problem.ts';
 import { keyNotFound, type ReadObject, valueIn } from './read.ts';
@@ -20,33 +21,7 @@ export interface Bundled {
   object: string;
 }
 
-const [BEGIN, END] = ['-----BEGIN CERTIFICATE-----', '-----END CERTIFICATE-----'];
-/**
- * A block begins a line, or follows another's end or a byte order mark where files were joined. One that is commented out
- * must not be trusted, and a base64 decoder would skip the comment signs.
- */
-const BLOCK_START = new RegExp(`(?:^|(?<=-----)|\\xEF\\xBB\\xBF)[ \\t]*${BEGIN}`, 'm');
-const DER_SEQUENCE = 0x30;
-
-function parse(der: Buffer): Buffer | undefined {
-  try {
-    return der[0] === DER_SEQUENCE ? new X509Certificate(der).raw : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Undefined stands for a block that is not a certificate. Line ends, indentation and whatever lies between do not matter. */
-function* certificatesIn(value: Buffer): Iterable<Buffer | undefined> {
-  const [, ...blocks] = value.toString('latin1').split(BLOCK_START);
-  // A file from Windows is often one certificate in DER.
-  const whole = blocks.length === 0 ? parse(value) : undefined;
-  if (whole) yield whole;
-  for (const block of blocks) {
-    const end = block.indexOf(END);
-    yield end < 0 ? undefined : parse(Buffer.from(block.slice(0, end), 'base64'));
-  }
-}
+const TLS = 'kubernetes.io/tls';
 
 /** The certificates that the sources have now, each once. */
 export function* collect(
@@ -61,13 +36,20 @@ export function* collect(
   for (const reference of from) {
     for (const object of objects.filter(({ source }) => source.as === reference.alias)) {
       const where = describe(object.place);
+      // A whole TLS Secret has a server's own certificate beside its CAs, and a client should trust only those.
+      const takesAll = reference.key !== undefined || object.document.content.type !== TLS;
       let hasAny = false;
       for (const name of reference.key === undefined ? object.document.content.entries.keys() : [reference.key]) {
         const value = valueIn(object, name);
         if (!value) throw keyNotFound(where, name, path);
-        for (const der of certificatesIn(value)) {
-          if (!der)
-            throw new CannotCompose('InvalidContent', `${where} has a damaged certificate in ${quote(name)}; mend it`);
+        for (const certificate of certificatesIn(value)) {
+          if (typeof certificate === 'string') {
+            const remedy = `save it as plain PEM, or name other keys in ${path}`;
+            throw new CannotCompose('InvalidContent', `${where} has, in ${quote(name)}, ${certificate}; ${remedy}`);
+          }
+          yield;
+          if (!takesAll && !isTrustAnchor(certificate)) continue;
+          const der = certificate.raw;
           const fingerprint = hash('sha256', der, 'hex');
           hasAny = true;
           if (!found.has(fingerprint)) {
@@ -81,12 +63,14 @@ export function* collect(
             bytes += der.length;
             size.expectRoomFor(bytes);
           }
-          yield;
         }
         yield;
       }
       if (!hasAny)
-        throw new CannotCompose('InvalidContent', `${where} has no certificate for ${path}; add one, or leave it out`);
+        throw new CannotCompose(
+          'InvalidContent',
+          `${where} has no ${takesAll ? '' : 'CA or self-signed '}certificate for ${path}; add one, or leave it out`,
+        );
     }
   }
   if (found.size === 0)

@@ -2,16 +2,16 @@
 import { describe } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { quote } from '../../shared/api/names.ts';
-import { missingForType, satisfiesType } from '../../shared/api/secret-types.ts';
-import type { Output, OutputEntry } from '../../shared/api/sources.ts';
+import { keysForType, missingForType, SSH_AUTH, satisfiesType, TOKEN_TYPES } from '../../shared/api/secret-types.ts';
+import { LONE, type Output, type OutputEntry, REGISTRY_TYPES } from '../../shared/api/sources.ts';
 import type { Steps } from '../../shared/api/steps.ts';
 import { bytesOf, type Entry, entryFor } from '../content/content.ts';
-import { Payload, type Slot } from '../content/payload.ts';
+import { ANY_NAMESPACE, Payload, type Slot } from '../content/payload.ts';
 import type { Explanation } from '../plan/verdict.ts';
 import { type Bundled, collect, encodeBundle } from './bundle.ts';
 import { CannotCompose, OutputSize } from './problem.ts';
 import { collision, type ReadObject } from './read.ts';
-import { mergeLogins } from './registries.ts';
+import { mergeLogins, readLogins } from './registries.ts';
 import { render } from './template.ts';
 
 export interface Composition {
@@ -34,11 +34,32 @@ function take(object: ReadObject, { projection }: Intent): Taken {
   throw new CannotCompose('KeyCollision', `${describe(object.place)} ${why}`);
 }
 
-/** Unset for a ConfigMap. Without a type of its own, a Secret keeps that of the one named Secret whose keys it takes. */
-function typeOf({ kind, type, from }: Output, [first]: readonly Taken[]): string | undefined {
+/**
+ * Unset for a ConfigMap. Without a type of its own, a Secret keeps that of the one named Secret whose keys it takes. Kubernetes
+ * acts on a token's type, so only a plain copy keeps that.
+ */
+function typeOf({ kind, type, from, data }: Output, [first]: readonly Taken[]): string | undefined {
   if (kind === 'ConfigMap') return undefined;
   const inherits = from.length === 1 && first?.object.source.name !== undefined;
-  return type ?? (inherits ? first.payload.type : undefined) ?? 'Opaque';
+  const inherited = inherits ? first.payload.type : undefined;
+  const isBuilt = data.length > 0 || from[0] !== LONE;
+  return type ?? (inherited === undefined || (isBuilt && TOKEN_TYPES.includes(inherited)) ? 'Opaque' : inherited);
+}
+
+/** The API server checks these values too, and would quote them in its refusal. */
+function checkValuesForType(payload: Payload): void {
+  const { type = '' } = payload;
+  const [key = ''] = keysForType(type);
+  const isRegistry = REGISTRY_TYPES.includes(type);
+  const entry = (isRegistry || type === SSH_AUTH) && payload.in(ANY_NAMESPACE).whole().entries.get(key);
+  if (!entry) return;
+  const text = bytesOf(entry, payload).toString();
+  const why = text === '' ? 'is empty' : isRegistry && readLogins(key, text);
+  const remedy = isRegistry
+    ? 'mend the source, and pass each value in a template through json or basicauth'
+    : 'mend the source';
+  if (typeof why === 'string')
+    throw new CannotCompose('InvalidContent', `a Secret of type ${type} cannot have a ${key} that ${why}; ${remedy}`);
 }
 
 /** The keys of a copy, as they are put together. */
@@ -138,7 +159,9 @@ function* build(intent: Intent, objects: readonly ReadObject[], known: readonly 
   const missingKeys = (taken[0]?.payload.missingKeys ?? projection.include ?? []).filter((key) =>
     taken.every(({ object }) => !object.document.content.entries.has(key)),
   );
-  return { payload: new Payload(type, entries, origins, missingKeys, slots), present, retained };
+  const payload = new Payload(type, entries, origins, missingKeys, slots);
+  checkValuesForType(payload);
+  return { payload, present, retained };
 }
 
 /** All or nothing. `known` are the certificates that stay in their bundles even if no source has them. */

@@ -1,5 +1,7 @@
 // Merges the logins of registry Secrets. A registry's name is part of a Secret's value, so no message has one.
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { describe } from '../../shared/api/address.ts';
+import { parseJson } from '../../shared/api/json.ts';
 import { compareText } from '../../shared/api/names.ts';
 import { isRecord } from '../../shared/api/schema.ts';
 import type { Steps } from '../../shared/api/steps.ts';
@@ -18,14 +20,26 @@ interface Login {
   registrytoken?: string;
 }
 
+/** Why the kubelet could not use a file. It completes "has a KEY that". */
+class Unreadable extends Error {}
+
+/** Go, and so the kubelet, matches the name of a field in any letter case. */
+function valuesOf(record: Record<string, unknown>, field: string): unknown[] {
+  return Object.entries(record).flatMap(([name, value]) =>
+    name.toLowerCase() === field && value !== null ? [value] : [],
+  );
+}
+
 function textIn(entry: Record<string, unknown>, field: keyof Login): string | undefined {
-  const value = entry[field];
-  return typeof value === 'string' && value !== '' ? value : undefined;
+  const values = valuesOf(entry, field);
+  if (!values.every((value) => typeof value === 'string'))
+    throw new Unreadable(`has a ${field} which is not a quoted string`);
+  return values.at(-1) || undefined;
 }
 
 /** `docker login` writes only `auth`, and kubectl all three. With a credential helper, it writes an empty entry. */
 function loginOf(entry: unknown): Login | undefined {
-  if (!isRecord(entry)) return undefined;
+  if (!isRecord(entry)) throw new Unreadable('has a registry whose entry is not an object');
   const [auth, username, password] = [textIn(entry, 'auth'), textIn(entry, 'username'), textIn(entry, 'password')];
   // The kubelet, too, takes `auth` over the other two.
   const pair = auth
@@ -33,33 +47,57 @@ function loginOf(entry: unknown): Login | undefined {
     : (username ?? password) && Buffer.from(`${username ?? ''}:${password ?? ''}`);
   const text = pair ? pair.toString() : '';
   const colon = text.indexOf(':');
-  const basic = pair &&
-    colon >= 0 && { username: text.slice(0, colon), password: text.slice(colon + 1), auth: pair.toString('base64') };
+  if (pair && colon < 0) throw new Unreadable('has an auth which is not the base64 of USER:PASSWORD');
+  const basic = pair && {
+    username: text.slice(0, colon),
+    password: text.slice(colon + 1),
+    auth: pair.toString('base64'),
+  };
   const tokens = { identitytoken: textIn(entry, 'identitytoken'), registrytoken: textIn(entry, 'registrytoken') };
-  return basic || tokens.identitytoken || tokens.registrytoken ? { ...basic, ...tokens } : undefined;
+  if (basic || tokens.identitytoken || tokens.registrytoken) return { ...basic, ...tokens };
+  if (Object.entries(entry).some(([name, value]) => value && !/^(email|serveraddress)$/i.test(name)))
+    throw new Unreadable('has a registry with neither auth nor username and password');
+  return undefined;
+}
+
+/** The API server refuses a number that is too large for Go, and its refusal would quote that number. */
+function finite(_key: string, value: unknown): unknown {
+  if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError();
+  return value;
+}
+
+/** The logins by address, or why the file cannot be used. */
+export function readLogins(key: string, text: string): [address: string, login: Login][] | string {
+  const file = parseJson(text, finite);
+  if (!isRecord(file)) return 'is not a JSON object';
+  const maps = key === OLD_KEY ? [file] : valuesOf(file, 'auths');
+  if (!maps.every(isRecord)) return 'has an auths which is not an object';
+  try {
+    return maps.flatMap(Object.entries).flatMap(([address, entry]): [string, Login][] => {
+      const login = loginOf(entry);
+      return login ? [[address, login]] : [];
+    });
+  } catch (error) {
+    if (error instanceof Unreadable) return error.message;
+    throw error;
+  }
 }
 
 function loginsIn(object: ReadObject): [address: string, login: Login][] {
-  const key = KEYS.find((each) => object.document.content.entries.has(each));
+  const keys = KEYS.filter((each) => object.document.content.entries.has(each));
   const refuse = (why: string): CannotCompose =>
     new CannotCompose('InvalidContent', `${describe(object.place)} ${why}`);
-  if (!key) throw refuse(`has no key ${KEYS[0]}, so it is not a registry Secret; leave it out of dockerConfig.from`);
-  let file: unknown;
-  try {
-    file = JSON.parse(new TextDecoder().decode(valueIn(object, key)));
-  } catch {
-    throw refuse(`has a ${key} that is not JSON; make it again with kubectl create secret docker-registry`);
-  }
-  const map = key === OLD_KEY || !isRecord(file) ? file : file.auths;
-  const logins = Object.entries(isRecord(map) ? map : {}).flatMap(([address, entry]): [string, Login][] => {
-    const login = loginOf(entry);
-    return login ? [[address, login]] : [];
-  });
-  if (logins.length === 0)
+  if (keys.length === 0)
+    throw refuse(`has no key ${KEYS[0]}, so it is not a registry Secret; leave it out of dockerConfig.from`);
+  return keys.flatMap((key) => {
+    const logins = readLogins(key, legacyHookDecode(valueIn(object, key) ?? Buffer.of()));
+    if (typeof logins === 'string')
+      throw refuse(`has a ${key} that ${logins}; make it again with kubectl create secret docker-registry`);
+    if (logins.length > 0) return logins;
     throw refuse(
       `has no login in ${key}; with a credential helper, docker login keeps it elsewhere, so use kubectl create secret docker-registry`,
     );
-  return logins;
+  });
 }
 
 /** The spellings that the kubelet takes for one registry give the same text. */

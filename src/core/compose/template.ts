@@ -1,6 +1,6 @@
 import { quote } from '../../shared/api/names.ts';
 import type { Steps } from '../../shared/api/steps.ts';
-import { NAMESPACE, type Placeholder, type Template } from '../../shared/api/template.ts';
+import { type KeyOfSource, NAMESPACE, type Template } from '../../shared/api/template.ts';
 import { filtered, filteredName } from '../content/filters.ts';
 import type { Slot } from '../content/payload.ts';
 import { CannotCompose, type OutputSize } from './problem.ts';
@@ -10,7 +10,7 @@ import { collision, keyNotFound, type ReadObject, valueIn } from './read.ts';
 const LONGEST_NAME = 'n'.repeat(63);
 
 /** Of the objects that a selector picks, any may have the key, and all that do must agree. */
-function* valueFor({ alias, key }: Placeholder, objects: readonly ReadObject[], path: string): Steps<Buffer> {
+function* valueFor({ alias, key }: KeyOfSource, objects: readonly ReadObject[], path: string): Steps<Buffer> {
   let found: { object: ReadObject; value: Buffer } | undefined;
   for (const object of objects.filter(({ source }) => source.as === alias)) {
     const value = valueIn(object, key);
@@ -32,13 +32,17 @@ export function* render(
   let length = 0;
   for (const part of template) {
     if (typeof part !== 'string' && part.alias === NAMESPACE) {
-      size.add(filteredName(LONGEST_NAME, part.filters).length);
-      slots.push([key, length, [...part.filters]]);
+      const filters = part.filters.filter((filter) => typeof filter === 'string');
+      size.add(filteredName(LONGEST_NAME, filters).length);
+      slots.push([key, length, filters]);
       continue;
     }
     let bytes = typeof part === 'string' ? Buffer.from(part) : yield* valueFor(part, objects, path);
     for (const filter of typeof part === 'string' ? [] : part.filters) {
-      const result = filtered(bytes, filter);
+      const result =
+        typeof filter === 'string'
+          ? filtered(bytes, filter)
+          : filtered(Buffer.concat([bytes, Buffer.from(':'), yield* valueFor(filter, objects, path)]), 'base64');
       if (!result)
         throw new CannotCompose('InvalidContent', `${path} passes a value that is not UTF-8 text to json; use base64`);
       // A filter can make six times its input, and eight in a row far more.

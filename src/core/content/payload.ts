@@ -20,6 +20,9 @@ import { filteredName } from './filters.ts';
 /** Where the name of a copy's namespace goes into the value of a key: at which byte, and through which filters. */
 export type Slot = [key: string, offset: number, filters: Filter[]];
 
+/** Stands in for `${namespace.name}` where content is checked. Any name is as good as another in JSON or YAML. */
+export const ANY_NAMESPACE = 'namespace';
+
 /** What one copy is to hold. */
 export interface CopyContent extends Hashed {
   /** About how many bytes it takes in memory, with its values. */

@@ -7,7 +7,7 @@ import type { Policy } from '../../shared/settings.ts';
 import type { Bundled } from '../compose/bundle.ts';
 import { type Composition, compose } from '../compose/compose.ts';
 import type { ReadObject } from '../compose/read.ts';
-import type { CopyContent, Payload } from '../content/payload.ts';
+import { ANY_NAMESPACE, type CopyContent, type Payload } from '../content/payload.ts';
 import type { RevisionKey } from '../content/revision-key.ts';
 import { checkContent, type Validity } from '../content/validity.ts';
 import { type SpecHashes, specHashes } from '../hashes.ts';
@@ -18,9 +18,6 @@ import { type Marks, marksFor } from './marks.ts';
 import type { ObservedObject } from './observed.ts';
 import type { Explanation } from './verdict.ts';
 import { nextOpening } from './windows.ts';
-
-/** Stands in for `${namespace.name}` where content is checked. Any name is as good as another in JSON or YAML. */
-const ANY_NAMESPACE = 'namespace';
 
 /** The keys of an object that are not ours to remove, as they stand to the wanted content. */
 export interface OthersKeys {

@@ -1,14 +1,19 @@
 export const SERVICE_ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
 /** Kubernetes itself gives a meaning to Secrets of these types. */
 export const TOKEN_TYPES = [SERVICE_ACCOUNT_TOKEN, 'bootstrap.kubernetes.io/token'];
+export const SSH_AUTH = 'kubernetes.io/ssh-auth';
 
 const KEYS_BY_TYPE = new Map<string | undefined, { keys: readonly string[]; needs: 'every' | 'some' }>([
   ['kubernetes.io/tls', { keys: ['tls.crt', 'tls.key'], needs: 'every' }],
   ['kubernetes.io/dockercfg', { keys: ['.dockercfg'], needs: 'every' }],
   ['kubernetes.io/dockerconfigjson', { keys: ['.dockerconfigjson'], needs: 'every' }],
-  ['kubernetes.io/ssh-auth', { keys: ['ssh-privatekey'], needs: 'every' }],
+  [SSH_AUTH, { keys: ['ssh-privatekey'], needs: 'every' }],
   ['kubernetes.io/basic-auth', { keys: ['username', 'password'], needs: 'some' }],
 ]);
+
+export function keysForType(type: string | undefined): readonly string[] {
+  return KEYS_BY_TYPE.get(type)?.keys ?? [];
+}
 
 /** What the API server would miss in a Secret of this type with those keys, if anything. */
 export function missingForType(type: string | undefined, has: (key: string) => boolean): string | undefined {

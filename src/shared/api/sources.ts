@@ -5,7 +5,7 @@ import type { Intent } from './intent.ts';
 import { listSome } from './names.ts';
 import { type Selector, selectorText } from './selector.ts';
 import type { Status } from './status.ts';
-import type { Template } from './template.ts';
+import { aliasesIn, type Template } from './template.ts';
 
 /** The alias of a CR's only source. */
 export const LONE = 'source';
@@ -126,7 +126,7 @@ export function sourcesText({ sources }: Pick<Intent, 'sources'>): string {
 /** The aliases whose values a copy can hold, other than as certificates. */
 export function aliasesShown({ from, data }: Pick<Output, 'from' | 'data'>): Set<string> {
   const inEntry = ({ template, dockerConfig }: OutputEntry): readonly string[] =>
-    dockerConfig?.from ?? template?.flatMap((part) => (typeof part === 'string' ? [] : part.alias)) ?? [];
+    dockerConfig?.from ?? aliasesIn(template ?? []);
   return new Set([...from, ...data.flatMap(inEntry)]);
 }
 

@@ -9,26 +9,53 @@ export const NAMESPACE = 'namespace';
 const MOST_FILTERS = 8;
 const LITERAL = 'write $${ for a literal ${';
 
-export interface Placeholder {
+const BASIC_AUTH = 'basicauth:';
+
+export interface KeyOfSource {
   alias: string;
   key: string;
-  filters: readonly Filter[];
+}
+
+export interface Placeholder extends KeyOfSource {
+  /** A key stands for the filter `basicauth`, and holds the password. */
+  filters: readonly (Filter | KeyOfSource)[];
 }
 
 export type Template = readonly (string | Placeholder)[];
 
+function parseKey(text: string): KeyOfSource | undefined {
+  const dot = text.indexOf('.');
+  const [alias, key] = [text.slice(0, dot), text.slice(dot + 1)];
+  return dot >= 0 && FORMATS.alias.test(alias) && FORMATS['data-key'].test(key) ? { alias, key } : undefined;
+}
+
+function parseFilter(name: string): Filter | KeyOfSource | undefined {
+  return name.startsWith(BASIC_AUTH)
+    ? parseKey(name.slice(BASIC_AUTH.length).trim())
+    : FILTERS.find((each) => each === name);
+}
+
 function parsePlaceholder(inside: string): Placeholder | { problem: string } {
-  const [reference = '', ...names] = inside.split('|').map((word) => word.trim());
-  const dot = reference.indexOf('.');
-  const [alias, key] = [reference.slice(0, dot), reference.slice(dot + 1)];
-  const shown = quote(`\${${inside}}`);
-  if (dot < 0 || !FORMATS.alias.test(alias) || !FORMATS['data-key'].test(key))
-    return { problem: `${shown} is not of the form \${alias.key}; ${LITERAL}` };
+  const [text = '', ...names] = inside.split('|').map((word) => word.trim());
+  const [reference, shown] = [parseKey(text), quote(`\${${inside}}`)];
+  if (!reference) return { problem: `${shown} is not of the form \${alias.key}; ${LITERAL}` };
+  const { alias, key } = reference;
   if (alias === NAMESPACE && key !== 'name') return { problem: `${shown} does not exist; use \${namespace.name}` };
   if (names.length > MOST_FILTERS) return { problem: `${shown} has over ${MOST_FILTERS} filters; remove some` };
-  const filters = names.flatMap((name) => FILTERS.find((each) => each === name) ?? []);
-  if (filters.length < names.length) return { problem: `${shown} has an unknown filter; use ${FILTERS.join(', ')}` };
+  const filters = names.flatMap((name) => parseFilter(name) ?? []);
+  if (filters.length < names.length)
+    return { problem: `${shown} has an unknown filter; use ${FILTERS.join(', ')} or ${BASIC_AUTH}ALIAS.KEY` };
+  // A stored revision lists the filters of a namespace's name in an annotation, where no password may go.
+  if (filters.some((filter) => typeof filter !== 'string' && [alias, filter.alias].includes(NAMESPACE)))
+    return { problem: `${shown} gives basicauth the namespace's name; use two keys of sources` };
   return { alias, key, filters };
+}
+
+/** The aliases of the sources whose values a template takes. */
+export function aliasesIn(template: Template): string[] {
+  return template
+    .flatMap((part) => (typeof part === 'string' ? [] : [part, ...part.filters]))
+    .flatMap((each) => (typeof each === 'string' || each.alias === NAMESPACE ? [] : each.alias));
 }
 
 export function parseTemplate(text: string): { template: Template; problem?: undefined } | { problem: string } {

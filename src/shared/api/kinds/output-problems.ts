@@ -6,7 +6,7 @@ import type { Problem } from '../schema.ts';
 import { missingForType, TOKEN_TYPES } from '../secret-types.ts';
 import { selectorProblems } from '../selector.ts';
 import { aliasesShown, type OutputEntry, REGISTRY_TYPES } from '../sources.ts';
-import { NAMESPACE, parseTemplate } from '../template.ts';
+import { aliasesIn, NAMESPACE, parseTemplate } from '../template.ts';
 import { ownNamespaceProblems } from './common.ts';
 import { type DataEntry, type OutputSpec, outputIntent } from './output.ts';
 
@@ -53,10 +53,7 @@ function* entryProblems(written: DataEntry, built: Built, entry: OutputEntry): G
   if (way === 'template') {
     const { problem } = parseTemplate(written.template ?? '');
     if (problem) yield { path: `${path}.template`, message: problem };
-    const aliases = (template ?? []).flatMap((part) =>
-      typeof part === 'string' || part.alias === NAMESPACE ? [] : part.alias,
-    );
-    return yield* aliasProblems(aliases, `${path}.template`, built);
+    return yield* aliasProblems(aliasesIn(template ?? []), `${path}.template`, built);
   }
   const at = `${path}.${way}.from`;
   const references =

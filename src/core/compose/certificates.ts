@@ -1,0 +1,57 @@
+// Reads the certificates in one value of a bundle's source. Whatever looks like a certificate is either read or reported.
+import { X509Certificate } from 'node:crypto';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+
+export const [BEGIN, END] = ['-----BEGIN CERTIFICATE-----', '-----END CERTIFICATE-----'];
+
+/** A block begins a line, or follows another's end or a byte order mark where files were joined. */
+const BLOCK = new RegExp(`${BEGIN}(?<=(?:^|-----|\\uFEFF)[ \\t]*${BEGIN})([A-Za-z0-9+/=\\s]*)${END}`, 'gm');
+/** A certificate that is commented out is meant to be left out. */
+const COMMENT = /^[ \t\uFEFF]*#.*/gm;
+const DER_SEQUENCE = 0x30;
+
+const DAMAGED = 'a damaged certificate';
+
+/** What is left of a certificate outside a well-formed block, as text without zero bytes. */
+const REMAINS: readonly (readonly [RegExp, string])[] = [
+  [/BEGIN TRUSTED CERTIFICATE/, 'a TRUSTED CERTIFICATE, whose trust settings a bundle cannot hold'],
+  [/BEGIN (PKCS7|CMS)/, 'certificates in PKCS #7'],
+  [/-(BEGIN|END) [\w ]{0,16}CERTIFICATE(?! REQUEST)|(BEGIN|END) CERTIFICATE-/i, DAMAGED],
+  // The base64 of the first bytes of a certificate, and of the word that begins a block.
+  [/MI[G-I][\w+/]{5,10}AwIBA|LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0t/, 'a certificate in base64 without the lines around it'],
+];
+
+/** Two nested sequences with long lengths, and then a version or a serial number. In Latin-1, so that a character is a byte. */
+// oxlint-disable-next-line no-control-regex
+const DER_START = /\x30(?:\x81.|\x82..)\x30(?:\x81.|\x82..)(?:\xA0\x03\x02\x01|\x02)/s;
+
+/** Undefined unless the bytes are one certificate, and nothing but white space follows it. OpenSSL ignores what does. */
+function parse(der: Buffer): X509Certificate | undefined {
+  try {
+    const certificate = der[0] === DER_SEQUENCE ? new X509Certificate(der) : undefined;
+    const { raw } = certificate ?? {};
+    const isAll = raw?.equals(der.subarray(0, raw.length)) && der.toString('latin1', raw.length).trim() === '';
+    return isAll ? certificate : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A string stands for something that cannot be taken, and says what. Other text between the blocks does not matter. */
+export function* certificatesIn(value: Buffer): Iterable<X509Certificate | string> {
+  // A file from Windows is often one certificate in DER.
+  const whole = parse(value);
+  if (whole) return yield whole;
+  if (DER_START.test(value.toString('latin1')))
+    return yield 'a certificate in DER that is damaged, or joined to other data';
+  const text = legacyHookDecode(value).replaceAll(COMMENT, '');
+  for (const [, body = ''] of text.matchAll(BLOCK))
+    yield (/=\s*[^=\s]/.test(body) ? undefined : parse(Buffer.from(body, 'base64'))) ?? DAMAGED;
+  const rest = text.replaceAll(BLOCK, '\n').replaceAll('\0', '');
+  yield* REMAINS.flatMap(([trace, what]) => (trace.test(rest) ? what : []));
+}
+
+/** Whether others can be issued by it, or it vouches for itself. */
+export function isTrustAnchor(certificate: X509Certificate): boolean {
+  return certificate.ca || certificate.subject === certificate.issuer;
+}
