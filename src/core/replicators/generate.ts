@@ -3,11 +3,12 @@ import type { Address } from '../../shared/api/address.ts';
 import { generatedName, type Tool } from '../../shared/api/generated.ts';
 import { matchesAnyGlob } from '../../shared/api/glob.ts';
 import { interpret } from '../../shared/api/interpret.ts';
+import { parseJson } from '../../shared/api/json.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
 import { GENERATED, STRATEGY } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
-import { compilePattern, type Term } from '../../shared/api/namespace-match.ts';
+import { compileRe2, type Term } from '../../shared/api/namespace-match.ts';
 import { describeProblem, type Problem } from '../../shared/api/schema.ts';
 import { apiVersionOf } from '../../shared/kube/resources.ts';
 import type { Policy } from '../../shared/settings.ts';
@@ -38,7 +39,7 @@ const EVERYWHERE: Term[] = [{ selector: {} }];
 
 /** kubernetes-replicator adds `^` and `$` as text, which differs from a whole name only in some patterns. */
 function patternOf({ expression, anchoring }: NamePattern): string {
-  const isWholeName = anchoring === 'first-match' || (!expression.includes('|') && compilePattern(expression));
+  const isWholeName = anchoring === 'first-match' || (!expression.includes('|') && compileRe2(expression));
   return isWholeName ? expression : `.*(?:^${expression}$).*`;
 }
 
@@ -106,14 +107,6 @@ function ignored(message: string): Explanation {
   return { reason: 'AnnotationIgnored', message };
 }
 
-function parseStrategy(text: string | undefined): { strategy?: unknown } | undefined {
-  try {
-    return text === undefined ? {} : { strategy: JSON.parse(text) };
-  } catch {
-    return undefined;
-  }
-}
-
 export function generate({ source, tool }: Annotated, { metadata, content }: Document, policy: Policy): Generated {
   const replication = readReplication({ kind: source.kind, type: content.type, metadata }).find(
     (each) => each.tool.id === tool,
@@ -139,8 +132,10 @@ export function generate({ source, tool }: Annotated, { metadata, content }: Doc
     return { outcome: 'remove', isWithdrawal: false, warnings: [chain, ...warnings] };
   }
 
-  const strategy = parseStrategy(metadata.annotations?.[STRATEGY]);
-  if (!strategy) return unclear([describeAnnotation({ annotation: STRATEGY, message: 'is not JSON' })], warnings);
+  const text = metadata.annotations?.[STRATEGY];
+  const strategy = text === undefined ? {} : { strategy: parseJson(text) };
+  if (text !== undefined && strategy.strategy === undefined)
+    return unclear([describeAnnotation({ annotation: STRATEGY, message: 'is not JSON' })], warnings);
   const owner = { kind: sharedResource.kind, namespace: source.namespace, name: generatedName(source, tool), uid: '' };
   const written: unknown = JSON.parse(JSON.stringify(specOf(source, replication, policy)));
   const meaning = interpret(sharedResource, Object.assign({}, written, strategy), owner, policy);

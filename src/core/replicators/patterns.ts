@@ -1,7 +1,6 @@
 // Lists of regular expressions for namespaces. Any tenant can write one, so they run in linear time and bounded size.
-import type { RE2JS } from 're2js';
 import { NAMESPACE_NAME, quote } from '../../shared/api/names.ts';
-import { compilePattern, MOST_CHARACTERS } from '../../shared/api/namespace-match.ts';
+import { compilePattern, compileRe2, MOST_CHARACTERS } from '../../shared/api/namespace-match.ts';
 import type { Complain, NamePattern } from './replication.ts';
 import { trim } from './text.ts';
 
@@ -10,7 +9,7 @@ const MOST_INSTRUCTIONS = 20_000;
 
 const MATCHES_NONE = ', so it is taken to match no namespace';
 
-/** Lookaround and backreferences, which .NET has and RE2 has not. */
+/** Lookaround and backreferences, which .NET has. Of those, we run only plain lookaheads. */
 const BACKTRACKING = /\(\?<?[=!]|\\[1-9]/;
 /** Syntax that RE2 accepts, and .NET refuses or takes for something else, such as `[a-z-[x]]` and `[[:alpha:]]`. */
 const NOT_IN_DOTNET = /\[\^?\]?[^\]]*\[|\\[CQ_]|\\[pP][^{]|\\x\{|\(\?P|\(\?[a-z-]*U/;
@@ -24,12 +23,17 @@ function needsBacktracking(expression: string): boolean {
   }
 }
 
-function patternOf(expression: string, anchoring: NamePattern['anchoring'], program: RE2JS): NamePattern {
-  const matches = (name: string): boolean => {
-    const matcher = program.matcher(name);
-    return matcher.find() && (anchoring === 'added-anchors' || matcher.group() === name);
-  };
-  return { expression, anchoring, matches };
+/** kubernetes-replicator runs Go's RE2, which has no lookahead, and searches the name. */
+function compile(
+  expression: string,
+  anchoring: NamePattern['anchoring'],
+): { size: number; matches: NamePattern['matches'] | undefined } | undefined {
+  if (anchoring === 'first-match') {
+    const pattern = compilePattern(expression);
+    return pattern && { size: pattern.size, matches: pattern.firstMatchIsWhole };
+  }
+  const program = compileRe2(`^${expression}$`);
+  return program && { size: program.programSize(), matches: (name) => program.matcher(name).find() };
 }
 
 /**
@@ -59,13 +63,15 @@ export function parsePatterns(
       complain('unsupported', `${has}, which .NET and RE2 read differently`, MATCHES_NONE);
       return undefined;
     }
-    const program = compilePattern(isDotNet ? expression : `^${expression}$`);
+    const program = compile(expression, anchoring);
     // An entry that is skipped costs too, or a list could hold any number of them, each with its problem.
-    instructions += program?.programSize() ?? MOST_INSTRUCTIONS / 100;
-    if (program && program.programSize() > MOST_INSTRUCTIONS) {
+    instructions += program?.size ?? MOST_INSTRUCTIONS / 100;
+    if (program && program.size > MOST_INSTRUCTIONS) {
       complain('unsupported', `${has}, which is too large to run`, ' and is left out');
+    } else if (program?.matches) {
+      patterns.push({ expression, anchoring, matches: program.matches });
     } else if (program) {
-      patterns.push(patternOf(expression, anchoring, program));
+      complain('unsupported', `${has}, which has a lookahead and must end with $`, ' and is left out');
     } else if (!isDotNet) {
       complain('malformed', `${has}, which is no regular expression`, ' and is skipped');
     } else if (needsBacktracking(expression)) {

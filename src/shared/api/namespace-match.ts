@@ -2,6 +2,7 @@
 import { RE2JS, RE2JSException } from 're2js';
 import Type, { type Static, type TArray } from 'typebox';
 import type { Labels } from '../kube/objects.ts';
+import { mirror } from './lookahead.ts';
 import { NAMESPACE_NAME } from './names.ts';
 import { closed, type Problem } from './schema.ts';
 import { matchesSelector, Selector, selectorNarrows, selectorProblems } from './selector.ts';
@@ -17,7 +18,7 @@ const Term = closed('The namespaces that match any of the patterns, or the selec
   patterns: Type.Optional(
     Type.Array(Type.String({ maxLength: MOST_CHARACTERS }), {
       maxItems: 1000,
-      description: "Regular expressions in RE2's syntax, each for a whole name.",
+      description: "Regular expressions in RE2's syntax, with lookaheads, each for a whole name.",
     }),
   ),
   firstMatch: Type.Optional(
@@ -33,31 +34,59 @@ export function termList(description: string): TArray<typeof Term> {
   return Type.Array(Term, { minItems: 1, maxItems: 8, description });
 }
 
-/** Undefined if it is no regular expression. */
-export function compilePattern(expression: string): RE2JS | undefined {
+/** A compiled regular expression. */
+export interface Pattern {
+  /** Matching takes at most this many steps for each character. */
+  size: number;
+  matchesWhole: (name: string) => boolean;
+  /** Whether the first match is the whole name. Unset where a lookahead leaves that unknown. */
+  firstMatchIsWhole: ((name: string) => boolean) | undefined;
+}
+
+/** Undefined if it is no regular expression in RE2's syntax. */
+export function compileRe2(expression: string, flags?: number): RE2JS | undefined {
   try {
-    return RE2JS.compile(expression);
+    return RE2JS.compile(expression, flags);
   } catch (error) {
     if (error instanceof RE2JSException) return undefined;
     throw error;
   }
 }
 
+/** Takes RE2's syntax, and lookaheads. */
+export function compilePattern(expression: string): Pattern | undefined {
+  const mirrored = mirror(expression);
+  const program = mirrored ? compileRe2(mirrored.expression, RE2JS.LOOKBEHINDS) : compileRe2(expression);
+  if (!program) return undefined;
+  const size = program.programSize();
+  if (mirrored) {
+    const matchesWhole = (name: string): boolean => program.matcher(Array.from(name).reverse().join('')).matches();
+    return { size, matchesWhole, firstMatchIsWhole: mirrored.isFirstMatchWhole ? matchesWhole : undefined };
+  }
+  const firstMatchIsWhole = (name: string): boolean => {
+    const matcher = program.matcher(name);
+    return matcher.find() && matcher.group() === name;
+  };
+  return { size, matchesWhole: (name) => program.matcher(name).matches(), firstMatchIsWhole };
+}
+
 export function* termProblems(terms: readonly Term[] = [], at: string): Iterable<Problem> {
   let instructions = 0;
-  for (const [index, { patterns, selector }] of terms.entries()) {
+  for (const [index, { patterns, firstMatch, selector }] of terms.entries()) {
     if (!patterns && !selector) yield { path: `${at}[${index}]`, message: 'needs patterns or a selector; set one' };
     yield* selectorProblems(selector, `${at}[${index}].selector`);
     for (const [position, pattern] of (patterns ?? []).entries()) {
       if (NAMESPACE_NAME.test(pattern) || pattern.length > MOST_CHARACTERS || instructions > MOST_INSTRUCTIONS)
         continue;
       const [program, path] = [compilePattern(pattern), `${at}[${index}].patterns[${position}]`];
-      instructions += program?.programSize() ?? 0;
+      instructions += program?.size ?? 0;
       if (!program)
         yield {
           path,
-          message: "is no regular expression in RE2's syntax, which has no lookaround or backreference; mend it",
+          message: "is no regular expression in RE2's syntax, to which only lookaheads are added; mend it",
         };
+      else if (firstMatch && !program.firstMatchIsWhole)
+        yield { path, message: 'has a lookahead, and its first match could stop short; end it with $' };
       if (instructions > MOST_INSTRUCTIONS)
         yield { path, message: 'makes the patterns too large to run; use fewer or shorter repeats' };
     }
@@ -69,11 +98,8 @@ type NameTest = (name: string) => boolean;
 function testOf({ patterns = [], firstMatch }: Term): NameTest {
   const names = new Set(patterns.filter((each) => NAMESPACE_NAME.test(each)));
   const programs = patterns.flatMap((each) => (names.has(each) ? [] : (compilePattern(each) ?? [])));
-  const fits = (program: RE2JS, name: string): boolean => {
-    const matcher = program.matcher(name);
-    return firstMatch ? matcher.find() && matcher.group() === name : matcher.matches();
-  };
-  return (name) => names.has(name) || programs.some((program) => fits(program, name));
+  const tests = programs.flatMap((program) => (firstMatch ? program.firstMatchIsWhole : program.matchesWhole) ?? []);
+  return (name) => names.has(name) || tests.some((test) => test(name));
 }
 
 /** The namespaces for which every term holds. Without any term, that is all of them. */
@@ -88,6 +114,11 @@ export class NamespaceMatch {
     return this.terms.every(
       ({ selector }, index) => (selector && matchesSelector(selector, labels)) || tests[index]?.(name),
     );
+  }
+
+  /** Whether a pattern is just this name. */
+  spellsOut(name: string): boolean {
+    return this.terms.some(({ patterns = [] }) => patterns.some((each) => each.replaceAll(/^\^|\$$/g, '') === name));
   }
 
   /** Whether a namespace needs some name or label of its own to be included. */
