@@ -10,7 +10,7 @@ import type { GateInputs } from './gate/inputs.ts';
 import { judge, nextLook, RELIST_MS, withRevisionStable } from './gate/judge.ts';
 import { changedBetween, EVERY_KEY, NO_KEY } from './gate/keys.ts';
 import type { WantedMetric } from './gate/metrics.ts';
-import { owedRestarts } from './gate/restarts.ts';
+import { owedRestarts, withRestartsNeeded } from './gate/restarts.ts';
 import { isPending, NEW_GATE } from './gate/state.ts';
 import { rollbackTimes } from './gate/unrecovered.ts';
 import type { Vanished } from './gate/verdict.ts';
@@ -24,7 +24,7 @@ import { isRemoval, isUnread, isWrite, type Place, type Plan } from './plan/verd
 import { hasReads, missingOf, type WorkloadReads } from './reads.ts';
 import { keepHistory, revisionsToStore } from './revisions/history.ts';
 import { type Current, type Resolved, resolve } from './revisions/resolve.ts';
-import { replacesRevoked } from './revisions/revocation.ts';
+import { lackingReplacement, replacesRevoked } from './revisions/revocation.ts';
 import { type ObservedContent, revisionsToRead } from './revisions/sources.ts';
 import { NO_STABLE, type Stable, stableOf, withStableRecognised } from './revisions/stable.ts';
 import { asStable, hasStableContent, type Revisions, wasStable } from './revisions/state.ts';
@@ -164,11 +164,12 @@ function unsettledPlaces({ targets, leftovers }: Plan, intent: Intent): Place[] 
   return [...targets.filter((each) => isWrite(each) || isUnread(each)), ...removals].map(({ place }) => place);
 }
 
-function readKeys(intent: Intent, { sources, steering }: Observed, revisions?: Revisions): string[] {
+function readKeys(intent: Intent, { sources, steering, revoked }: Observed, revisions?: Revisions): string[] {
   return [
     ...sources.documents.keys(),
     ...intent.sources.map(({ as }) => FAILURE_KEY.listSource(as)),
     ...(sources.retained ? [FAILURE_KEY.readRetained] : []),
+    ...(revoked ? [FAILURE_KEY.readRevoked] : []),
     ...revisionsToRead(intent, revisions, steering).map(FAILURE_KEY.readRevision),
   ];
 }
@@ -209,7 +210,7 @@ function act(state: State, resolved: Resolved, inputs: Inputs, observed: Observe
   const changes = sortChanges(rollout, inputs, wait !== undefined && wait.reason !== 'PendingRollout');
   const delivered = deliveriesOf(step, changes, step.gate ?? judgement.state, inputs);
   const { deliveries, refused } = delivered;
-  const gate = step.completes ? withRevisionStable(delivered.gate, inputs.targets) : delivered.gate;
+  const judgedGate = step.completes ? withRevisionStable(delivered.gate, inputs.targets) : delivered.gate;
   const advanced = step.completes ? asStable(state.revisions) : state.revisions;
   const targets = { ...inputs.targets, phase: phaseOf(rollout), stableRevision: advanced.stableRevision };
 
@@ -217,8 +218,10 @@ function act(state: State, resolved: Resolved, inputs: Inputs, observed: Observe
   const isWorthStoring = !fallback && !settlingOf(rollout) && (!invalid || targets.isGoingBack);
   const isComplete = rollout.stage.name === 'Complete';
   const history = keepHistory(advanced, intent, observed, { content, isWorthStoring, isComplete }, now);
+  const owed = owedRestarts(judgedGate, targets);
+  const onlyAnnotated = owed.restarts.map(({ workload }) => workload).filter(({ keepsPods }) => keepsPods);
+  const gate = withRestartsNeeded(judgedGate, onlyAnnotated);
   const nextState = { revisions: history.revisions, gate, rollout };
-  const owed = owedRestarts(gate, targets);
   const updates = metadataUpdates(targets, new Set(owed.finished.map(({ key }) => key)));
   const actions: Actions = {
     ...history.actions,
@@ -272,6 +275,7 @@ function act(state: State, resolved: Resolved, inputs: Inputs, observed: Observe
       state: nextState,
       blocker: invalid ?? inputs.blocker ?? stall,
       notRolledBack: stuckInRollback(rollout, refused, inputs),
+      lackingReplacement: lackingReplacement(nextState.revisions, targets),
       newerContentWaits: fallback && !fallback.problem,
       warning: warnings.first(failures),
       stuckPod: warnings.stuckPod,

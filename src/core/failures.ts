@@ -22,6 +22,8 @@ export const FAILURE_KEY = {
   readWorkload: (workloadKey: string): string => `read ${workloadKey}`,
   updateMetadata: (copyKey: string): string => `update the metadata of ${copyKey}`,
   listSource: (alias: string): string => `list the source ${alias}`,
+  readRevoked: 'read the revoked contents',
+  storeRevoked: 'store the revoked contents',
   readRetained: 'read the retained certificates',
   storeRetained: 'store the retained certificates',
   readRevision: (revision: number): string => `read revision ${revision}`,

@@ -64,6 +64,7 @@ export type { ClusterView } from './plan/view.ts';
 export type { WorkloadReads } from './reads.ts';
 export { glanceAt, readReplication } from './replicators/annotations.ts';
 export { type Annotated, EXACT_LABELS, type Generated, generate } from './replicators/generate.ts';
+export { originsFor, originsOn } from './replicators/left-behind.ts';
 export {
   includesNamespace,
   type NamePattern,
@@ -72,7 +73,9 @@ export {
 } from './replicators/replication.ts';
 export { isOrWasCopy, requestsFor, requestsOn } from './replicators/stubs.ts';
 export { mayHaveRetained } from './revisions/retention.ts';
+export { revokedAddress, withRevoked } from './revisions/revoked-contents.ts';
 export {
+  newlyRevoked,
   type ObservedContent,
   ownContent,
   revisionsToRead,

@@ -39,6 +39,8 @@ export interface Observed {
   sources: ObservedSources;
   /** By number. `hidden` is for the command line, whose user may not read them: such a one is taken to be stored. */
   revisions: ReadonlyMap<number, Reading | 'hidden'>;
+  /** For a generated CR: the Secret that lists what it and its namesakes have revoked. */
+  revoked?: Reading | undefined;
   /** What the CR's annotations say. */
   steering: Steering;
   workloads: ObservedWorkloads;

@@ -13,6 +13,7 @@ export interface Circumstances {
   /** Whether a rollback has done all that it can, and some copies are not back. */
   isRollbackStuck?: boolean | undefined;
   newerContentWaits?: boolean | undefined;
+  replacementMissing?: RolloutStatus['replacementMissing'];
 }
 
 function stageIn({ phase, failedWorkload, progress }: RolloutStatus, now: number): Stage {
@@ -31,7 +32,7 @@ function stageIn({ phase, failedWorkload, progress }: RolloutStatus, now: number
 export function readState(status: RolloutStatus | undefined, now: number): State | undefined {
   if (!status) return undefined;
   const { revision, stableRevision, wave, history = [], revocation, progress } = status;
-  const { fingerprint, stableFingerprint, previous, latestRevision, storesCertificates, keyId } = progress;
+  const { fingerprint, stableFingerprint, previous, earlier, latestRevision, storesCertificates, keyId } = progress;
   const rollout: Rollout = {
     stage: stageIn(status, now),
     attempt: progress.attempt ?? 1,
@@ -57,6 +58,7 @@ export function readState(status: RolloutStatus | undefined, now: number): State
       stableRevision,
       stableFingerprint,
       previous,
+      earlier,
       latestRevision,
       history,
       revocation,
@@ -104,6 +106,7 @@ export function writeState({ revisions, gate, rollout }: State, circumstances: C
     awaitedWave: pause?.awaitedWave,
     newerContentWaits: newerContentWaits || undefined,
     revocation: revisions.revocation,
+    replacementMissing: circumstances.replacementMissing,
     history: orNothing(revisions.history),
     ...ofGate,
     progress: {
@@ -112,6 +115,7 @@ export function writeState({ revisions, gate, rollout }: State, circumstances: C
       attempt: rollout.attempt,
       startTime: new Date(rollout.startedAt).toISOString(),
       previous: revisions.previous,
+      earlier: orNothing(revisions.earlier ?? []),
       latestRevision: revisions.latestRevision,
       fingerprint: revisions.fingerprint,
       stableFingerprint: revisions.stableFingerprint,

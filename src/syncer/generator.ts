@@ -6,6 +6,7 @@ import {
   type Declaration,
   Document,
   type Explanation,
+  FAILURE_KEY,
   type Generated,
   generate,
 } from '../core/index.ts';
@@ -18,7 +19,7 @@ import { ACCEPT_FROM, GENERATED } from '../shared/api/markers.ts';
 import { loneSource } from '../shared/api/sources.ts';
 import type { Steps } from '../shared/api/steps.ts';
 import { pickedNames } from '../shared/api/targets.ts';
-import { ApiError, denialOf, hasCode } from '../shared/kube/api-error.ts';
+import { ApiError, denialOf, tolerate } from '../shared/kube/api-error.ts';
 import { RESOURCES } from '../shared/kube/resources.ts';
 import type { SourceReader } from './observe/sources.ts';
 import type { Pass } from './pass.ts';
@@ -61,7 +62,7 @@ export class Generator {
   private refusal = { generation: 0 as number | undefined, upTo: 0, exists: false };
 
   constructor(
-    private readonly services: Pick<Services, 'client' | 'caches' | 'events' | 'clock'>,
+    private readonly services: Pick<Services, 'client' | 'caches' | 'revisions' | 'events' | 'clock'>,
     private readonly requests: Requests,
     private readonly sources: Pick<SourceReader, 'read'>,
   ) {}
@@ -72,6 +73,7 @@ export class Generator {
     const own = declaration?.intent && annotatedBy(declaration.intent);
     const annotated = own ?? caches.annotations.sourceFor(this.requests.tenant.key);
     if (!annotated) return undefined;
+    if (declaration && own) await this.keepRevocation(declaration);
     const document = await this.read(pass, annotated);
     const wanted = document && (await this.generate(annotated, document));
     const warn = (...more: Explanation[]): void =>
@@ -110,6 +112,15 @@ export class Generator {
     return { ending };
   }
 
+  /** A failure must not hold up the replacement, so only the CR's deletion waits for this. */
+  private async keepRevocation({ owner, object: { metadata, status } }: Declaration): Promise<void> {
+    const { requests } = this;
+    const fingerprints = status?.rollout?.revocation?.fingerprints;
+    if (!fingerprints?.length) return;
+    const store = (): Promise<void> => this.services.revisions.noteRevoked(owner, fingerprints, requests.handleReply);
+    await (metadata.deletionTimestamp ? store() : requests.attempt(FAILURE_KEY.storeRevoked, store));
+  }
+
   private async generate(annotated: Annotated, document: Document): Promise<Generated> {
     const { policy } = this.services.caches.view;
     const wanted =
@@ -143,7 +154,8 @@ export class Generator {
       if (live?.metadata.resourceVersion !== seen?.metadata.resourceVersion) throw new Superseded();
     }
     const { metadata } = declaration.object;
-    if (!metadata.deletionTimestamp) await this.change(declaration, () => client.delete(sharedResource, metadata));
+    if (!metadata.deletionTimestamp)
+      await this.change(declaration, () => client.delete(sharedResource, metadata).catch(tolerate(404)));
   }
 
   /** Returns only if there is nothing to write, or the webhook refuses it. */
@@ -158,11 +170,13 @@ export class Generator {
     const { namespace = '', name, labels } = wanted.metadata;
     const request = (): Promise<unknown> =>
       live
-        ? client.replace(sharedResource, live.metadata, {
-            ...live,
-            metadata: { ...live.metadata, labels: { ...live.metadata.labels, ...labels } },
-            spec: wanted.spec,
-          })
+        ? client
+            .replace(sharedResource, live.metadata, {
+              ...live,
+              metadata: { ...live.metadata, labels: { ...live.metadata.labels, ...labels } },
+              spec: wanted.spec,
+            })
+            .catch(tolerate(404))
         : client.create(sharedResource, namespace, {
             ...wanted,
             metadata: { ...wanted.metadata, finalizers: [sharedResource.finalizer] },
@@ -196,9 +210,8 @@ export class Generator {
     resource: Parameters<Services['caches']['resources']['readLive']>[0],
     send: () => Promise<unknown>,
   ): Promise<never> {
-    await this.requests.inTurn(0, send).catch((error: unknown) => {
-      if (!hasCode(error, 404, 409)) throw error;
-    });
+    // A 404 for a creation means that the CRD is missing. That must back off like any failure.
+    await this.requests.inTurn(0, send).catch(tolerate(409));
     await this.services.caches.resources.readLive(resource);
     throw new Superseded();
   }

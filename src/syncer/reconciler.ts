@@ -181,6 +181,7 @@ export class Reconciler {
       this.workers.set(key, worker);
     }
     const intent = declaration?.intent;
+    worker.hadHistory ||= declaration?.object.status?.rollout?.history !== undefined;
     worker.hadHistory ||= intent !== undefined && (intent.historyLimit > 0 || retainsCertificates(intent));
     return worker;
   }

@@ -97,7 +97,7 @@ export class Snapshot implements ClusterView {
     );
   }
 
-  stubsAsking(request: string): Place[] {
+  annotatedWith(request: string): Place[] {
     return [...this.requests.values()].flatMap(({ place, requests }) => (requests.includes(request) ? place : []));
   }
 

@@ -41,7 +41,7 @@ function mayReadAny({ sources }: Intent, keys: ReadonlySet<string>): boolean {
 function isConcerned(intent: Intent, snapshot: Snapshot, staging: Staging, touched: Set<string>): boolean {
   const { namespaces, policy } = snapshot;
   return (
-    requestsFor(intent).some((request) => snapshot.stubsAsking(request).some(({ key }) => touched.has(key))) ||
+    requestsFor(intent).some((request) => snapshot.annotatedWith(request).some(({ key }) => touched.has(key))) ||
     mayReadAny(intent, touched) ||
     [...resolveTargets(intent, namespaces, policy).keys()].some((key) => touched.has(key)) ||
     staging.namespaces.some(

@@ -172,6 +172,6 @@ export class Rehearsal {
   private restart({ workload, mark, verdict }: Restart, now: number): void {
     this.consumers.replace(supposedRestarted(workload, mark, now));
     const restarts = this.changes.get(verdict.place.key)?.restarts;
-    if (!workload.isPaused && !restarts?.includes(workload.key)) restarts?.push(workload.key);
+    if (!workload.keepsPods && !restarts?.includes(workload.key)) restarts?.push(workload.key);
   }
 }

@@ -199,7 +199,7 @@ export function withPendingRestarts(write: Write, workloads: readonly Workload[]
   return { ...write, marks: withAnnotations(write.marks, { [PENDING_RESTARTS]: workloads.map(shortUid).join(',') }) };
 }
 
-/** The workloads that are not restarted, and take a changed key in a way that the kubelet does not update. */
+/** The workloads whose restart leaves pods running, and those that get none and take a changed key only at their start. */
 export function needingRestart(
   write: Write,
   consumers: readonly Consumer[],
@@ -207,7 +207,8 @@ export function needingRestart(
 ): Workload[] {
   return consumers.filter(isWorkload).filter((each) => {
     const { keys = NO_KEY, mounted = NO_KEY } = each.uses.get(write.place.key) ?? {};
-    return !isRestartable(each, intent) && !each.whyIdle && overlap(without(keys, mounted), keysChangedBy(write));
+    if (isRestartable(each, intent)) return each.keepsPods && overlap(keys, keysChangedBy(write));
+    return (each.keepsPods || !each.whyIdle) && overlap(without(keys, mounted), keysChangedBy(write));
   });
 }
 
@@ -218,7 +219,7 @@ export function withRestartsNeeded(gate: Gate, workloads: readonly Workload[]): 
   return { ...gate, restartNeeded: [...byKey.values()].slice(0, MOST_RESTARTS_NEEDED) };
 }
 
-/** Takes the workloads that have been restarted off the status's lists. Any new pod template makes new pods. */
+/** Takes the workloads that have been restarted off the status's lists. A new pod template makes new pods, unless they are kept. */
 export function withoutRestarted(gate: Gate, inputs: GateInputs): { gate: Gate; reads: Read[] } {
   if (gate.restartNeeded.length + gate.restartsOwed.length === 0) return { gate, reads: [] };
   const namespaces = new Set(inputs.plan.targets.map(({ place }) => place.namespace));
@@ -230,7 +231,12 @@ export function withoutRestarted(gate: Gate, inputs: GateInputs): { gate: Gate; 
   };
   const restartNeeded = gate.restartNeeded
     .filter(isInReach)
-    .filter((each) => stays(each.workload, ({ template }) => template === each.template));
+    .filter((each) =>
+      stays(
+        each.workload,
+        ({ template, keepsPods, isUpdated }) => template === each.template || (keepsPods && !isUpdated),
+      ),
+    );
   const restartsOwed = gate.restartsOwed.filter(isInReach).filter((each) => {
     const copy = copyIn(verdictOnCopyOf(each, inputs));
     const isUnmade = (workload: Workload): boolean =>

@@ -4,6 +4,7 @@ import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { finish, type Steps } from '../../shared/api/steps.ts';
 import type { Target, Unreachable } from '../../shared/api/targets.ts';
+import { leftBehind } from '../replicators/left-behind.ts';
 import { requestsFor } from '../replicators/stubs.ts';
 import { consentMissing, judgeLeftover } from './leftover.ts';
 import { isPresent } from './observed.ts';
@@ -55,7 +56,7 @@ function applyQuota(inputs: PlanInputs, verdicts: Map<string, Verdict>): void {
 }
 
 export function findTargets(intent: Intent, view: ClusterView, most?: number): Steps<Map<string, Target>> {
-  const stubs = requestsFor(intent).flatMap((request) => [...(view.stubsAsking?.(request) ?? [])]);
+  const stubs = requestsFor(intent).flatMap((request) => [...(view.annotatedWith?.(request) ?? [])]);
   return view.cache.targetsOf(intent, view.policy).find(view.namespaces, stubs, most);
 }
 
@@ -87,7 +88,7 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
     const observed = view.objectAt(key);
     return isPresent(observed) && isStranded(inputs, target, observed) ? 'InTheWay' : undefined;
   };
-  const leftovers: Leftover[] = [];
+  const leftovers: Leftover[] = leftBehind(inputs, targets);
   for (const place of view.copiesOf(keyOf(intent.owner))) {
     const cause = causeToRemove(place);
     const leftover = cause && judgeLeftover(inputs, place, cause);

@@ -18,6 +18,8 @@ export function placeOf(kind: DataKind, { namespace = '', name }: { namespace?: 
 export interface Explanation {
   reason: Reason;
   message: string;
+  /** Set where only a person can help, although the reason has other causes that pass by themselves. */
+  stalls?: true;
 }
 
 export interface InSync {

@@ -24,8 +24,8 @@ export interface ClusterView {
   copiesOf(ownerKey: string): Iterable<Place>;
   /** The CRs that name this object as their source. */
   readersOf(key: string): Iterable<Reader>;
-  /** The stubs that make this request. Needed only for a CR with `pulls`. */
-  stubsAsking?(request: string): Iterable<Place>;
+  /** The stubs that make this request, or another replicator's copies that have this origin. */
+  annotatedWith?(request: string): Iterable<Place>;
   /** How many more copies this CR may make under MAX_COPIES_PER_NAMESPACE. Unset means any number. */
   roomForCopies?(ownerKey: string): number;
 }

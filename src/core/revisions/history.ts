@@ -15,23 +15,27 @@ import type { SourceContent } from '../plan/source.ts';
 import type { Explanation } from '../plan/verdict.ts';
 import { retentionOf } from './retention.ts';
 import { storedRevision } from './sources.ts';
-import { hasStableContent, type Revisions } from './state.ts';
+import { hasStableContent, type Revisions, replacementOf } from './state.ts';
 
 /** The newest within the limit, and those in use whatever their age. Revisions that never completed are pruned first. */
 export function worthKeeping(state: Revisions, intent: Intent): StoredRevision[] {
   const { revision, stableRevision, revocation } = state;
-  if (intent.historyLimit === 0) return [];
   const history = state.history.filter((stored) => stored.revision > (revocation?.upTo ?? 0));
-  const inUse = [revision, stableRevision, intent.pinnedRevision];
+  if (intent.historyLimit === 0) return history.filter((stored) => stored.revision === replacementOf(state));
+  const inUse = [revision, stableRevision, intent.pinnedRevision, replacementOf(state)];
   const worth = (stored: StoredRevision): number =>
     Number(!holdsRevisionsBack(intent) || stored.completed === true || stored.revision === revision);
   const withinLimit = history.toSorted((a, b) => worth(a) - worth(b)).slice(-intent.historyLimit);
   return history.filter((stored) => withinLimit.includes(stored) || inUse.includes(stored.revision));
 }
 
+function storesCurrent(state: Revisions, { historyLimit }: Intent): boolean {
+  return historyLimit > 0 || state.revision === replacementOf(state);
+}
+
 /** The numbers under which the payload should be stored, and is not known to be. */
 export function revisionsToStore(state: Revisions, intent: Intent, observed: Observed, content: Revision): number[] {
-  if (intent.historyLimit === 0) return [];
+  if (!storesCurrent(state, intent)) return [];
   const { revision, stableRevision = revision } = state;
   const isLost = (each: number): boolean => storedRevision(each, intent, observed) === 'missing';
   const reading = observed.revisions.get(revision);
@@ -50,7 +54,7 @@ export function revisionsToStore(state: Revisions, intent: Intent, observed: Obs
  */
 function withRevisionInHistory(state: Revisions, intent: Intent, observed: Observed, now: number): Revisions {
   const { revision, history } = state;
-  if (intent.historyLimit === 0) return state;
+  if (!storesCurrent(state, intent)) return state;
   const isRefused = observed.revisions.get(revision) === 'missing' && observed.failures.has(FAILURE_KEY.storeRevision);
   const others = history.filter((stored) => stored.revision !== revision);
   if (isRefused) return { ...state, history: others };

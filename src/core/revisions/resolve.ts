@@ -7,7 +7,7 @@ import type { Payload } from '../content/payload.ts';
 import { decodeRevision } from '../content/revision.ts';
 import type { SourceContent } from '../plan/source.ts';
 import type { Explanation } from '../plan/verdict.ts';
-import { withRevocation } from './revocation.ts';
+import { REFUSED_REVISIONS, withRevocation } from './revocation.ts';
 import {
   judgeContent,
   keyIdOf,
@@ -17,7 +17,10 @@ import {
   wantedContent,
   withCurrentKey,
 } from './sources.ts';
-import { type Revisions, wasStable } from './state.ts';
+import { type Revisions, replacementOf, wasStable } from './state.ts';
+
+/** Twice what a revocation refuses, since the revision that it names need not be the last but one. */
+const MOST_EARLIER = 2 * REFUSED_REVISIONS;
 
 /** What the rollout of the current revision asks of new content. */
 export interface Current {
@@ -100,6 +103,8 @@ function withContent(state: Revisions, { pinnedRevision }: Intent, fingerprint: 
     previous: keepsNumber
       ? state.previous
       : { revision: state.revision, fingerprint: state.fingerprint, time: timestamp(current.startedAt) },
+    earlier:
+      keepsNumber || !state.previous ? state.earlier : [...(state.earlier ?? []), state.previous].slice(-MOST_EARLIER),
     latestRevision: Math.max(revision, state.latestRevision),
     ...(isRefiltered && { stableRevision: undefined, stableFingerprint: undefined }),
   };
@@ -107,7 +112,7 @@ function withContent(state: Revisions, { pinnedRevision }: Intent, fingerprint: 
 
 function mayFallBack(state: Revisions, intent: Intent, { steering }: ObservedContent): boolean {
   const isRevoked = newlyRevoked(steering, state) !== undefined || state.revision <= (state.revocation?.upTo ?? 0);
-  return holdsRevisionsBack(intent) && !isRevoked;
+  return (holdsRevisionsBack(intent) || state.revision === replacementOf(state)) && !isRevoked;
 }
 
 export function resolve(
@@ -119,7 +124,7 @@ export function resolve(
 ): Resolved {
   const asked = wantedContent(intent, observed, stored, now);
   const rekeyed = stored && withCurrentKey(stored, observed, asked.payload);
-  const state = rekeyed && withRevocation(rekeyed, intent, observed, asked, now);
+  const state = rekeyed && withRevocation(rekeyed, intent, observed, asked, current.startedAt, now);
   const isRevoking = state !== rekeyed;
   const content = isRevoking ? wantedContent(intent, observed, state, now) : asked;
   const { payload } = content;

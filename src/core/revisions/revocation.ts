@@ -7,21 +7,27 @@ import type { Revocation } from '../../shared/api/status.ts';
 import { finish } from '../../shared/api/steps.ts';
 import { Document } from '../content/document.ts';
 import { layoutOn } from '../content/revision.ts';
-import { revisionOn } from '../plan/observed.ts';
-import { copyIn } from '../plan/progress.ts';
+import { isPresent, revisionOn } from '../plan/observed.ts';
+import { copyIn, type Planned } from '../plan/progress.ts';
 import type { SourceContent } from '../plan/source.ts';
-import type { Verdict } from '../plan/verdict.ts';
+import type { Place, Verdict } from '../plan/verdict.ts';
+import { isOrWasCopy } from '../replicators/stubs.ts';
 import { judgeContent, newlyRevoked, type ObservedContent, ownContent } from './sources.ts';
 import { asStable, type Revisions } from './state.ts';
 
-const MOST_FINGERPRINTS = 10;
+/** A revocation refuses the contents of so many revisions, counted back from the one that it names. */
+export const REFUSED_REVISIONS = 10;
+const MOST_FINGERPRINTS = 5 * REFUSED_REVISIONS;
 
-function fingerprintOf(revision: number, state: Revisions, observed: ObservedContent): string | undefined {
-  const stored = observed.revisions.get(revision);
-  const checksum = stored instanceof Document ? layoutOn(stored.metadata)?.checksum : undefined;
-  if (checksum) return observed.fingerprint(checksum);
-  if (revision === state.previous?.revision) return state.previous.fingerprint;
-  return revision === state.stableRevision ? state.stableFingerprint : undefined;
+/** Each content that is known to have had a number, the newest last. A pin through a key filter gives one number several. */
+function knownContents(state: Revisions, observed: ObservedContent): { revision: number; fingerprint: string }[] {
+  const { earlier = [], previous, stableRevision: revision, stableFingerprint: fingerprint } = state;
+  const stored = [...observed.revisions].flatMap(([number, reading]) => {
+    const checksum = reading instanceof Document ? layoutOn(reading.metadata)?.checksum : undefined;
+    return checksum ? { revision: number, fingerprint: observed.fingerprint(checksum) } : [];
+  });
+  const stable = revision !== undefined && fingerprint !== undefined ? [{ revision, fingerprint }] : [];
+  return [...earlier, ...(previous ? [previous] : []), ...stored, ...stable].sort((a, b) => a.revision - b.revision);
 }
 
 /** Whether the sources are those of the rollout's revision, and only the certificates that were retained have gone since. */
@@ -50,28 +56,33 @@ function whereIsMeant(
   return isSame ? 'there but for retained certificates' : 'gone from the sources';
 }
 
-function revocationOf(
-  revision: number,
+/** Going back to an earlier content is a fair way to replace a leak, so `replacements` stay allowed unless they are what leaked. */
+function refusedBy(
+  revoked: number,
   state: Revisions,
-  intent: Intent,
   observed: ObservedContent,
-  meant: Meant,
-): Required<Omit<Revocation, 'replacedBy'>> {
-  const { upTo: before = 0, fingerprints: known = [] } = state.revocation ?? {};
-  const fingerprints = [...new Set([...known, fingerprintOf(revision, state, observed) ?? []].flat())].slice(
-    -MOST_FINGERPRINTS,
-  );
-  // Any revision so far may hold a certificate that was only retained.
-  const withRetained = meant === 'still in the sources' ? state.revision - 1 : state.latestRevision;
-  return { revision, upTo: Math.max(before, retainsCertificates(intent) ? withRetained : revision), fingerprints };
+  replacements: readonly (string | undefined)[],
+): string[] {
+  const refused = knownContents(state, observed)
+    .filter(({ revision }) => revision <= revoked && revision > revoked - REFUSED_REVISIONS)
+    .filter(({ revision, fingerprint }) => revision === revoked || !replacements.includes(fingerprint))
+    .map(({ fingerprint }) => fingerprint);
+  return [...new Set([...(state.revocation?.fingerprints ?? []), ...refused])].slice(-MOST_FINGERPRINTS);
 }
 
-/** Gives the same object unless there is a revocation to take in. */
+function lastRevoked(revision: number, state: Revisions, intent: Intent, meant: Meant): number {
+  // Any revision so far may hold a certificate that was only retained.
+  const withRetained = meant === 'still in the sources' ? state.revision - 1 : state.latestRevision;
+  return Math.max(state.revocation?.upTo ?? 0, retainsCertificates(intent) ? withRetained : revision);
+}
+
+/** Gives the same object unless there is a revocation to take in. `startedAt` is when the current revision's rollout began. */
 export function withRevocation(
   state: Revisions,
   intent: Intent,
   observed: ObservedContent,
   { payload, found }: SourceContent,
+  startedAt: number,
   now: number,
 ): Revisions {
   const revoked = newlyRevoked(observed.steering, state);
@@ -79,20 +90,29 @@ export function withRevocation(
   if (revoked === undefined || (!payload && found === undefined)) return state;
   const fingerprint = payload && observed.fingerprint(payload.checksum);
   const meant = whereIsMeant(state, intent, observed, fingerprint, now);
-  const revocation = revocationOf(revoked, state, intent, observed, meant);
-  const { upTo, fingerprints } = revocation;
+  const upTo = lastRevoked(revoked, state, intent, meant);
+  const fingerprints = refusedBy(revoked, state, observed, [
+    state.fingerprint,
+    meant === 'gone from the sources' ? undefined : fingerprint,
+  ]);
+  const revocation: Revocation = {
+    revision: revoked,
+    upTo,
+    fingerprints,
+    changeTime: new Date(startedAt).toISOString(),
+  };
+  const isServable = fingerprint !== undefined && !fingerprints.includes(fingerprint);
   const { revision, latestRevision, stableRevision = 0, history } = state;
 
   if (meant === 'gone from the sources') {
-    // The newer content goes out like any other. Meanwhile the one that was meant is the stable one, if it is stored.
+    // The revision that was meant is the stable one, if it is stored. Newer content goes out like any other, and overtakes it.
     const isStored = revision > upTo && history.some((stored) => stored.revision === revision);
     if (isStored && !fingerprints.includes(state.fingerprint))
-      return { ...replacedWith(state, revision, state.fingerprint), revocation };
-  } else if (
-    fingerprint &&
-    !fingerprints.includes(fingerprint) &&
-    !judgeContent(intent, observed, payload, now).invalid
-  ) {
+      return {
+        ...replacedWith(state, revision, state.fingerprint),
+        revocation: isServable ? revocation : { ...revocation, replacedBy: revision },
+      };
+  } else if (isServable && !judgeContent(intent, observed, payload, now).invalid) {
     const replacedBy = meant === 'still in the sources' ? revision : latestRevision + 1;
     return { ...replacedWith(state, replacedBy, fingerprint), revocation: { ...revocation, replacedBy } };
   }
@@ -113,4 +133,16 @@ export function replacesRevoked(state: Revisions | undefined, fingerprint: strin
 export function hasRevokedRevision(verdict: Verdict, { revocation }: Revisions): boolean {
   const written = revisionOn(copyIn(verdict));
   return written > 0 && written <= (revocation?.upTo ?? 0);
+}
+
+/** While the replacement is the current revision: the copies that were not read with its values, and only those. */
+export function lackingReplacement({ revision, revocation }: Revisions, { plan, payload, view }: Planned): Place[] {
+  if (revocation?.replacedBy !== revision || !payload) return [];
+  const lacksIt = ({ action, place }: Verdict): boolean => {
+    const copy = action === 'none' || place.unreachable ? 'absent' : view.objectAt(place.key);
+    if (!isPresent(copy)) return copy === undefined;
+    const { digests } = payload.in(place.namespace);
+    return isOrWasCopy(copy.metadata) && copy.keys.ours.some((key) => copy.keys.digests.get(key) !== digests.get(key));
+  };
+  return [...plan.targets.filter(lacksIt), ...plan.leftovers].map(({ place }) => place);
 }

@@ -16,13 +16,15 @@ import { decodeRevision, layoutOn, type Revision } from '../content/revision.ts'
 import { validityAt } from '../content/validity.ts';
 import { FAILURE_KEY } from '../failures.ts';
 import type { Observed, ObservedSources } from '../observed.ts';
+import { whyKeysAreLost } from '../plan/lost-keys.ts';
 import { assessSources, type SourceContent, unknownContent } from '../plan/source.ts';
 import { type Explanation, type Place, placeOf } from '../plan/verdict.ts';
-import type { Revisions } from './state.ts';
+import { wasRevoked } from './revoked-contents.ts';
+import { type Revisions, replacementOf } from './state.ts';
 
 export type ObservedContent = Pick<
   Observed,
-  'view' | 'sources' | 'revisions' | 'steering' | 'failures' | 'fingerprint'
+  'view' | 'sources' | 'revisions' | 'revoked' | 'steering' | 'failures' | 'fingerprint'
 >;
 
 /** The revision that the annotation revokes, unless the state has taken that in. The webhook admits no other number. */
@@ -32,13 +34,17 @@ export function newlyRevoked({ revoked }: Steering, { revision, revocation }: Re
 
 /** The stored revisions that a decision may need. */
 export function revisionsToRead(intent: Intent, state: Revisions | undefined, steering: Steering): number[] {
-  if (intent.historyLimit === 0) return [];
+  const replacement = state && replacementOf(state);
+  if (intent.historyLimit === 0) return replacement === undefined ? [] : [replacement];
+  const revoked = state && newlyRevoked(steering, state);
   const mayNeedStable = holdsRevisionsBack(intent) || intent.strategy.settleSeconds > 0;
   const revisions = [
     state?.revision,
     mayNeedStable ? state?.stableRevision : undefined,
     intent.pinnedRevision,
-    state && newlyRevoked(steering, state),
+    revoked,
+    // The status of an earlier release has no fingerprints for these.
+    ...(state?.history.map(({ revision }) => revision).filter((revision) => revision <= (revoked ?? 0)) ?? []),
   ];
   return [...new Set(revisions.flatMap((revision) => revision || []))];
 }
@@ -183,14 +189,44 @@ function whyRevoked(
   { pinnedRevision }: Intent,
   observed: ObservedContent,
   state?: Revisions,
-): string | undefined {
+): Explanation | undefined {
   const { upTo = 0, fingerprints = [] } = state?.revocation ?? {};
   if (pinnedRevision !== undefined && pinnedRevision <= upTo)
-    return `revision ${pinnedRevision} has been revoked; pin a later one, or remove spec.pinnedRevision`;
-  const isRevoked = payload && fingerprints.length > 0 && fingerprints.includes(observed.fingerprint(payload.checksum));
-  return isRevoked
-    ? 'the source has the content of a revision that was revoked, so no copy is changed; give it a new value'
-    : undefined;
+    return {
+      reason: 'Revoked',
+      message: `revision ${pinnedRevision} has been revoked; pin a later one, or remove spec.pinnedRevision`,
+    };
+  if (!payload) return undefined;
+  const {
+    revoked,
+    view: { key },
+  } = observed;
+  const byNamesake =
+    revoked === 'unread'
+      ? undefined
+      : revoked instanceof Document && key
+        ? wasRevoked(revoked, payload.checksum, key)
+        : false;
+  if (byNamesake || (fingerprints.length > 0 && fingerprints.includes(observed.fingerprint(payload.checksum))))
+    return {
+      reason: 'Revoked',
+      message: 'the source has the content of a revision that was revoked, and that is not served; give it a new value',
+    };
+  if (byNamesake === false) return undefined;
+  const cause = observed.failures.get(FAILURE_KEY.readRevoked)?.message ?? 'its Secret is damaged';
+  return { reason: 'RevisionUnreadable', message: `cannot read the list of revoked contents: ${cause}` };
+}
+
+/** Content that is current or stable already, and a pin, are wanted as they are. */
+function whyIncomplete(
+  { payload }: SourceContent,
+  intent: Intent,
+  observed: ObservedContent,
+  state?: Revisions,
+): Explanation | undefined {
+  if (!payload?.missingKeys.length || intent.pinnedRevision !== undefined) return undefined;
+  const isKnown = [state?.fingerprint, state?.stableFingerprint].includes(observed.fingerprint(payload.checksum));
+  return isKnown ? undefined : whyKeysAreLost(payload, intent, observed.view);
 }
 
 /** What the sources or the pin ask for. */
@@ -201,11 +237,9 @@ export function wantedContent(
   now: number,
 ): SourceContent {
   const content = askedContent(intent, observed, state, now);
-  const message = whyRevoked(content, intent, observed, state);
+  const obstacle = whyRevoked(content, intent, observed, state) ?? whyIncomplete(content, intent, observed, state);
   const { found, lookup, version, read, inherited } = content;
-  return message === undefined
-    ? content
-    : { found, lookup, version, read, inherited, obstacle: { reason: 'Revoked', message } };
+  return obstacle ? { found, lookup, version, read, inherited, obstacle } : content;
 }
 
 function askedContent(

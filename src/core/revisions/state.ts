@@ -6,6 +6,8 @@ export interface Revisions {
   revision: number;
   fingerprint: string;
   previous?: PreviousRevision | undefined;
+  /** Those before `previous`, the oldest first. A revocation refuses their contents. */
+  earlier?: readonly PreviousRevision[] | undefined;
   /** The last revision that completed. */
   stableRevision?: number | undefined;
   stableFingerprint?: string | undefined;
@@ -40,4 +42,11 @@ export function asStable(revisions: Revisions): Revisions {
     stableFingerprint: fingerprint,
     history: history.map((stored) => (stored.revision === revision ? { ...stored, completed: true } : stored)),
   };
+}
+
+/** The revision that has taken the place of revoked ones. It is stored whatever the history limit, until a later one is stable. */
+export function replacementOf({ revocation, stableRevision = 0 }: Revisions): number | undefined {
+  return revocation?.replacedBy !== undefined && stableRevision <= revocation.replacedBy
+    ? revocation.replacedBy
+    : undefined;
 }

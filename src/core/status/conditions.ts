@@ -146,7 +146,10 @@ function allIsWell({ plan, intent, content }: Report, targets: readonly Finding[
 /** Why the CR cannot go on without a person. kstatus takes that for a failure at once. */
 function stall(report: Report): Explanation | undefined {
   const { content, blocker } = report;
-  return gateFailure(report) ?? [content.obstacle, blocker].find((each) => each && traitsOf(each.reason).stalls);
+  return (
+    gateFailure(report) ??
+    [content.obstacle, blocker].find((each) => each && (each.stalls ?? traitsOf(each.reason).stalls))
+  );
 }
 
 /** All conditions, derived in this one place. The findings come in listing order. */

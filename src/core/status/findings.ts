@@ -87,6 +87,9 @@ export function findingsOf(report: Omit<Report, 'content'>): { targets: Finding[
         refusedAt(verdict.place, verdict.place.pulled ? 'tolerated' : 'failed') ??
         pending
       );
+    // The other replicator would have written there, so its user takes that namespace for served.
+    if (verdict.action === 'skip' && report.intent?.isGenerated && !verdict.place.pulled)
+      return { severity: 'tolerated', reason: verdict.reason, message: verdict.message };
     const isExcused = verdict.action === 'hold' || (verdict.action === 'skip' && !verdict.place.named);
     return { severity: isExcused ? 'excused' : 'failed', reason: verdict.reason, message: verdict.message };
   };

@@ -1,7 +1,7 @@
 import type { Intent } from '../../shared/api/intent.ts';
 import type { Failures } from '../failures.ts';
 import type { SourceContent } from '../plan/source.ts';
-import type { Explanation, Plan } from '../plan/verdict.ts';
+import type { Explanation, Place, Plan } from '../plan/verdict.ts';
 import type { State } from '../state.ts';
 import type { Wait } from '../wait.ts';
 
@@ -23,6 +23,8 @@ export interface Report {
   notRolledBack?: readonly { namespace: string; why: string }[];
   /** Whether the sources have newer content, which waits for the current revision to end. */
   newerContentWaits?: boolean | undefined;
+  /** After a revocation: the copies that may still have the old value. */
+  lackingReplacement?: readonly Place[];
   /** Trouble that holds nothing up. */
   warning?: Explanation | undefined;
   stuckPod?: Explanation | undefined;

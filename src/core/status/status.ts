@@ -49,7 +49,15 @@ function stamped(
   });
 }
 
-export function rolloutStatusOf({ state, intent, wait, notRolledBack, newerContentWaits }: Report): Status['rollout'] {
+export function rolloutStatusOf({
+  state,
+  intent,
+  wait,
+  notRolledBack,
+  newerContentWaits,
+  lackingReplacement = [],
+}: Report): Status['rollout'] {
+  const copies = lackingReplacement.map(({ namespace, name }) => `${namespace}/${name}`).sort();
   return (
     state &&
     writeState(state, {
@@ -57,6 +65,8 @@ export function rolloutStatusOf({ state, intent, wait, notRolledBack, newerConte
       wait,
       isRollbackStuck: !!notRolledBack?.length,
       newerContentWaits,
+      replacementMissing:
+        copies.length > 0 ? { count: copies.length, copies: copies.slice(0, MOST_LISTED) } : undefined,
     })
   );
 }

@@ -59,7 +59,7 @@ function restartNeeded({ restartNeeded: stale }: Gate): Explanation | undefined 
   const workloads = listSome(stale.map(({ workload }) => workload));
   return {
     reason: 'RestartNeeded',
-    message: `a changed key reaches ${workloads} only by a restart, through the environment or a subPath; restart by hand, or set spec.strategy.restartWorkloads and remove any restart annotation`,
+    message: `pods of ${workloads} still run an older value; restart by hand. Propagator replaces pods only with spec.strategy.restartWorkloads, and not those of a workload that is paused, OnDelete, partitioned or has a restart annotation`,
   };
 }
 

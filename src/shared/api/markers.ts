@@ -100,6 +100,8 @@ export const REVISION_OF = `${PREFIX}revision-of`;
 export const REVISION_LAYOUT = `${PREFIX}revision-layout`;
 /** On the Secret that holds a CR's retained certificates: the CR's key. It has the label of a revision too. */
 export const RETAINED_FOR = `${PREFIX}retained-for`;
+/** On the Secret that lists what a generated CR has revoked: the CR's key. */
+export const REVOKED_FOR = `${PREFIX}revoked-for`;
 
 const OUTLIVE_RELEASE = [
   CHECKSUM,

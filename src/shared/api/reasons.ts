@@ -63,6 +63,7 @@ export const REASONS = {
 
   AnnotationIgnored: FAULT,
   PushRefused: FAULT,
+  LeftBehind: FAULT,
   SourceNotFound: FAULT,
   SourceUnreadable: FAULT,
   SourceIsCopy: FAULT,

@@ -149,6 +149,7 @@ const Revocation = Type.Object(
     replacedBy: Type.Optional(
       whole('The revision that goes to every target at once. Unset if the content was unfit, or has changed since.'),
     ),
+    changeTime: Type.Optional(time('When the syncer saw the sources take the content that was current then.')),
     fingerprints: Type.Optional(Type.Array(words('Keyed.'), { description: 'Identify contents that are not served.' })),
   },
   { description: 'The latest revocation.' },
@@ -161,7 +162,7 @@ const PreviousRevision = Type.Object(
     fingerprint: words('Identifies its content.'),
     time: time('When its latest rollout began.'),
   },
-  { description: 'The revision before this one, which is the one that a revocation usually names.' },
+  { description: 'A revision before the current one, which a revocation may name.' },
 );
 export type PreviousRevision = Static<typeof PreviousRevision>;
 
@@ -199,6 +200,18 @@ const RolloutStatus = Type.Object(
       }),
     ),
     revocation: Type.Optional(Revocation),
+    replacementMissing: Type.Optional(
+      Type.Object(
+        {
+          count: whole('How many there are.'),
+          copies: Type.Array(words('namespace/name.'), { description: 'The first 50.' }),
+        },
+        {
+          description:
+            'After a revocation: the copies at targets that have other values than the replacement, or cannot be read.',
+        },
+      ),
+    ),
     tolerated: Type.Optional(
       Type.Array(FailedWorkload, { description: 'The failures that maxFailedNamespaces has let the rollout go past.' }),
     ),
@@ -218,6 +231,9 @@ const RolloutStatus = Type.Object(
     progress: Type.Object(
       {
         previous: Type.Optional(PreviousRevision),
+        earlier: Type.Optional(
+          Type.Array(PreviousRevision, { description: 'Up to 20 revisions before the previous one.' }),
+        ),
         latestRevision: whole('The highest revision number given out.'),
         fingerprint: words("Identifies the revision's content. It is keyed, so it tells nothing about the content."),
         reach: words('Identifies the targets that the spec asks for, since a change of them starts a rollout.'),

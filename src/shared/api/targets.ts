@@ -51,22 +51,29 @@ export function isAllowed(namespace: string, { allowedNamespaces }: Policy): boo
   return allowedNamespaces?.includes(namespace) ?? true;
 }
 
-function isPickable({ name, labels, terminating }: Namespace, policy: Policy): boolean {
+/** The annotations of a source in COMPAT_SOURCE_NAMESPACES name a namespace by spelling it out. */
+function isSpeltOut({ isGenerated, authorization, reach }: Intent, name: string): boolean {
+  return isGenerated === true && authorization === 'author' && reach.matched?.spellsOut(name) === true;
+}
+
+function isPickable(intent: Intent, { name, labels, terminating }: Namespace, policy: Policy): boolean {
+  const isExcluded = labels[EXCLUDE] === 'true' || matchesAnyGlob(policy.excludedNamespaces, name);
   return (
     !terminating &&
     name !== policy.productNamespace &&
-    labels[EXCLUDE] !== 'true' &&
-    !matchesAnyGlob(policy.excludedNamespaces, name) &&
+    (!isExcluded || isSpeltOut(intent, name)) &&
     isAllowed(name, policy)
   );
 }
 
 /** The names of the copies that the selector and the globs ask for in a namespace, whether it consents or not. */
-export function pickedNames({ reach, sources, output }: Intent, namespace: Namespace, policy: Policy): string[] {
+export function pickedNames(intent: Intent, namespace: Namespace, policy: Policy): string[] {
+  const { reach, sources, output } = intent;
   const names = reach.globs.filter((glob) => matchesGlob(glob.namespace, namespace.name)).map(({ name }) => name);
   if (reach.selector && matchesSelector(reach.selector, namespace.labels)) names.push(output.name);
   else if (reach.matched?.includes(namespace)) names.push(output.name);
-  if (names.length === 0 || !isPickable(namespace, policy) || matchesAnyGlob(reach.excluded, namespace.name)) return [];
+  if (names.length === 0 || !isPickable(intent, namespace, policy) || matchesAnyGlob(reach.excluded, namespace.name))
+    return [];
   const beside = sources.filter((source) => source.kind === output.kind && source.namespace === namespace.name);
   return names.filter((name) => !beside.some((source) => source.name === name));
 }

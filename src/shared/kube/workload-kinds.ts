@@ -20,8 +20,10 @@ export interface Scale {
   kept?: number;
   /** Why a restart would start no pod, as a clause. */
   whyIdle?: string | false | undefined;
-  /** A paused Deployment takes the annotation, and restarts only when it is resumed. */
-  isPaused?: boolean | undefined;
+  /** Whether pods stay on an old template until a person acts: it is paused, `OnDelete` or partitioned. */
+  keepsPods: boolean;
+  /** Whether its controller reports that every pod has the present template. */
+  isUpdated: boolean;
   /** Whether a pod that is not ready keeps all others from being replaced. */
   isOrdered?: boolean;
   /** When its controller found the progress deadline exceeded, if that still holds. */
@@ -52,6 +54,14 @@ function controllerName(metadata: V1ObjectMeta | undefined, resource: Resource):
     : undefined;
 }
 
+function isUpdated(
+  { metadata, status }: V1Deployment | V1StatefulSet | V1DaemonSet,
+  updated: number = 0,
+  all: number = 0,
+): boolean {
+  return status?.observedGeneration === metadata?.generation && updated >= all;
+}
+
 const LONGEST_NAME = 253;
 const ZERO = 'it is scaled to zero';
 const ON_DELETE = 'its update strategy is OnDelete';
@@ -59,13 +69,15 @@ const ON_DELETE = 'its update strategy is OnDelete';
 const Deployment: RestartedKind<V1Deployment> = {
   resource: RESOURCES.Deployment,
   templateOf: ({ spec }) => spec?.template,
-  scaleOf({ spec, status }) {
+  scaleOf(object) {
+    const { spec, status } = object;
     const wanted = spec?.replicas ?? 1;
     const exceeded = status?.conditions?.find(({ reason }) => reason === 'ProgressDeadlineExceeded');
     return {
       wanted,
       whyIdle: (spec?.paused && 'it is paused') || (wanted === 0 && ZERO),
-      isPaused: spec?.paused,
+      keepsPods: spec?.paused === true && wanted > 0,
+      isUpdated: isUpdated(object, status?.updatedReplicas, status?.replicas),
       deadlineExceededAt: exceeded && Date.parse(String(exceeded.lastUpdateTime)),
     };
   },
@@ -79,7 +91,8 @@ const Deployment: RestartedKind<V1Deployment> = {
 const StatefulSet: RestartedKind<V1StatefulSet> = {
   resource: RESOURCES.StatefulSet,
   templateOf: ({ spec }) => spec?.template,
-  scaleOf({ spec }) {
+  scaleOf(object) {
+    const { spec, status } = object;
     const [replicas, kept] = [spec?.replicas ?? 1, spec?.updateStrategy?.rollingUpdate?.partition ?? 0];
     return {
       wanted: Math.max(0, replicas - kept),
@@ -88,6 +101,8 @@ const StatefulSet: RestartedKind<V1StatefulSet> = {
         (spec?.updateStrategy?.type === 'OnDelete' && ON_DELETE) ||
         (replicas === 0 && ZERO) ||
         (replicas <= kept && 'its partition leaves no pod to update'),
+      keepsPods: (spec?.updateStrategy?.type === 'OnDelete' || kept > 0) && replicas > 0,
+      isUpdated: isUpdated(object, status?.updatedReplicas, status?.replicas),
       isOrdered: spec?.podManagementPolicy !== 'Parallel',
     };
   },
@@ -97,11 +112,14 @@ const StatefulSet: RestartedKind<V1StatefulSet> = {
 const DaemonSet: RestartedKind<V1DaemonSet> = {
   resource: RESOURCES.DaemonSet,
   templateOf: ({ spec }) => spec?.template,
-  scaleOf({ spec, status }) {
+  scaleOf(object) {
+    const { spec, status } = object;
     const wanted = status?.desiredNumberScheduled ?? 0;
     return {
       wanted,
       whyIdle: (spec?.updateStrategy?.type === 'OnDelete' && ON_DELETE) || (wanted === 0 && 'it runs on no node'),
+      keepsPods: spec?.updateStrategy?.type === 'OnDelete' && wanted > 0,
+      isUpdated: isUpdated(object, status?.updatedNumberScheduled, status?.currentNumberScheduled),
     };
   },
   ownsPod: (name, pod) => controllerName(pod, RESOURCES.DaemonSet) === name,

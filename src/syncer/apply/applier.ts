@@ -137,15 +137,15 @@ export class Applier {
     const made: Restart[] = [];
     await this.requests.sideBySide(restarts, (restart) =>
       this.requests.attempt(restart.workload.key, async () => {
-        const { kind, namespace, name, isPaused } = restart.workload;
+        const { kind, namespace, name, keepsPods } = restart.workload;
         const exists = await restartWorkload(client, restart);
         this.done.add(restart.id);
         if (!exists) return;
         this.log.info(
           { action: 'restart', kind, namespace, name, revision: restart.revision },
-          isPaused ? 'marked for a restart' : 'restarted',
+          keepsPods ? 'marked for a restart' : 'restarted',
         );
-        if (isPaused) return;
+        if (keepsPods) return;
         metrics.restarts.inc();
         made.push(restart);
       }),

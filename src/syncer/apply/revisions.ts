@@ -8,6 +8,8 @@ import {
   type Revision,
   retentionAddress,
   revisionAddress,
+  revokedAddress,
+  withRevoked,
 } from '../../core/index.ts';
 import type { Address } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
@@ -47,6 +49,15 @@ export class RevisionStore {
       { action: 'store', ...address, certificates: certificates.length },
       'stored the certificates to retain',
     );
+  }
+
+  async noteRevoked(owner: Owner, fingerprints: string[], handleReply: ReplyHandler): Promise<void> {
+    const address = revokedAddress(this.namespace, owner);
+    const existing = await this.objects.readDocument(address, handleReply);
+    const secret = withRevoked(address, existing, owner, { uid: owner.uid, fingerprints });
+    if (!secret) return;
+    await this.put(address, secret, existing);
+    this.log.info({ action: 'store', ...address }, 'stored the list of revoked contents');
   }
 
   async delete(owner: Owner, revision: number): Promise<void> {

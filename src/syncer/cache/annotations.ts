@@ -1,4 +1,4 @@
-import { type Annotated, glanceAt, isOrWasCopy, type Place, placeOf, requestsOn } from '../../core/index.ts';
+import { type Annotated, glanceAt, isOrWasCopy, originsOn, type Place, placeOf, requestsOn } from '../../core/index.ts';
 import { DATA_KINDS, type DataKind, keyOf } from '../../shared/api/address.ts';
 import { generatedName } from '../../shared/api/generated.ts';
 import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
@@ -16,6 +16,7 @@ const RETRY = { baseMs: 250, maxMs: 10_000 };
 /** What one object's annotations ask for. */
 interface Entry {
   place: Place;
+  /** A stub's requests, and the origins of another replicator's copy. */
   requests: readonly string[];
   /** The keys of the CRs that would be generated for it. */
   generated: readonly string[];
@@ -27,7 +28,7 @@ export interface AnnotationListener {
 }
 
 /**
- * The stubs, and the sources with another replicator's annotations. Any other object leaves nothing in memory. Annotations
+ * The stubs, and another replicator's sources and copies. Any other object leaves nothing in memory. Annotations
  * cannot be selected by, so this lists the metadata of all objects, and does so only once somebody needs it.
  */
 export class AnnotationIndex {
@@ -61,7 +62,7 @@ export class AnnotationIndex {
     this.listed &&= this.listed.then(() => this.list(kind, namespace));
   }
 
-  stubsAsking(request: string): Iterable<Place> {
+  annotatedWith(request: string): Iterable<Place> {
     return this.byRequest.get(request);
   }
 
@@ -107,7 +108,7 @@ export class AnnotationIndex {
     const { policy, listener } = this;
     const { key, kind, namespace } = place;
     const counts = metadata?.annotations !== undefined && namespace !== policy.productNamespace;
-    const requests = counts ? requestsOn(kind, metadata) : [];
+    const requests = counts ? [...requestsOn(kind, metadata), ...originsOn(kind, metadata, policy)] : [];
     const glances = counts && !isOrWasCopy(metadata) ? glanceAt(kind, metadata) : [];
     const tools = glances.flatMap(({ tool, hasSettings }) =>
       hasSettings && policy.compatTools.includes(tool.id) ? tool.id : [],

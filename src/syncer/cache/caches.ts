@@ -81,7 +81,7 @@ export class Caches {
       formerToolAt: (key) => this.ledger.formerToolAt(key),
       copiesOf: (ownerKey) => this.ledger.copiesOf(ownerKey),
       readersOf: (key) => this.resources.readersOf(key),
-      stubsAsking: (request) => this.annotations.stubsAsking(request),
+      annotatedWith: (request) => this.annotations.annotatedWith(request),
     };
   }
 

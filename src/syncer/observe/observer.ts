@@ -7,6 +7,7 @@ import {
   FAILURE_KEY,
   findTargets,
   NO_WORKLOADS,
+  newlyRevoked,
   type Observed,
   ownContent,
   type Place,
@@ -16,6 +17,7 @@ import {
   type Reading,
   revisionAddress,
   revisionsToRead,
+  revokedAddress,
   type SourceContent,
   type State,
   servedContent,
@@ -59,6 +61,7 @@ export class Observer {
   /** Whether the last decision rested on those lists, so that they must be made again from time to time. */
   private awaitsConsumers = false;
   private retry: string | undefined;
+  private revoked: number | undefined;
 
   constructor(
     private readonly services: Pick<Services, 'client' | 'caches' | 'revisionKey'>,
@@ -90,13 +93,17 @@ export class Observer {
       address: revisionAddress(policy.productNamespace, intent.owner, revision),
     }));
 
+    const revoked = intent.isGenerated ? revokedAddress(policy.productNamespace, intent.owner) : undefined;
+
     this.noticeSpec(resource);
+    this.noticeRevocation(resource, state && newlyRevoked(steering, state.revisions));
     const { sources, keys } = await this.sources.readAll(pass, intent, state?.revisions);
     const contents = {
       view,
       sources,
       steering,
       revisions: new Map<number, Reading>(),
+      revoked: revoked && (await this.sources.read(pass, revoked, FAILURE_KEY.readRevoked)),
       failures: requests.backoffs.all,
       done: this.done,
       fingerprint: (checksum: string): string => revisionKey.fingerprint(intent.owner.uid, checksum),
@@ -115,8 +122,11 @@ export class Observer {
 
     const targets = await this.findTargets(intent, view);
     const addresses = new Set([...targets.keys(), ...keys, ...revisions.map(({ address }) => keyOf(address))]);
+    if (revoked) addresses.add(keyOf(revoked));
     caches.interests[only ? 'add' : 'replace'](resource.declaration.key, addresses);
-    const places = placesToRead(intent, view, targets, content.payload !== undefined);
+    // Whether a listed key has been lost shows only once the copies are read.
+    const mayServe = content.payload !== undefined || (own.payload?.missingKeys.length ?? 0) > 0;
+    const places = placesToRead(intent, view, targets, mayServe);
     const copies = await this.copies.read(pass, view, places, this.guessAtEmpty(intent, view, state, now));
 
     const observed = { ...contents, ...copies, samples: this.samples.latest, workloads: NO_WORKLOADS };
@@ -186,6 +196,12 @@ export class Observer {
     if (before <= 0 || before === generation) return;
     this.services.caches.distrustSources(declaration.key);
     this.listedEarlier.clear();
+  }
+
+  /** What the status then says of each copy must not rest on a watch that may lag. */
+  private noticeRevocation({ declaration }: Resource, revoked: number | undefined): void {
+    if (revoked !== undefined && revoked !== this.revoked) this.resync(declaration.key);
+    this.revoked = revoked;
   }
 
   private async noticeSource(resource: Resource, { version, payload, inherited }: SourceContent): Promise<void> {

@@ -73,7 +73,10 @@ export class Reporter {
   /** Stores the status before the actions, if the rollout's state must survive a crash or is long overdue. */
   async storeFirst(resource: Resource, { actions, storeFirst, report }: Decision): Promise<void> {
     const isNeeded = storeFirst && !isDeepStrictEqual(asStored(rolloutStatusOf(report)), resource.status.rollout);
-    if (isNeeded || (touchesTargets(actions) && this.isOverdue())) await this.store(resource, report, true);
+    // A generated CR without a status is taken for a restored one, whose copies are released whatever its policy.
+    const isFirst = report.intent?.isGenerated && report.state && !resource.status.rollout;
+    if (isNeeded || (touchesTargets(actions) && (isFirst || this.isOverdue())))
+      await this.store(resource, report, true);
   }
 
   async report(

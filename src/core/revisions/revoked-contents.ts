@@ -1,0 +1,60 @@
+// What a generated CR has revoked, as a Secret in Propagator's namespace. Such a CR is deleted and made again by nobody's decision,
+// and a leaked value must stay refused. The Secret outlives the CR, and is a stored format.
+import { hash } from 'node:crypto';
+import { Ajv } from 'ajv';
+import Type, { type Static } from 'typebox';
+import { type Address, keyOf, type Reference } from '../../shared/api/address.ts';
+import { parseJson } from '../../shared/api/json.ts';
+import { REVOKED_FOR } from '../../shared/api/markers.ts';
+import type { DataObject } from '../../shared/kube/objects.ts';
+import type { Document } from '../content/document.ts';
+import type { RevisionKey } from '../content/revision-key.ts';
+
+const INDEX = 'index.json';
+const MOST_CRS = 100;
+
+/** A fingerprint depends on the uid of the CR that made it. */
+const Entry = Type.Object({ uid: Type.String(), fingerprints: Type.Array(Type.String()) });
+type Entry = Static<typeof Entry>;
+const Index = Type.Object({ format: Type.Literal(1), revoked: Type.Array(Entry) });
+const isIndex = new Ajv({ meta: false, validateSchema: false }).compile<Static<typeof Index>>(Index);
+
+export function revokedAddress(productNamespace: string, owner: Reference): Address {
+  return {
+    kind: 'Secret',
+    namespace: productNamespace,
+    name: `propagator-revoked-${hash('sha256', keyOf(owner), 'hex').slice(0, 32)}`,
+  };
+}
+
+function entriesIn({ content }: Document): Entry[] | undefined {
+  const index = parseJson(Buffer.from(content.entries.get(INDEX)?.value ?? '', 'base64').toString());
+  return isIndex(index) ? index.revoked : undefined;
+}
+
+/** Undefined if the Secret is damaged, and so cannot tell. */
+export function wasRevoked(document: Document, checksum: string, key: RevisionKey): boolean | undefined {
+  return entriesIn(document)?.some(({ uid, fingerprints }) => fingerprints.includes(key.fingerprint(uid, checksum)));
+}
+
+/** The Secret with this entry in it, or undefined if it has that already. */
+export function withRevoked(
+  { namespace, name }: Address,
+  stored: Document | undefined,
+  owner: Reference,
+  entry: Entry,
+): DataObject | undefined {
+  const entries = (stored && entriesIn(stored)) ?? [];
+  const known = entries.find(({ uid }) => uid === entry.uid)?.fingerprints ?? [];
+  if (entry.fingerprints.every((each) => known.includes(each))) return undefined;
+  const revoked = [...entries.filter(({ uid }) => uid !== entry.uid), entry].slice(-MOST_CRS);
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    type: 'propagator.platform.dev/revoked',
+    metadata: { namespace, name, annotations: { [REVOKED_FOR]: keyOf(owner) } },
+    data: {
+      [INDEX]: Buffer.from(JSON.stringify({ format: 1, revoked } satisfies Static<typeof Index>)).toString('base64'),
+    },
+  };
+}
