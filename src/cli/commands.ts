@@ -4,6 +4,7 @@ import { type Command, Option } from 'commander';
 import type { Environment } from '../shared/environment.ts';
 import { command, filenames, onCluster, output, passClusterFlagsDown, recursive } from './flags.ts';
 import type { HoldOptions } from './hold.ts';
+import type { MigrateOptions } from './migrate/main.ts';
 import type { ClusterOptions } from './options.ts';
 import type { PlanOptions } from './plan/main.ts';
 import type { RevokeOptions } from './revoke/main.ts';
@@ -18,7 +19,7 @@ import type { ValidateOptions } from './validate.ts';
 
 type Run = (action: Action) => Promise<void>;
 
-const CR = ['<kind/name...>', 'a SharedResource, ConfigPropagation or SecretMirror'] as const;
+const CR = ['<kind/name...>', 'a SharedResource, ConfigPropagation or SecretMirror, or its source or a copy'] as const;
 const DATA = ['<kind/name...>', 'secret/NAME or configmap/NAME'] as const;
 
 function addRollout(program: Command, run: Run): void {
@@ -95,7 +96,10 @@ export function addCommands(program: Command, env: Environment): void {
     .action((options: PlanOptions) => run(async (shell) => (await import('./plan/main.ts')).plan(shell, options)));
   onCluster(program, 'trace', 'show where a copy came from, or everywhere that a source went')
     .argument(...DATA)
-    .option('--consumers', "add each copy's workloads and pods, and mark those that run an older value")
+    .option(
+      '--consumers',
+      'add the workloads and pods of the object and its copies, and mark those that run an older value',
+    )
     .addOption(output())
     .action((words: string[], options: TraceOptions) =>
       run(async (shell) => (await import('./trace/main.ts')).trace(shell, words, options)),
@@ -135,8 +139,9 @@ export function addCommands(program: Command, env: Environment): void {
     .addOption(
       new Option('-A, --all-namespaces', 'the sources of every namespace, which is the default').conflicts('namespace'),
     )
+    .option('--exclude-namespaces <patterns>', 'what kubernetes-replicator was given for its flag of this name')
     .addOption(output())
-    .action((options: ClusterOptions) =>
+    .action((options: MigrateOptions) =>
       run(async (shell) => (await import('./migrate/main.ts')).migrate(shell, options)),
     );
 }

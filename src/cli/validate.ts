@@ -1,6 +1,6 @@
+import { adviceOn } from '../shared/api/advice.ts';
 import { interpret } from '../shared/api/interpret.ts';
 import type { Kind } from '../shared/api/kind.ts';
-import { ignoredPacing } from '../shared/api/kinds/strategy.ts';
 import { counted } from '../shared/api/names.ts';
 import type { Problem } from '../shared/api/schema.ts';
 import type { Policy } from '../shared/settings.ts';
@@ -49,7 +49,7 @@ function judgeSpec(manifest: Manifest, kind: Kind, rules: Rules): { problems: Pr
     ],
     warnings: [
       ...corrections,
-      ...ignoredPacing(meaning.spec),
+      ...adviceOn(meaning.spec),
       ...wideOpen.map((path) => ({ path, message: 'does not narrow the namespaces' })),
     ],
   };

@@ -1,12 +1,19 @@
 // The core's public face. It is pure, and the syncer and the command line reach it only through this file.
 export { type Delivery, hasActions, touchesTargets } from './actions.ts';
 export { encodeKnown, type Known, knownIn, retentionAddress } from './compose/retention.ts';
-export { BYTES_PER_KEY, type Content, contentOf, type Hashed } from './content/content.ts';
+export { BYTES_PER_KEY, type Content, contentOf, type Digests, type Hashed } from './content/content.ts';
 export { decodeDisplaced, displacedTo, encodeDisplaced } from './content/displaced.ts';
 export { Document } from './content/document.ts';
 export { lastAppliedContent } from './content/last-applied.ts';
 export { Payload } from './content/payload.ts';
-export { encodeRevision, holdsRevision, layoutOn, type Revision, revisionAddress } from './content/revision.ts';
+export {
+  decodeRevision,
+  encodeRevision,
+  holdsRevision,
+  layoutOn,
+  type Revision,
+  revisionAddress,
+} from './content/revision.ts';
 export { RevisionKey } from './content/revision-key.ts';
 export { type Decision, decide, servedContent, workloadsToRead } from './decide.ts';
 export { type Declaration, declare } from './declaration.ts';
@@ -16,13 +23,14 @@ export {
   Inventory,
   isWorkload,
   namespaceOf as namespaceOfWorkload,
+  restartAskedBy,
   type Workload,
 } from './gate/consumers.ts';
 export { mayRestartIn, usesChange } from './gate/inputs.ts';
 export { RELIST_MS } from './gate/judge.ts';
 export { type MetricQuery, metricKey, type Sample } from './gate/metrics.ts';
 export { needingRestart, type Restart } from './gate/restarts.ts';
-export { type Use, usesOf } from './gate/usage.ts';
+export { secretsReadForPod, type Use, usesOf } from './gate/usage.ts';
 export type { MetadataUpdate } from './metadata-updates.ts';
 export { NO_WORKLOADS, type Observed, type ObservedSources, type ObservedWorkloads, type Reading } from './observed.ts';
 export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';

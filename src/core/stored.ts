@@ -13,6 +13,7 @@ export interface Circumstances {
   /** Whether a rollback has done all that it can, and some copies are not back. */
   isRollbackStuck?: boolean | undefined;
   newerContentWaits?: boolean | undefined;
+  sourceDiffersFromPin?: boolean | undefined;
   replacementMissing?: RolloutStatus['replacementMissing'];
 }
 
@@ -105,6 +106,7 @@ export function writeState({ revisions, gate, rollout }: State, circumstances: C
     nextBatchTime: textOf(pause?.until),
     awaitedWave: pause?.awaitedWave,
     newerContentWaits: newerContentWaits || undefined,
+    sourceDiffersFromPin: circumstances.sourceDiffersFromPin || undefined,
     revocation: revisions.revocation,
     replacementMissing: circumstances.replacementMissing,
     history: orNothing(revisions.history),

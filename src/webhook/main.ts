@@ -5,6 +5,7 @@ import { INSTALLATION } from '../shared/installation.ts';
 import { KubeClient } from '../shared/kube/client.ts';
 import { Connection } from '../shared/kube/connection.ts';
 import { serviceKubeconfig } from '../shared/kube/kubeconfig.ts';
+import { RESOURCES } from '../shared/kube/resources.ts';
 import { Watch } from '../shared/kube/watch.ts';
 import { createLogger } from '../shared/logging.ts';
 import { NamespaceCache } from '../shared/namespace-cache.ts';
@@ -64,6 +65,7 @@ export async function runWebhook(env: Environment): Promise<never> {
       pullSecrets,
       // The first pod of a namespace can be ahead of the watch.
       findNamespace: async (name) => namespaces.all.get(name) ?? namespaces.readLive(name),
+      findAccount: (namespace, name) => client.get(RESOURCES.ServiceAccount, { namespace, name }),
     }),
   };
   const server = new WebhookServer(admissionHandlers(rules, log, registry, ['/pods']), log);

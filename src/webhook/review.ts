@@ -9,7 +9,9 @@ const DataMap = Type.Record(Type.String(), Type.Unsafe({ type: ['string', 'null'
 /** All that a rule can read of an object. The rest is dropped, since a review may wait long for the API server. */
 export interface ReviewedObject extends Pick<DataObject, 'data' | 'binaryData' | 'immutable'> {
   /** A mutator sees an object before `generateName` has given it a name. */
-  metadata: Partial<Pick<Metadata, 'name' | 'namespace' | 'generation' | 'labels' | 'annotations' | 'ownerReferences'>>;
+  metadata: Partial<
+    Pick<Metadata, 'name' | 'namespace' | 'generation' | 'labels' | 'annotations' | 'ownerReferences' | 'finalizers'>
+  >;
   spec?: unknown;
   /** Of a CR. */
   status?: { rollout?: { revision?: number; progress?: { settleFrom?: string } } };
@@ -25,6 +27,7 @@ const ReviewedObject = Type.Unsafe<ReviewedObject | null>({
         generation: Type.Integer(),
         labels: TextMap,
         annotations: TextMap,
+        finalizers: Type.Array(Type.String()),
         ownerReferences: Type.Array(Type.Object({ uid: Type.String() })),
       }),
     ),

@@ -7,6 +7,7 @@ import {
   mayHaveRetained,
   type ObservedContent,
   type ObservedSources,
+  originsFor,
   type Place,
   type Plan,
   planCleanUp,
@@ -16,6 +17,7 @@ import {
   retentionAddress,
   revisionAddress,
   revisionsToRead,
+  revokedAddress,
   type SourceContent,
   sourcesToRead,
   unknownContent,
@@ -112,10 +114,16 @@ export async function readContent(
     view: snapshot,
     sources,
     revisions,
+    revoked: intent.isGenerated
+      ? await readIfAllowed(snapshot, revokedAddress(policy.productNamespace, intent.owner))
+      : undefined,
     steering,
     failures: new Map(),
     fingerprint: (checksum) => snapshot.key?.fingerprint(intent.owner.uid, checksum) ?? checksum,
   };
+  // Whether a listed key has been lost shows only once the copies are read.
+  if (intent.projection.include)
+    await Promise.all(snapshot.copiesOf(keyOf(intent.owner)).map((place) => snapshot.inspect(place)));
   const content = wantedContent(intent, observed, state, Date.now());
   if (refused.length === 0 && content.obstacle?.reason !== 'RevisionUnreadable') return { observed, content };
   const lacking = listSome(refused.sort()) || `get the stored revision, a Secret in ${policy.productNamespace}`;
@@ -154,7 +162,7 @@ export async function readPlan(snapshot: Snapshot, intent: Intent, focus: Focus 
     if (refused.length > 0) gaps.push(`you may not get the namespaces ${listSome(refused)}`);
   }
 
-  if (intent.reach.pulls && !(await snapshot.findStubs(intent.output.kind)))
+  if ((intent.reach.pulls || originsFor(intent).length > 0) && !(await snapshot.findStubs(intent.output.kind)))
     gaps.push(`you may not list ${intent.output.kind}s in all namespaces, so the stubs are unknown`);
 
   const { observed, content } = await readContent(snapshot, intent);

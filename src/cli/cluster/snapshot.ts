@@ -7,6 +7,7 @@ import {
   isSelected,
   type Observation,
   observeObject,
+  originsOn,
   ownerNamedBy,
   type Place,
   PlanCache,
@@ -105,7 +106,10 @@ export class Snapshot implements ClusterView {
   findStubs(kind: DataKind): Promise<boolean> {
     const list = async (): Promise<boolean> => {
       for await (const { metadata } of this.cluster.client.list(RESOURCES[kind], { metadataOnly: true })) {
-        const [place, requests] = [placeOf(kind, metadata), requestsOn(kind, metadata)];
+        const [place, requests] = [
+          placeOf(kind, metadata),
+          [...requestsOn(kind, metadata), ...originsOn(kind, metadata, this.policy)],
+        ];
         if (requests.length > 0 && !this.requests.has(place.key)) this.requests.set(place.key, { place, requests });
       }
       return true;

@@ -1,6 +1,5 @@
 // The `kind/name` on a command line.
 import type { DataKind } from '../../shared/api/address.ts';
-import type { Kind } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
 import { FORMATS, quote } from '../../shared/api/names.ts';
 import { UsageError } from '../../shared/errors.ts';
@@ -36,8 +35,10 @@ function parse<Of extends Spelled>(words: readonly string[], kinds: readonly Of[
   return { kind, name };
 }
 
-export function parseResourceSubject(words: readonly string[]): Subject<Kind> {
-  return parse(words, KINDS);
+/** A CR, a Secret or a ConfigMap. */
+export function parseAnySubject(words: readonly string[]): Subject<string> {
+  const { kind, name } = parse<Spelled>(words, [...KINDS, ...DATA_RESOURCES]);
+  return { kind: kind.kind, name };
 }
 
 export function parseDataSubject(words: readonly string[]): Subject<DataKind> {

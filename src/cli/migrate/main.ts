@@ -5,12 +5,18 @@ import { Snapshot } from '../cluster/snapshot.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
+import { Exclusions } from './exclusions.ts';
 import { printMigration } from './print.ts';
 import { namedSourceOf, scan, type Warn } from './scan.ts';
 import { NO_UPDATES, Takeover } from './takeover.ts';
 
+export interface MigrateOptions extends ClusterOptions, OutputOptions {
+  excludeNamespaces?: string;
+}
+
 /** Sends nothing but GETs. It reads the whole cluster; `-n` picks the sources. */
-export async function migrate({ env, terminal }: Shell, options: ClusterOptions & OutputOptions): Promise<Exit> {
+export async function migrate({ env, terminal }: Shell, options: MigrateOptions): Promise<Exit> {
+  const exclusions = new Exclusions(options.excludeNamespaces);
   const cluster = new Cluster(options, env);
   const { policy, guards, caveat } = await cluster.installation();
   const snapshot = await Snapshot.take(cluster, policy, []);
@@ -26,7 +32,7 @@ export async function migrate({ env, terminal }: Shell, options: ClusterOptions 
   });
 
   const sources = found.sources.filter(({ place }) => isPicked(place.namespace));
-  const takeover = new Takeover(snapshot, guards, warn);
+  const takeover = new Takeover(snapshot, guards, exclusions, warn);
   await takeover.add(sources);
   for (const { copy, why } of found.unmatched) {
     const { place, tool } = copy;

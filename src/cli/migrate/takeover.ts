@@ -13,6 +13,7 @@ import { type Guards, maxTargetsProblems, strictSelectorProblems } from '../../w
 import { readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { mergeDraft, pullDraft, pushDrafts, remainderDraft, without } from './drafts.ts';
+import type { Exclusions } from './exclusions.ts';
 import { type Draft, declareDraft, freeName, isEmpty, type Manifest, manifestOf } from './manifest.ts';
 import type { Annotated, Source, Warn } from './scan.ts';
 import { includesByName } from './targets.ts';
@@ -47,6 +48,7 @@ export class Takeover {
   constructor(
     private readonly snapshot: Snapshot,
     private readonly guards: Guards,
+    private readonly exclusions: Exclusions,
     private readonly warn: Warn,
   ) {
     const { resources, namespaces, policy } = snapshot;
@@ -58,7 +60,8 @@ export class Takeover {
   async add(sources: readonly Source[]): Promise<void> {
     for (const source of sources) {
       const before = this.manifests.length;
-      const drafts = this.draftsFor(source);
+      const names = [...this.snapshot.namespaces.keys()];
+      const drafts = this.draftsFor(source)?.map((draft) => this.exclusions.applyTo(draft, source, names, this.warn));
       for (const draft of drafts ?? []) await this.settle(source, draft);
       if (drafts) this.warnOfLaterPulls(source, this.manifests.length > before, drafts.every(isEmpty));
       for (const place of unmanaged([...source.pushed, ...source.pulled])) {

@@ -13,13 +13,16 @@ import {
   type Plan,
   type Report,
   readState,
+  type SourceContent,
   type State,
 } from '../../core/index.ts';
 import { steeringOf } from '../../shared/api/approval.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
+import { quote } from '../../shared/api/names.ts';
 import { sourceLabel } from '../../shared/api/sources.ts';
 import { readContent, readPlan } from '../cluster/observe.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
+import { describeKey } from '../status/summary.ts';
 import { inNamespaceOrder } from '../status/targets.ts';
 import { Consumers } from './consumers.ts';
 import { type PlannedChange, Rehearsal } from './rehearsal.ts';
@@ -45,11 +48,11 @@ export interface Forecast {
   changes: Change[];
   course: Course;
   gaps: string[];
-  /** Where the user's rights fell short of something that changes no step. */
+  /** Warnings that change no step. */
   caveats: string[];
 }
 
-/** The stored state. Its fingerprint is keyed, so it is replaced by that of the content which the CR serves now. */
+/** The stored state. A user may lack the revision key, so its fingerprint is replaced by that of the content which the CR serves now. */
 async function stateOf(live: Snapshot, { key, object }: Declaration): Promise<State | undefined> {
   const stored = readState(object.status?.rollout, Date.now());
   const intent = live.resources.get(key)?.intent;
@@ -62,6 +65,27 @@ async function stateOf(live: Snapshot, { key, object }: Declaration): Promise<St
 function lacksStable(state: State, intent: Intent, { revisions }: ObservedContent, { targets }: Plan): boolean {
   const isHidden = needsStable(state, intent) && revisions.get(state.revisions.stableRevision ?? 0) === 'hidden';
   return isHidden && targets.filter(isWrite).some(({ action, damaged }) => action === 'create' || damaged);
+}
+
+/** What a bundle has now, and would no longer have. The certificates are named by their object, since a Secret's values stay unprinted. */
+async function droppedCertificates(
+  live: Snapshot,
+  previous: Intent | undefined,
+  { composition: after }: SourceContent,
+): Promise<string[]> {
+  if (!after || !previous?.output.data.some(({ certificates }) => certificates)) return [];
+  const { present = [], retained = [] } = (await readContent(live, previous)).content.composition ?? {};
+  const kept = new Set([...after.present, ...after.retained].map(({ fingerprint }) => fingerprint));
+  const dropped = [...present, ...retained].filter(({ fingerprint }) => !kept.has(fingerprint));
+  const remedy = 'for an overlap, set retainSeconds and let that roll out first, and keep the source in the spec';
+  return [
+    ...new Set(
+      dropped.map(
+        ({ key, object }) =>
+          `the bundle ${quote(key)} loses a CA of ${describeKey(object)} at once, with no overlap; ${remedy}`,
+      ),
+    ),
+  ];
 }
 
 /** `plan` is from before the changes, and `report` says why the rest stand still after them. */
@@ -99,7 +123,7 @@ export async function forecast(
   let report: Omit<Report, 'content'> = { intent, plan, state, failures: new Map() };
   let planned: PlannedChange[] = [];
   const course: Course = { waits: [], blocker: undefined, unjudged: [], restartByHand: [] };
-  const caveats: string[] = [];
+  const caveats = leaving ? [] : await droppedCertificates(live, previous, content);
   if (leaving) {
     planned = plan.leftovers.filter(isRemoval).map((change) => ({ change, restarts: [] }));
     for (const { change } of planned) staged.see(change.place, outcomeOf(change, intent.owner, 0, 0));
@@ -114,10 +138,19 @@ export async function forecast(
     );
     report = await rehearsal.run(state);
     planned = [...rehearsal.changes.values()];
+    const mayBeRevoked = intent.isGenerated || state?.revisions.revocation?.fingerprints?.length;
+    if (mayBeRevoked && !staged.key && planned.length > 0)
+      caveats.push(
+        'you may not get the revision key, so it cannot be told whether this content has been revoked, and would be refused',
+      );
     if (consumers.unlisted.size > 0)
       gaps.push('you may not list the workloads in every target, so restarts are missing');
     course.waits = rehearsal.waits;
-    course.blocker = blockerOf(report);
+    course.blocker =
+      blockerOf(report) ??
+      (content.obstacle?.reason === 'Revoked' || content.obstacle?.stalls
+        ? { reason: content.obstacle.reason, message: content.obstacle.message }
+        : undefined);
     if (concernsWorkloads(intent.strategy)) {
       const written = new Set(planned.map(({ change }) => change.place.namespace));
       await Promise.all([...written].map((namespace) => consumers.list(namespace, new Set(), Date.now())));

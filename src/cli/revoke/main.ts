@@ -6,8 +6,9 @@ import { quote } from '../../shared/api/names.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { sleep } from '../../shared/time.ts';
 import { Cluster } from '../cluster/cluster.ts';
+import { findResource } from '../cluster/resource.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
-import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { spell } from '../cluster/subject.ts';
 import { parseDuration } from '../duration.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
@@ -30,6 +31,7 @@ const QUIET_MS = 3000;
 /** With these, the status has a revision, and that is not the source's content or cannot go out. */
 const NOTHING_TO_SERVE = [
   'InvalidContent',
+  'RevisionUnreadable',
   'Revoked',
   'KeyCollision',
   'KeyNotFound',
@@ -38,12 +40,11 @@ const NOTHING_TO_SERVE = [
   'UnsupportedSource',
 ];
 
-/** Without a history, the status knows the times of the last two revisions alone. */
 function listRevisions(terminal: Terminal, { status }: CustomResource, { output }: RevokeOptions): void {
   const { history = [], revision: current, progress } = status?.rollout ?? {};
   const times = new Map(history.map(({ revision, time }) => [revision, time]));
-  if (progress?.previous && !times.has(progress.previous.revision))
-    times.set(progress.previous.revision, progress.previous.time);
+  for (const { revision, time } of [...(progress?.earlier ?? []), ...(progress?.previous ? [progress.previous] : [])])
+    if (!times.has(revision)) times.set(revision, time);
   if (current !== undefined && !times.has(current)) times.set(current, progress?.startTime ?? '');
   const items = [...times]
     .sort(([a], [b]) => a - b)
@@ -91,7 +92,7 @@ async function whyNotNow(
   ];
   if (newerContentWaits(object))
     return 'the syncer has not yet started the newer content, though it was asked to; check that one is running, and try again';
-  const sources = await observeSources(cluster, kind, object, terminal);
+  const { state: sources } = await observeSources(cluster, kind, object, terminal);
   if (sources === 'unknown')
     return 'it cannot be told whether the syncer has seen the source; ask for the right to read that';
   if (!isObserved(object) || sources === 'unseen')
@@ -142,12 +143,11 @@ export async function revoke(
   words: readonly string[],
   options: RevokeOptions,
 ): Promise<Exit> {
-  const { kind, name } = parseResourceSubject(words);
   const revoked = parseRevoked(options.revision);
   if (options.revision !== undefined && revoked === undefined)
     throw new UsageError(`--revision must be a revision's number, not ${quote(options.revision)}`);
   const deadline = Date.now() + (parseDuration(options.timeout, '--timeout') || Number.POSITIVE_INFINITY);
-  const cluster = new Cluster(options, env);
+  const { cluster, kind, name } = await findResource({ env, terminal }, words, options);
   const object = await cluster.requireResource(kind, name);
   const subject = spell(kind.kind, name);
   if (revoked === undefined) {
@@ -174,8 +174,8 @@ export async function revoke(
     );
   if (!options.output) terminal.line(`${subject}: revision ${revoked} and all before it are revoked`);
 
-  const { remaining, unseen } = await awaitRemains(cluster, kind, name, revoked, deadline, terminal);
-  for (const gap of unseen) terminal.warn(gap);
+  const { remaining, unseen, warnings } = await awaitRemains(cluster, kind, name, revoked, deadline, terminal);
+  for (const warning of [...warnings, ...unseen]) terminal.warn(warning);
   const isClear = remaining.length + unseen.length === 0;
   if (options.output)
     terminal.data(
@@ -183,7 +183,9 @@ export async function revoke(
       options.output,
     );
   else if (isClear)
-    terminal.line(toned('green', 'The old value is in no copy, no stored revision, and no pod that uses a copy.'));
+    terminal.line(
+      toned('green', 'The old value is in no copy, no stored revision, and no pod that uses a copy or the source.'),
+    );
   else if (remaining.length === 0)
     terminal.line(toned('yellow', 'Nothing that you may see has the old value, but you may not see everything.'));
   else

@@ -1,13 +1,40 @@
-// What may still have a value after its revision has been revoked.
-import { type Declaration, isPresent, placeOf } from '../../core/index.ts';
-import { DATA_KINDS, keyOf, parseKey } from '../../shared/api/address.ts';
-import { CHECKSUM, PENDING_RESTARTS, RELEASED_FROM } from '../../shared/api/markers.ts';
-import { listSome } from '../../shared/api/names.ts';
-import { retainsCertificates, sourceKeysOf } from '../../shared/api/sources.ts';
+// What may still have a value after its revision has been revoked. Every place starts on the list, and only a read strikes it.
+import {
+  type Declaration,
+  type Digests,
+  displacedTo,
+  isOrWasCopy,
+  knownIn,
+  lastAppliedContent,
+  type ObservedObject,
+  observeObject,
+  type Payload,
+  type Place,
+  placeOf,
+  retentionAddress,
+  revisionOn,
+} from '../../core/index.ts';
+import { describe, keyOf } from '../../shared/api/address.ts';
+import {
+  DISPLACED_FROM,
+  heldUntil,
+  isCopy,
+  isDisplaced,
+  JOINED,
+  PENDING_RESTARTS,
+  RESTART,
+} from '../../shared/api/markers.ts';
+import { listSome, quote } from '../../shared/api/names.ts';
+import { retainsCertificates } from '../../shared/api/sources.ts';
+import { hasCode, tolerate } from '../../shared/kube/api-error.ts';
+import { type DataObject, LAST_APPLIED } from '../../shared/kube/objects.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
+import { lastWriteOf } from '../cluster/change-time.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
-import { describeKey } from '../status/summary.ts';
-import { ConsumerFinder } from '../trace/consumers.ts';
-import { findCopies, holdsCopy, type TracedCopy } from '../trace/lineage.ts';
+import { conditionOf, describeKey } from '../status/summary.ts';
+import { ConsumerFinder, type History, historyOf, OUT_OF_DATE, type Value } from '../trace/consumers.ts';
+import { Places } from './places.ts';
+import { contentInSources, type Replacement, readReplacement } from './replacement.ts';
 
 export interface Remain {
   /** `Kind/namespace/name`. */
@@ -21,6 +48,8 @@ export interface Remains {
   remaining: Remain[];
   /** What the user may not see, and where the value may be too. */
   unseen: string[];
+  /** About the sources, which are the user's to clean. */
+  warnings: string[];
 }
 
 /** Unset if waiting would clear nothing. */
@@ -29,83 +58,254 @@ export function describeWait(remaining: readonly Remain[]): string | undefined {
   return passing.length > 0 ? `Waiting for the old value to leave ${listSome(passing, 3)}` : undefined;
 }
 
-function inHistory({ key, object, intent }: Declaration, revokedKey: string): Remain[] {
-  const { history = [], revision, revocation } = object.status?.rollout ?? {};
-  const isOwn = key === revokedKey;
-  const stored = history
-    .map((each) => each.revision)
-    .filter((each) => (isOwn ? each <= (revocation?.upTo ?? 0) : each !== revision));
-  const remain = (why: string): Remain[] => [{ object: key, why, isPassing: isOwn }];
-  const remedy = isOwn ? 'they are yet to be deleted' : 'revoke there too';
-  if (stored.length > 0) return remain(`it stores the revisions ${listSome(stored.map(String), 10)}; ${remedy}`);
-  if (isOwn) return [];
-  if (intent?.pinnedRevision !== undefined)
-    return remain(`it is pinned to revision ${revision}; unpin it, and ${remedy}`);
-  return intent && retainsCertificates(intent) && revocation?.replacedBy !== revision
-    ? remain(`it retains certificates; ${remedy}`)
-    : [];
-}
+const WHY_POD: Record<Exclude<Value, 'current'>, (name: string) => string> = {
+  older: (name) => `it read ${name} at its start, before that changed; restart it`,
+  mounted: (name) =>
+    `it mounts ${name}, and started before that changed; restart it, unless its workload reloads and is annotated ${RESTART}: "false"`,
+  reloading: (name) => `it reloads ${name}, and the kubelet may not have updated its files yet`,
+  unknown: (name) =>
+    `it uses ${name}, which was edited at an unknown time; make that object again, and then restart the pod`,
+};
 
-function whyBehind(copy: TracedCopy, snapshot: Snapshot): string | undefined {
-  const { reason, message, owner, revision } = copy;
-  if (reason === 'Synced' || reason === 'HealthGateFailed') return undefined;
-  if (reason === 'Released')
-    return `it was released, and gets no updates; delete it, or give it the new value and remove ${RELEASED_FROM}, and then restart its pods`;
-  if (reason !== 'Held') return `${reason}: ${message}`;
-  const observed = snapshot.objectAt(keyOf(copy));
-  if (isPresent(observed) && observed.keys.isEdited(snapshot.key))
-    return 'it is held and edited; save the edits, and run "propagator hold --lift" on it';
-  return revision === snapshot.resources.get(owner)?.object.status?.rollout?.revision
-    ? undefined
-    : `it is held on revision ${revision}`;
+class Search {
+  private readonly remaining: Remain[] = [];
+  private readonly warnings: string[] = [];
+  private readonly unread = new Set<string>();
+  private readonly finder: ConsumerFinder;
+  /** By the key of a reader: what its sources give. They are a measure only while they give the replacement too. */
+  private readonly contents = new Map<string, Payload | undefined>();
+  private readonly sourceDigests: Digests[] = [];
+
+  constructor(
+    private readonly snapshot: Snapshot,
+    private readonly revoked: Declaration,
+    private readonly replacement: Replacement,
+    private readonly places: Places,
+  ) {
+    this.finder = new ConsumerFinder(snapshot);
+  }
+
+  async run(): Promise<Remains> {
+    const { places, snapshot, finder, unread } = this;
+    this.checkReplacement();
+    for (const { key, intent } of this.replacement.isInSources ? places.readers.values() : [])
+      this.contents.set(key, intent && (await contentInSources(snapshot, intent)));
+    await Promise.all(places.sources.map((place) => this.checkSource(place)));
+    const others = [...places.objects.values()].filter(
+      ({ key }) => !places.sources.some((source) => source.key === key),
+    );
+    await Promise.all(others.map((place) => this.checkObject(place)));
+    // Last, since an object that was read may have pointed to one that is newer than the list.
+    await Promise.all([...places.saved.values()].map((place) => this.checkObject(place)));
+    for (const reader of places.readers.values()) await this.checkStored(reader);
+
+    const hidden = [...[...unread].sort(), ...[...finder.unlisted].sort()];
+    const unseen = [...places.unseen, ...(hidden.length > 0 ? [`you may not see ${listSome(hidden, 5)}`] : [])];
+    const remaining = new Map(this.remaining.map((each) => [`${each.object} ${each.why}`, each]));
+    return {
+      remaining: [...remaining].sort(([a], [b]) => a.localeCompare(b)).map(([, each]) => each),
+      unseen,
+      warnings: this.warnings,
+    };
+  }
+
+  private list(object: string, why: string, isPassing: boolean = false): void {
+    this.remaining.push({ object, why, isPassing });
+  }
+
+  private get current(): number {
+    return this.revoked.object.status?.rollout?.revision ?? 0;
+  }
+
+  /** For content that is not the replacement, and that only the user can vouch for. */
+  private get furtherRevocation(): string {
+    return `if the current revision, ${this.current}, is free of the old value, revoke revision ${this.current - 1}`;
+  }
+
+  private checkReplacement(): void {
+    const { isConfirmed, revision } = this.replacement;
+    if (isConfirmed) return;
+    if (revision !== this.current)
+      this.list(
+        this.revoked.key,
+        `no stored revision replaces the revoked ones, so nothing can be compared; ${this.furtherRevocation}`,
+      );
+    else if (this.snapshot.key)
+      this.list(
+        this.revoked.key,
+        `the replacement, revision ${revision}, is neither stored nor in the source; put it back there`,
+      );
+    else this.unread.add(`the stored replacement in ${this.snapshot.policy.productNamespace}`);
+  }
+
+  /** Anew, and with the record of who wrote it. Undefined if the user may not. */
+  private async read(place: Place): Promise<ObservedObject | 'absent' | undefined> {
+    try {
+      const object = await this.snapshot.cluster.client.get<DataObject>(RESOURCES[place.kind], place);
+      return object ? observeObject(object) : 'absent';
+    } catch (error) {
+      if (!hasCode(error, 403)) throw error;
+      this.unread.add(describe(place));
+      return undefined;
+    }
+  }
+
+  private async checkPods(place: Place, history: History): Promise<void> {
+    const awaitsRestart = PENDING_RESTARTS in (history.metadata?.annotations ?? {});
+    for (const { kind, name, value, isBeingReplaced } of await this.finder.of(place, history)) {
+      if (kind !== 'Pod' || value === 'current') continue;
+      const why = isBeingReplaced
+        ? `it started before ${place.name} changed; it is being replaced, so check that the new pods become ready`
+        : WHY_POD[value](place.name);
+      this.list(
+        keyOf({ kind, namespace: place.namespace, name }),
+        why,
+        isBeingReplaced || awaitsRestart || value === 'reloading',
+      );
+    }
+  }
+
+  private async checkSource(place: Place): Promise<void> {
+    const { isInSources } = this.replacement;
+    const { object } = this.revoked;
+    const source = await this.read(place);
+    if (source === undefined) return;
+    if (source === 'absent') return this.checkPods(place, OUT_OF_DATE);
+    const { metadata, keys } = source;
+    if (conditionOf(object, 'Stalled')?.reason === 'Revoked')
+      this.list(place.key, 'it has gone back to a revoked content; give it the new value');
+    else if (!isInSources)
+      this.warnings.push(`${describe(place)} no longer gives the replacement, and what it has now is not checked`);
+    if (isInSources) this.sourceDigests.push(keys.digests);
+    if ([...lastAppliedContent(metadata).entries].some(([key, { digest }]) => digest !== keys.digests.get(key)))
+      this.warnings.push(`${describe(place)} has earlier values in its annotation ${LAST_APPLIED}; remove that`);
+    const { revocation, progress } = object.status?.rollout ?? {};
+    const seenAt = Date.parse(revocation?.changeTime ?? progress?.startTime ?? '');
+    await this.checkPods(
+      place,
+      isInSources ? { changeTime: () => Math.max(seenAt, lastWriteOf(metadata) ?? 0) } : OUT_OF_DATE,
+    );
+  }
+
+  /** The keys that could hold the value: those that a reader or a replicator wrote, and any that the replacement has too. */
+  private suspectKeys({ kind }: Place, { metadata, keys }: ObservedObject): string[] {
+    const { places, replacement } = this;
+    const [writer, replicator] = [places.writerOf(kind, metadata), places.replicatorOf(kind, metadata)];
+    const isAnothersCopy = isCopy(metadata) && !writer;
+    const names = [...(replacement.payload?.digests.keys() ?? []), ...(replacement.payload?.origins.values() ?? [])];
+    return [
+      ...(writer ? keys.ours : []),
+      ...(replicator ? (replicator.keys ?? keys.digests.keys()) : []),
+      ...places.leftKeysIn(metadata),
+      ...names.filter((key) => !(isAnothersCopy && keys.isOurs(key))),
+    ];
+  }
+
+  private async checkObject(place: Place): Promise<void> {
+    const { places, replacement } = this;
+    const observed = await this.read(place);
+    if (observed === undefined) return;
+    if (observed === 'absent') {
+      // Its data may have been put back into an object that was read before.
+      if (places.saved.has(place.key)) return this.list(place.key, 'it went while it was being read; try again', true);
+      return this.checkPods(place, OUT_OF_DATE);
+    }
+    const { metadata, keys } = observed;
+    const savedIn = displacedTo(metadata);
+    const saved = savedIn === undefined ? undefined : placeOf(place.kind, { ...place, name: savedIn });
+    if (saved && !places.saved.has(saved.key) && (await this.read(saved)) !== 'absent')
+      places.saved.set(saved.key, saved);
+
+    const writer = places.writerOf(place.kind, metadata);
+    const contents = [replacement.payload, this.contents.get(writer ?? '')].flatMap(
+      (each) => each?.in(place.namespace).digests ?? [],
+    );
+    const measures = [...contents, ...(writer === this.revoked.key ? [] : this.sourceDigests)];
+    const isOld = (key: string, digest: string | undefined): boolean =>
+      digest !== undefined && !measures.some((each) => each.get(key) === digest);
+    const suspects = [...new Set(this.suspectKeys(place, observed))];
+    const old = suspects.filter((key) => isOld(key, keys.digests.get(key)));
+    if (old.length > 0) return this.list(place.key, ...this.explain(place, observed, old, writer));
+    // What the owner of a joined object applies is its own placeholder.
+    const applied = JOINED in (metadata.annotations ?? {}) ? undefined : lastAppliedContent(metadata).entries;
+    if (suspects.some((key) => applied?.get(key)?.value && isOld(key, applied.get(key)?.digest)))
+      return this.list(place.key, `its annotation ${LAST_APPLIED} has other values; remove that`);
+    if (writer || suspects.some((key) => keys.digests.has(key)))
+      await this.checkPods(place, historyOf(observed, this.snapshot.key));
+  }
+
+  private explain(
+    place: Place,
+    observed: ObservedObject,
+    old: readonly string[],
+    writer: string | undefined,
+  ): [why: string, isPassing?: boolean] {
+    const { metadata, keys } = observed;
+    const has = `has another value for ${listSome(old, 3, quote)}`;
+    const replicator = this.places.replicatorOf(place.kind, metadata);
+    const reader = this.places.readers.get(writer ?? '');
+    if (isDisplaced(metadata))
+      return [
+        `it keeps what was overwritten in ${metadata.annotations?.[DISPLACED_FROM]}, and ${has}; delete it, once its owner has what is needed`,
+      ];
+    if (replicator) return [`it is ${replicator.name}'s copy, and ${has}; let that tool update it, or delete it`];
+    if (!isOrWasCopy(metadata) || !writer || !old.some((key) => keys.isOurs(key)))
+      return [
+        `it ${has}, which no CR updates; change or remove that, or drop the target if the value is its owner's own`,
+      ];
+    if (!isCopy(metadata))
+      return [
+        `it was released, gets no updates, and ${has}; delete it or give it the new value, and then restart its pods`,
+      ];
+    if (!reader) return [`it ${has}, and its CR, ${writer}, does not update it from this source`];
+    if (heldUntil(metadata) > Date.now() && keys.isEdited(this.snapshot.key))
+      return ['it is held and edited; save the edits, and run "propagator hold --lift" on it'];
+    const entry = reader.object.status?.outOfSync?.find(
+      ({ namespace, name }) => namespace === place.namespace && name === place.name,
+    );
+    const state = entry ? `${entry.reason}: ${entry.message}` : `it ${has}`;
+    if (reader !== this.revoked) return [`its CR, ${writer}, lags: ${state}`];
+    if (revisionOn(observed) > (this.replacement.revision ?? this.current))
+      return [`it has the later revision ${revisionOn(observed)}; ${this.furtherRevocation}`];
+    return [
+      state,
+      this.replacement.revision === this.current &&
+        ['PendingRollout', 'Suspended', 'Held'].includes(entry?.reason ?? 'PendingRollout'),
+    ];
+  }
+
+  private async checkStored({ key, owner, intent, object }: Declaration): Promise<void> {
+    const { revocation, revision: current } = object.status?.rollout ?? {};
+    const isOwn = key === this.revoked.key;
+    const good = [this.replacement.payload?.checksum, this.contents.get(key)?.checksum];
+    const stored = this.places.revisions
+      .filter((each) => each.owner === key && !good.includes(each.checksum))
+      .map(({ revision }) => revision)
+      .sort((a, b) => a - b);
+    const isGoing = stored.every((each) => each <= (revocation?.upTo ?? 0));
+    const remedy = isGoing ? 'they are yet to be deleted' : isOwn ? this.furtherRevocation : 'revoke there too';
+    if (stored.length > 0)
+      this.list(key, `it stores the revisions ${listSome(stored.map(String), 10)}; ${remedy}`, isGoing);
+    if (!intent || !retainsCertificates(intent)) return;
+    const retained = await this.snapshot
+      .readDocument(retentionAddress(this.snapshot.policy.productNamespace, owner))
+      .catch(tolerate(403));
+    const keepsOld = retained && knownIn(retained).some(({ revoked = -1 }) => revoked < (revocation?.revision ?? 0));
+    if (isOwn ? keepsOld : keepsOld || revocation?.replacedBy !== current)
+      this.list(key, `it retains certificates; ${isOwn ? 'they are yet to be dropped' : 'revoke there too'}`, isOwn);
+  }
 }
 
 export async function findRemains(snapshot: Snapshot, revoked: Declaration): Promise<Remains> {
-  const unseen = new Set<string>();
-  const sources = (revoked.intent ? sourceKeysOf(revoked.intent, revoked.object.status) : []).flatMap((key) => {
-    const source = parseKey(key);
-    const kind = DATA_KINDS.find((each) => each === source?.kind);
-    return source && kind ? placeOf(kind, source) : [];
-  });
-  const copies = new Map<string, TracedCopy>();
-  for (const source of sources)
-    for (const copy of await findCopies(snapshot, source, { warn: (gap) => unseen.add(gap) }))
-      if (holdsCopy(copy)) copies.set(keyOf(copy), copy);
-  const readers = new Set([
-    revoked.key,
-    ...sources.flatMap(({ key }) => snapshot.readersOf(key).map(({ owner }) => keyOf(owner))),
-  ]);
-
-  const finder = new ConsumerFinder(snapshot.cluster);
-  const { found, current } = await finder.read([...copies.values()]);
-  const ofCopy = async ({ copy, metadata }: (typeof found)[number]): Promise<Remain[]> => {
-    const leftWithNewValue = copy.reason === 'Released' && current.has(metadata.annotations?.[CHECKSUM] ?? '');
-    const why = leftWithNewValue ? undefined : whyBehind(copy, snapshot);
-    const isOwn = copy.owner === revoked.key;
-    const isPassing =
-      isOwn && (['PendingRollout', 'Suspended'].includes(copy.reason) || why?.startsWith('it is held on') === true);
-    if (why)
-      return [
-        {
-          object: keyOf(copy),
-          why: isOwn || copy.reason === 'Released' ? why : `its CR, ${copy.owner}, lags: ${why}`,
-          isPassing,
-        },
-      ];
-    const awaitsRestart = PENDING_RESTARTS in (metadata.annotations ?? {});
-    const pods = (await finder.of(placeOf(copy.kind, copy), metadata, false)).filter(
-      (each) => each.kind === 'Pod' && each.runsOlderValue,
-    );
-    return pods.map(({ name, isBeingReplaced }) => ({
-      object: keyOf({ kind: 'Pod', namespace: copy.namespace, name }),
-      why: `it read ${copy.name} at its start, before that changed; ${isBeingReplaced ? 'it is being replaced, so check that the new pods become ready' : 'restart it'}`,
-      isPassing: isBeingReplaced || awaitsRestart,
-    }));
-  };
-  const ofCopies = (await Promise.all(found.map(ofCopy))).flat();
-  const ofHistory = [...readers]
-    .flatMap((key) => snapshot.resources.get(key) ?? [])
-    .flatMap((each) => inHistory(each, revoked.key));
-  if (finder.unlisted.size > 0) unseen.add(`you may not see ${listSome([...finder.unlisted].sort())}`);
-  return { remaining: [...ofCopies, ...ofHistory], unseen: [...unseen] };
+  const { intent, key } = revoked;
+  if (!intent)
+    return {
+      remaining: [
+        { object: key, why: 'its spec is invalid, so its copies cannot be checked; mend it', isPassing: false },
+      ],
+      unseen: [],
+      warnings: [],
+    };
+  const replacement = await readReplacement(snapshot, revoked, intent);
+  return new Search(snapshot, revoked, replacement, await Places.find(snapshot, revoked, intent)).run();
 }

@@ -2,8 +2,8 @@
 import { steeringOf } from '../../shared/api/approval.ts';
 import { ACCEPTED, ACCEPTED_DELETIONS } from '../../shared/api/markers.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { Cluster } from '../cluster/cluster.ts';
-import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { findResource } from '../cluster/resource.ts';
+import { spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
@@ -20,9 +20,8 @@ export async function accept(
   words: readonly string[],
   options: AcceptOptions,
 ): Promise<Exit> {
-  const { kind, name } = parseResourceSubject(words);
   const meant = parseRevision(options.revision);
-  const cluster = new Cluster(options, env);
+  const { cluster, kind, name } = await findResource({ env, terminal }, words, options);
   const object = await cluster.requireResource(kind, name);
   const subject = spell(kind.kind, name);
   const { healthGate, waves = [] } = controlsOf(object).strategy ?? {};

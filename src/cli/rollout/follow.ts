@@ -5,7 +5,8 @@ import { messageOf, UsageError } from '../../shared/errors.ts';
 import { ApiError } from '../../shared/kube/api-error.ts';
 import { sleep } from '../../shared/time.ts';
 import { Cluster } from '../cluster/cluster.ts';
-import { parseResourceSubject, type Subject, spell } from '../cluster/subject.ts';
+import { findResource } from '../cluster/resource.ts';
+import { type Subject, spell } from '../cluster/subject.ts';
 import { parseDuration } from '../duration.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
@@ -66,10 +67,9 @@ export async function follow(
   words: readonly string[],
   options: FollowOptions,
 ): Promise<Exit> {
-  const subject = parseResourceSubject(words);
   const deadline = Date.now() + (parseDuration(options.timeout, '--timeout') || Number.POSITIVE_INFINITY);
   const watches = options.watch === 'true';
-  const cluster = new Cluster(options, env);
+  const { cluster, ...subject } = await findResource({ env, terminal }, words, options);
   let progress = await poll(cluster, subject, terminal);
   const display = options.output ? undefined : openDisplay(terminal);
   try {

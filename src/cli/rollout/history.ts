@@ -1,8 +1,8 @@
 // The stored revisions, from the CR's status. Their content is in a namespace where users have no rights.
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { Cluster } from '../cluster/cluster.ts';
-import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { findResource } from '../cluster/resource.ts';
+import { spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
@@ -38,9 +38,9 @@ export async function listRevisions(
   words: readonly string[],
   options: ClusterOptions & OutputOptions,
 ): Promise<Exit> {
-  const { kind, name } = parseResourceSubject(words);
+  const { cluster, kind, name } = await findResource({ env, terminal }, words, options);
   requireHistory(kind);
-  const items = revisionsOf(await new Cluster(options, env).requireResource(kind, name));
+  const items = revisionsOf(await cluster.requireResource(kind, name));
   if (options.output) terminal.data({ items }, options.output);
   else if (items.length === 0) terminal.note(`${spell(kind.kind, name)} ${NO_HISTORY}`);
   else {

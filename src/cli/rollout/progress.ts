@@ -29,7 +29,8 @@ export function progressOf(kind: Kind, object: CustomResource, sources: SourceSt
   const summary = summaryOf(kind, object);
   if (!isObserved(object)) return { ...summary, outcome: 'pending' };
   if (object.status?.rollout?.newerContentWaits) return behindCurrentRevision(summary, object);
-  if (sources === 'unseen') return { ...summary, ...BEHIND, waiting: undefined, ready: false, outcome: 'pending' };
+  if (sources.state === 'unseen')
+    return { ...summary, ...BEHIND, waiting: undefined, ready: false, outcome: 'pending' };
   const isStalled = conditionOf(object, 'Stalled')?.status === 'True' && summary.reason !== 'RollingBack';
   if (isStalled) return { ...summary, outcome: 'failed' };
   if (!summary.ready) return { ...summary, outcome: 'pending' };

@@ -3,8 +3,8 @@ import { approvalText, steeringOf } from '../../shared/api/approval.ts';
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { APPROVED } from '../../shared/api/markers.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { Cluster } from '../cluster/cluster.ts';
-import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { findResource } from '../cluster/resource.ts';
+import { spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
@@ -39,9 +39,8 @@ export async function promote(
   words: readonly string[],
   options: PromoteOptions,
 ): Promise<Exit> {
-  const { kind, name } = parseResourceSubject(words);
   const tested = parseRevision(options.revision);
-  const cluster = new Cluster(options, env);
+  const { cluster, kind, name } = await findResource({ env, terminal }, words, options);
   const object = await cluster.requireResource(kind, name);
   const progress = await currentProgress(cluster, kind, object, terminal, 'approved');
 

@@ -1,7 +1,7 @@
 // `rollout retry`. It sets the annotation that tries a failed revision again, or starts content that is kept waiting.
 import type { CustomResource } from '../../shared/api/kind.ts';
-import { Cluster } from '../cluster/cluster.ts';
-import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { findResource } from '../cluster/resource.ts';
+import { spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
@@ -29,8 +29,7 @@ export async function retry(
   words: readonly string[],
   options: ClusterOptions,
 ): Promise<Exit> {
-  const { kind, name } = parseResourceSubject(words);
-  const cluster = new Cluster(options, env);
+  const { cluster, kind, name } = await findResource({ env, terminal }, words, options);
   const object = await cluster.requireResource(kind, name);
   const subject = spell(kind.kind, name);
   const progress = await currentProgress(cluster, kind, object, terminal, 'retried');

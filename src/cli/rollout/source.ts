@@ -11,11 +11,17 @@ import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { listMatches } from '../../shared/kube/selected.ts';
 import type { Policy } from '../../shared/settings.ts';
+import { lastWriteOf } from '../cluster/change-time.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 
-/** `unknown` if the user may not see all of them. */
-export type SourceState = 'seen' | 'unseen' | 'unknown';
+export interface SourceState {
+  /** `unknown` if the user may not see all of them. */
+  state: 'seen' | 'unseen' | 'unknown';
+  /** With `unseen`: which source that is, and when it changed, if its metadata tells. */
+  source?: string;
+  changedAt?: number | undefined;
+}
 
 async function objectsOf(client: KubeClient, intent: Intent, source: Source, policy: Policy): Promise<Metadata[]> {
   if (!source.selector) {
@@ -32,14 +38,14 @@ export async function observeSources(
   cluster: Cluster,
   kind: Kind,
   resource: CustomResource,
-  terminal: Terminal,
+  terminal: Pick<Terminal, 'warn'>,
 ): Promise<SourceState> {
   const { observedSourceVersion: observed, sources: listed } = resource.status ?? {};
   const { policy } = await cluster.installation();
   const { intent } = declare(kind, resource, policy);
   // Without an observed version, the status already says that it has no source to serve.
-  if (!intent || observed === undefined) return 'seen';
-  let state: SourceState = 'seen';
+  if (!intent || observed === undefined) return { state: 'seen' };
+  let state: SourceState['state'] = 'seen';
   for (const source of intent.sources) {
     const objects = await objectsOf(cluster.client, intent, source, policy).catch(tolerate(403));
     if (!objects) {
@@ -53,11 +59,9 @@ export async function observeSources(
       listed?.filter(({ as }) => as === source.as).map(keyOf) ??
       (source.optional || source.selector ? [] : [keyOf(source)]);
     const exist = new Set(objects.map(({ name }) => keyOf({ ...source, name })));
-    if (
-      objects.some(({ resourceVersion }) => isNewer(resourceVersion, observed)) ||
-      read.some((key) => !exist.has(key))
-    )
-      return 'unseen';
+    const changed = objects.find(({ resourceVersion }) => isNewer(resourceVersion, observed));
+    if (changed || read.some((key) => !exist.has(key)))
+      return { state: 'unseen', source: describeSource(source), changedAt: changed && lastWriteOf(changed) };
   }
-  return state;
+  return { state };
 }

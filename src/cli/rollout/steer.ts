@@ -1,7 +1,7 @@
 // Pause, resume and unpin. Each sets one field of the spec, and the syncer does the rest.
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
-import { Cluster } from '../cluster/cluster.ts';
-import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { findResource } from '../cluster/resource.ts';
+import { spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
@@ -21,8 +21,7 @@ async function steer(
   options: ClusterOptions,
   decide: (object: CustomResource, kind: Kind) => Edit,
 ): Promise<Exit> {
-  const { kind, name } = parseResourceSubject(words);
-  const cluster = new Cluster(options, env);
+  const { cluster, kind, name } = await findResource({ env, terminal }, words, options);
   const object = await cluster.requireResource(kind, name);
   const { spec, outcome } = decide(object, kind);
   if (spec) await cluster.client.patch(kind, object.metadata, 'merge', { spec });

@@ -8,7 +8,8 @@ import { UsageError } from '../../shared/errors.ts';
 import { hasCode } from '../../shared/kube/api-error.ts';
 import { sleep } from '../../shared/time.ts';
 import { Cluster } from '../cluster/cluster.ts';
-import { parseResourceSubject, spell } from '../cluster/subject.ts';
+import { findResource } from '../cluster/resource.ts';
+import { spell } from '../cluster/subject.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
@@ -72,9 +73,8 @@ async function takeBack(cluster: Cluster, kind: Kind, before: CustomResource, re
 }
 
 export async function undo({ env, terminal }: Shell, words: readonly string[], options: UndoOptions): Promise<Exit> {
-  const { kind, name } = parseResourceSubject(words);
+  const { cluster, kind, name } = await findResource({ env, terminal }, words, options);
   requireHistory(kind);
-  const cluster = new Cluster(options, env);
   const before = await cluster.requireResource(kind, name);
   const subject = spell(kind.kind, name);
   if (before.metadata.labels?.[GENERATED] && hasGeneratedName(name))

@@ -1,40 +1,58 @@
 import { describe } from '../../shared/api/address.ts';
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
-import { counted } from '../../shared/api/names.ts';
+import { counted, listSome } from '../../shared/api/names.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import { Cluster } from '../cluster/cluster.ts';
+import { findResource } from '../cluster/resource.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
-import { parseResourceSubject, type Subject, spell } from '../cluster/subject.ts';
+import { type Subject, spell } from '../cluster/subject.ts';
 import { ageOf } from '../duration.ts';
 import { EXIT, type Exit } from '../exit.ts';
 import type { ClusterOptions, OutputOptions } from '../options.ts';
 import type { Shell } from '../shell.ts';
 import { printEvidence } from './evidence.ts';
-import { describeKey, describeRollout, problemOf, type Summary, summaryOf, tonedReason } from './summary.ts';
+import { type Checked, checkedSummaries } from './freshness.ts';
+import { describeKey, describeRollout, problemOf, summaryOf, tonedReason } from './summary.ts';
 import { inNamespaceOrder, printTargetStates, readTargetStates } from './targets.ts';
 import { describeWaitBriefly } from './waiting.ts';
+
+const MOST_WARNINGS = 10;
 
 export interface StatusOptions extends ClusterOptions, OutputOptions {
   allNamespaces?: boolean;
   problems?: boolean;
 }
 
-async function listSummaries(cluster: Cluster, namespace: string | undefined): Promise<Summary[]> {
+async function listResources(cluster: Cluster, { allNamespaces }: StatusOptions): Promise<[Kind, CustomResource][]> {
+  const namespace = allNamespaces ? undefined : cluster.namespace;
   const lists = await Promise.all(
     KINDS.map(async (kind) => {
       const objects = await cluster.list<CustomResource>(kind, { namespace }).catch(tolerate(404));
       if (!objects) throw new UsageError(`the cluster has no kind ${kind.kind}; is Propagator installed there?`);
-      return objects.map((object) => summaryOf(kind, object));
+      return objects.map((object): [Kind, CustomResource] => [kind, object]);
     }),
   );
-  return inNamespaceOrder(lists.flat());
+  return lists.flat();
 }
 
-async function showAll({ terminal }: Shell, cluster: Cluster, options: StatusOptions): Promise<void> {
-  const { allNamespaces, output } = options;
-  const items = await listSummaries(cluster, allNamespaces ? undefined : cluster.namespace);
+/** Warns of what could not be checked. */
+async function summarise(
+  { terminal }: Shell,
+  cluster: Cluster,
+  resources: readonly [Kind, CustomResource][],
+): Promise<Checked> {
+  const { summaries, unchecked } = await checkedSummaries(cluster, resources);
+  for (const gap of unchecked.slice(0, MOST_WARNINGS)) terminal.warn(gap);
+  if (unchecked.length > MOST_WARNINGS)
+    terminal.warn(`${unchecked.length - MOST_WARNINGS} more sources were not checked`);
+  return { summaries: inNamespaceOrder(summaries), unchecked };
+}
+
+async function showAll(shell: Shell, cluster: Cluster, options: StatusOptions): Promise<void> {
+  const [{ terminal }, { allNamespaces, output }] = [shell, options];
+  const { summaries: items } = await summarise(shell, cluster, await listResources(cluster, options));
   if (output) return terminal.data({ items }, output);
   if (items.length === 0)
     terminal.note(allNamespaces ? 'No CRs found.' : `No CRs found in namespace ${cluster.namespace}; -A shows all.`);
@@ -48,29 +66,38 @@ async function showAll({ terminal }: Shell, cluster: Cluster, options: StatusOpt
       describeRollout(each),
       tonedReason(each.reason),
       each.degraded && each.degraded.reason !== each.reason ? tonedReason(each.degraded.reason) : '',
-      describeWaitBriefly(each),
+      describeWaitBriefly(each) || (each.unserved ? 'the source has moved on' : ''),
     ]),
   );
   for (const { waiting } of items) if (waiting?.command) terminal.note(`To approve: ${waiting.command}`);
 }
 
 async function showProblems(
-  { terminal }: Shell,
+  shell: Shell,
   cluster: Cluster,
   subject: Subject<Kind> | undefined,
   options: StatusOptions,
 ): Promise<Exit> {
-  const { allNamespaces, output } = options;
-  const all = subject
-    ? [summaryOf(subject.kind, await cluster.requireResource(subject.kind, subject.name))]
-    : await listSummaries(cluster, allNamespaces ? undefined : cluster.namespace);
+  const [{ terminal }, { allNamespaces, output }] = [shell, options];
+  const { summaries: all, unchecked } = await summarise(
+    shell,
+    cluster,
+    subject
+      ? [[subject.kind, await cluster.requireResource(subject.kind, subject.name)]]
+      : await listResources(cluster, options),
+  );
   const items = all.flatMap((summary) => {
     const problem = problemOf(summary);
     return problem ? { ...summary, problem: { reason: problem.reason, message: problem.message } } : [];
   });
   const scope = subject || allNamespaces ? '' : ` in namespace ${cluster.namespace}; -A checks all`;
-  if (output) terminal.data({ items }, output);
-  else if (items.length === 0) terminal.note(`No problem with ${counted(all.length, 'CR')}${scope}.`);
+  const checked = counted(all.length, 'CR');
+  const verdict =
+    unchecked.length > 0
+      ? `The status of ${checked} shows nothing wrong, but may be out of date`
+      : `No problem with ${checked}`;
+  if (output) terminal.data({ items, unchecked: unchecked.length > 0 ? unchecked : undefined }, output);
+  else if (items.length === 0) terminal.note(`${verdict}${scope}.`);
   else {
     terminal.table(
       ['NAMESPACE', 'NAME', 'PROBLEM', 'DETAIL'],
@@ -92,7 +119,7 @@ async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, o
   const { policy, caveat } = await cluster.installation();
   const snapshot = await Snapshot.take(cluster, policy, [cluster.namespace]);
   const targets = await readTargetStates(snapshot, snapshot.declare(kind, object), terminal);
-  const summary = summaryOf(kind, object);
+  const [summary = summaryOf(kind, object)] = (await summarise(shell, cluster, [[kind, object]])).summaries;
   if (caveat && targets.filter(({ reason }) => reason !== 'PendingRemoval').length !== summary.targetCount)
     terminal.warn(caveat);
   const conditions = object.status?.conditions ?? [];
@@ -100,6 +127,7 @@ async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, o
   if (options.output) return terminal.data({ ...summary, sources, conditions, targets }, options.output);
 
   const { waiting, degraded } = summary;
+  const missing = object.status?.rollout?.replacementMissing;
   terminal.fields({
     Name: describe(summary),
     Source: describeKey(summary.source),
@@ -110,6 +138,8 @@ async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, o
     'To approve': waiting?.command,
     Degraded: degraded?.message === summary.message ? undefined : degraded?.message,
     Revision: describeRollout(summary),
+    'Not served': summary.unserved,
+    'Old value in': missing && listSome(missing.copies, 10),
     'Last write': summary.lastSyncTime && `${ageOf(summary.lastSyncTime, Date.now())} ago`,
   });
   if (sources) terminal.line();
@@ -124,9 +154,10 @@ async function showOne(shell: Shell, cluster: Cluster, subject: Subject<Kind>, o
 }
 
 export async function status(shell: Shell, words: readonly string[], options: StatusOptions): Promise<Exit> {
-  const subject = words.length > 0 ? parseResourceSubject(words) : undefined;
-  if (subject && options.allNamespaces) throw new UsageError('a CR is in one namespace; name that with -n, not -A');
-  const cluster = new Cluster(options, shell.env);
+  if (words.length > 0 && options.allNamespaces)
+    throw new UsageError('a CR is in one namespace; name that with -n, not -A');
+  const subject = words.length > 0 ? await findResource(shell, words, options) : undefined;
+  const cluster = subject?.cluster ?? new Cluster(options, shell.env);
   if (options.problems) return showProblems(shell, cluster, subject, options);
   await (subject ? showOne(shell, cluster, subject, options) : showAll(shell, cluster, options));
   return EXIT.ok;

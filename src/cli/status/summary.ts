@@ -21,6 +21,8 @@ export interface Summary {
   revision: number | undefined;
   pinnedRevision: number | undefined;
   suspended: boolean;
+  /** Set while a pin or a suspension keeps the source's content from the copies. */
+  unserved: string | undefined;
   phase: Phase | undefined;
   wave: string | undefined;
   lastSyncTime: string | undefined;
@@ -60,6 +62,14 @@ export function controlsOf({ spec }: CustomResource): Controls {
   return spec ?? {};
 }
 
+function whyUnserved({ status }: CustomResource, reason: string): string | undefined {
+  if (status?.rollout?.sourceDiffersFromPin)
+    return `the source has moved on, and revision ${status.rollout.revision} is pinned; run "propagator rollout unpin" to serve it`;
+  return reason === 'Suspended'
+    ? 'copies are behind the source, and the CR is suspended; run "propagator rollout resume"'
+    : undefined;
+}
+
 export function summaryOf({ kind }: Kind, object: CustomResource): Summary {
   const { metadata, status = {} } = object;
   const current = (type: string): Condition | undefined => (isObserved(object) ? conditionOf(object, type) : undefined);
@@ -78,6 +88,7 @@ export function summaryOf({ kind }: Kind, object: CustomResource): Summary {
     revision: status.rollout?.revision,
     pinnedRevision: controlsOf(object).pinnedRevision,
     suspended: controlsOf(object).suspend ?? false,
+    unserved: whyUnserved(object, reason),
     phase: status.rollout?.phase,
     wave: status.rollout?.wave,
     lastSyncTime: status.lastSyncTime,
@@ -120,7 +131,9 @@ export function problemOf({
   message,
   degraded,
   waiting,
+  unserved,
 }: Summary): Pick<Condition, 'reason' | 'message'> | undefined {
   if (waiting?.command || waiting?.reason === 'AwaitingTargets') return degraded ?? waiting;
-  return needsPerson(reason) ? { reason, message } : degraded;
+  if (needsPerson(reason)) return { reason, message };
+  return degraded ?? (unserved === undefined ? undefined : { reason: 'SourceNotServed', message: unserved });
 }

@@ -1,35 +1,84 @@
-// The workloads and pods that use a copy, and which of them run an older value than it has.
+// The workloads and pods that use a Secret or a ConfigMap, and which of them may run an older value than it has.
 import type { V1CronJob, V1Pod, V1PodSpec } from '@kubernetes/client-node';
-import { changeTimeOf, type Place, type Use, usesOf } from '../../core/index.ts';
-import { type Address, keyOf } from '../../shared/api/address.ts';
-import { CHECKSUM, OWNER, RESTARTED_FOR, REVISION } from '../../shared/api/markers.ts';
+import {
+  changeTimeOf,
+  type ObservedObject,
+  type Place,
+  type RevisionKey,
+  restartAskedBy,
+  secretsReadForPod,
+  type Use,
+  usesOf,
+} from '../../core/index.ts';
+import { HOLD, hasManagedLabel, OWNER, RELEASED_FROM, RESTARTED_FOR, REVISION } from '../../shared/api/markers.ts';
 import { matchesSelector, type Selector } from '../../shared/api/selector.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeObject, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES, type Resource, WORKLOAD_KINDS, type WorkloadObject } from '../../shared/kube/resources.ts';
-import type { Cluster } from '../cluster/cluster.ts';
+import { RESTARTED_KINDS } from '../../shared/kube/workload-kinds.ts';
+import { lastWriteOf } from '../cluster/change-time.ts';
+import type { Snapshot } from '../cluster/snapshot.ts';
+
+/**
+ * What a consumer runs, from the best case to the worst. With `reloading` the kubelet has yet to update the files. With
+ * `mounted` it does that too, but the app is not known to read them again. `unknown` is for an object that was edited at an
+ * unknown time.
+ */
+const VALUES = ['current', 'reloading', 'mounted', 'unknown', 'older'] as const;
+export type Value = (typeof VALUES)[number];
 
 export interface Consumer {
   kind: string;
   name: string;
-  /** A pod that has not read the copy since it changed, or a workload with such a pod. */
+  /** For a workload, that of its worst pod. */
+  value: Value;
   runsOlderValue: boolean;
   /** Whether that ends by itself: the pod is being deleted, or its workload has been restarted for the copy. */
   isBeingReplaced: boolean;
 }
 
-type Pod = Omit<V1Pod, 'metadata'> & KubeObject;
+/** What is known of the object's changes. */
+export interface History {
+  /** When the key last changed, or any key. Infinite if the object itself is out of date, and undefined if nothing tells. */
+  changeTime: (key: string | undefined) => number | undefined;
+  metadata?: Metadata;
+}
 
-function usesIn(pod: V1PodSpec | undefined, { kind, name }: Place): Use[] {
-  // The kubelet reads a pull secret anew for each pull.
-  const pulls =
-    kind === 'Secret' ? (pod?.imagePullSecrets ?? []).map((each) => ({ name: each.name, isLive: true })) : [];
-  return [...usesOf(pod, kind), ...pulls].filter((use) => use.name === name);
+export const OUT_OF_DATE: History = { changeTime: () => Number.POSITIVE_INFINITY };
+
+/** The syncer dates its own writes. That date holds only while nobody else has written the data. */
+export function historyOf({ metadata, keys }: ObservedObject, revisionKey: RevisionKey | undefined): History {
+  const { annotations = {} } = metadata;
+  const isGuarded = hasManagedLabel(metadata) && !(HOLD in annotations);
+  const isAsWritten =
+    (OWNER in annotations || RELEASED_FROM in annotations) &&
+    (keys.isVerifiable(revisionKey) ? !keys.isEdited(revisionKey) : isGuarded);
+  const ours = (key: string | undefined): number => Date.parse(changeTimeOf(metadata, key));
+  const anybodys = lastWriteOf(metadata);
+  return { metadata, changeTime: (key) => (isAsWritten ? ours(key) : anybodys && Math.max(anybodys, ours(key))) };
+}
+
+type Pod = Omit<V1Pod, 'metadata'> & KubeObject;
+type Workload = WorkloadObject & KubeObject;
+
+/** How far a node's clock may lag behind the syncer's. */
+const CLOCK_SKEW_MS = 60_000;
+
+function refersTo(pod: V1PodSpec | undefined, { kind, name }: Place): boolean {
+  return (
+    usesOf(pod, kind).some((use) => use.name === name) || (kind === 'Secret' && secretsReadForPod(pod).includes(name))
+  );
+}
+
+function keysOf(uses: readonly Use[], { name }: Place): (string | undefined)[] {
+  return uses
+    .filter((use) => use.name === name)
+    .flatMap(({ items }) => (items?.length ? items.map(({ key }) => key) : [undefined]));
 }
 
 /** Leaves out the mounts that the kubelet keeps up to date. A volume can have one of those, and a `subPath` as well. */
-function usesReadOnce(pod: V1PodSpec | undefined, place: Place): Use[] {
-  const { volumes = [], containers = [], initContainers = [] } = pod ?? {};
+function usesReadOnce(pod: V1PodSpec | undefined, { kind }: Place): Use[] {
+  const { volumes = [], containers = [], initContainers = [], ephemeralContainers = [] } = pod ?? {};
   const once = containers.map(({ name, env, envFrom, volumeMounts = [] }) => ({
     name,
     env,
@@ -37,17 +86,23 @@ function usesReadOnce(pod: V1PodSpec | undefined, place: Place): Use[] {
     volumeMounts: volumeMounts.filter(({ subPath, subPathExpr }) => subPath || subPathExpr),
   }));
   const mounted = new Set(
-    [...once, ...initContainers].flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)),
+    [...once, ...initContainers, ...ephemeralContainers].flatMap(({ volumeMounts = [] }) =>
+      volumeMounts.map(({ name }) => name),
+    ),
   );
-  const uses = usesIn(
-    { containers: once, initContainers, volumes: volumes.filter(({ name }) => mounted.has(name)) },
-    place,
+  return usesOf(
+    { containers: once, initContainers, ephemeralContainers, volumes: volumes.filter(({ name }) => mounted.has(name)) },
+    kind,
   );
-  return uses.filter(({ isLive }) => !isLive);
 }
 
+/** In whole seconds, so a start in the second of a change counts as before it. */
 function startOf({ metadata, status }: Pod): number {
-  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  const containers = [
+    status?.initContainerStatuses,
+    status?.containerStatuses,
+    status?.ephemeralContainerStatuses,
+  ].flatMap((each) => each ?? []);
   const starts = containers.flatMap(({ state }) => state?.running?.startedAt ?? state?.terminated?.startedAt ?? []);
   const times = starts.length > 0 ? starts : [status?.startTime ?? metadata.creationTimestamp];
   return Math.min(...times.map((time) => Date.parse(String(time))));
@@ -56,18 +111,35 @@ function startOf({ metadata, status }: Pod): number {
 /** Whether a pod template was restarted by the copy's CR, for the revision that the copy has. */
 function isRestartedFor(
   template: { annotations?: Record<string, string> } | undefined,
-  { annotations = {} }: Metadata,
+  { metadata }: History,
 ): boolean {
+  const { [OWNER]: owner, [REVISION]: revision } = metadata?.annotations ?? {};
   const mark = template?.annotations?.[RESTARTED_FOR] ?? '';
-  return mark.startsWith(`${annotations[OWNER]} (`) && mark.endsWith(` revision ${annotations[REVISION]}`);
+  return owner !== undefined && mark.startsWith(`${owner} (`) && mark.endsWith(` revision ${revision}`);
 }
 
-/** A start has whole seconds, so one in the second of the change counts as before it. */
-function startedBeforeChange(pod: Pod, place: Place, copy: Metadata): boolean {
-  const keys = usesReadOnce(pod.spec, place).flatMap(({ items }) =>
-    items?.length ? items.map(({ key }) => key) : [undefined],
-  );
-  return !isRestartedFor(pod.metadata, copy) && keys.some((key) => startOf(pod) < Date.parse(changeTimeOf(copy, key)));
+function worstOf(values: readonly Value[]): Value {
+  return VALUES.findLast((each) => values.includes(each)) ?? 'current';
+}
+
+/** `reloadMs` is how long a change takes to reach the app, if that reloads its files. */
+function valueIn(pod: Pod, place: Place, history: History, reloadMs: number | undefined): Value {
+  // The restart came after the change, whatever the clocks say. An earlier CR of this name can have left the same mark.
+  const start = startOf(pod) + (isRestartedFor(pod.metadata, history) ? CLOCK_SKEW_MS : 0);
+  const judge = (uses: readonly Use[], ifEarlier: (changedAt: number) => Value): Value[] =>
+    keysOf(uses, place).map((key) => {
+      const changedAt = history.changeTime(key);
+      if (changedAt === undefined) return 'unknown';
+      return start >= changedAt ? 'current' : Number.isFinite(changedAt) ? ifEarlier(changedAt) : 'older';
+    });
+  const ofMount = (changedAt: number): Value =>
+    reloadMs === undefined ? 'mounted' : Date.now() < changedAt + reloadMs ? 'reloading' : 'current';
+  const live = usesOf(pod.spec, place.kind).filter(({ isLive }) => isLive);
+  return worstOf([...judge(usesReadOnce(pod.spec, place), () => 'older'), ...judge(live, ofMount)]);
+}
+
+function consumer(kind: string, { name }: Metadata, value: Value, isBeingReplaced: boolean): Consumer {
+  return { kind, name, value, runsOlderValue: value === 'older', isBeingReplaced };
 }
 
 /** Lists each namespace once, with the user's rights. */
@@ -76,62 +148,55 @@ export class ConsumerFinder {
   readonly unlisted = new Set<string>();
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(private readonly snapshot: Pick<Snapshot, 'cluster' | 'policy'>) {}
 
-  /** With `isBehind`, the copy itself has an older value, and so has everything that uses it. */
-  async of(place: Place, copy: Metadata, isBehind: boolean): Promise<Consumer[]> {
+  async of(place: Place, history: History): Promise<Consumer[]> {
     const { namespace } = place;
     const running = (await this.list<Pod>(RESOURCES.Pod, namespace)).filter(
-      ({ spec, status }) =>
-        status?.phase !== 'Succeeded' && status?.phase !== 'Failed' && usesIn(spec, place).length > 0,
+      ({ spec, status }) => status?.phase !== 'Succeeded' && status?.phase !== 'Failed' && refersTo(spec, place),
     );
-    const older = new Set(running.filter((pod) => isBehind || startedBeforeChange(pod, place, copy)));
-    const replaced = new Set(running.filter(({ metadata }) => metadata.deletionTimestamp));
-    const workloads: Consumer[] = [];
-    for (const kind of WORKLOAD_KINDS) {
-      for (const { metadata, spec } of await this.list<WorkloadObject & KubeObject>(RESOURCES[kind], namespace)) {
-        const pods = running.filter((pod) =>
-          matchesSelector((spec?.selector ?? {}) as Selector, pod.metadata.labels ?? {}),
-        );
-        if (usesIn(spec?.template.spec, place).length === 0) continue;
-        const isBeingReplaced = !isBehind && isRestartedFor(spec?.template.metadata, copy);
-        if (isBeingReplaced) for (const pod of pods) replaced.add(pod);
-        workloads.push({
-          kind,
-          name: metadata.name,
-          runsOlderValue: isBehind || pods.some((pod) => older.has(pod)),
-          isBeingReplaced,
-        });
-      }
-    }
-    for (const { metadata, spec } of await this.list<V1CronJob & KubeObject>(RESOURCES.CronJob, namespace)) {
-      if (usesIn(spec?.jobTemplate.spec?.template.spec, place).length > 0)
-        workloads.push({ kind: 'CronJob', name: metadata.name, runsOlderValue: isBehind, isBeingReplaced: false });
-    }
-    const pods = running.map((pod) => ({
-      kind: 'Pod',
-      name: pod.metadata.name,
-      runsOlderValue: older.has(pod),
-      isBeingReplaced: replaced.has(pod),
-    }));
-    return [...workloads, ...pods];
-  }
+    const lists = await Promise.all(
+      WORKLOAD_KINDS.map(async (kind) =>
+        (await this.list<Workload>(RESOURCES[kind], namespace)).map((object) => ({ kind, object })),
+      ),
+    );
+    const workloads = lists.flat().filter(({ object }) => refersTo(object.spec?.template.spec, place));
+    const replacesPods = ({ kind, object }: (typeof workloads)[number]): boolean =>
+      isRestartedFor(object.spec?.template.metadata, history) && !RESTARTED_KINDS[kind].scaleOf(object).keepsPods;
 
-  /** The copies that exist and that the user may get, and the checksums of those that are in sync. */
-  async read<Copy extends Address & { reason: string }>(
-    copies: readonly Copy[],
-  ): Promise<{ found: { copy: Copy; metadata: Metadata }[]; current: Set<string> }> {
-    const readings = await Promise.all(copies.map(async (copy) => ({ copy, metadata: await this.metadataOf(copy) })));
-    const found = readings.flatMap(({ copy, metadata }) => (metadata ? { copy, metadata } : []));
-    const synced = found.filter(({ copy }) => copy.reason === 'Synced');
-    return { found, current: new Set(synced.flatMap(({ metadata }) => metadata.annotations?.[CHECKSUM] ?? [])) };
-  }
-
-  private async metadataOf(place: Address): Promise<Metadata | undefined> {
-    const reading = this.cluster.client.get(RESOURCES[place.kind], place, { metadataOnly: true });
-    const found = await reading.then((object) => ({ object }), tolerate(403));
-    if (!found) this.unlisted.add(keyOf(place).replace('/', ' '));
-    return found?.object?.metadata;
+    const pods = running.map((pod) => {
+      const { metadata } = pod;
+      const owner = workloads.find(
+        ({ kind, object }) =>
+          RESTARTED_KINDS[kind].ownsPod(object.metadata.name, {
+            labels: metadata.labels,
+            ownerReferences: metadata.ownerReferences,
+          }) && matchesSelector((object.spec?.selector ?? {}) as Selector, metadata.labels ?? {}),
+      );
+      const reloads = restartAskedBy(owner?.object.metadata, metadata) === 'reloads';
+      const value = valueIn(pod, place, history, reloads ? this.snapshot.policy.kubeletSyncSeconds * 1000 : undefined);
+      return {
+        owner,
+        found: consumer(
+          'Pod',
+          metadata,
+          value,
+          metadata.deletionTimestamp !== undefined || (owner !== undefined && replacesPods(owner)),
+        ),
+      };
+    });
+    const ofTemplate = history.changeTime(undefined) === Number.POSITIVE_INFINITY ? 'older' : 'current';
+    const cronJobs = await this.list<V1CronJob & KubeObject>(RESOURCES.CronJob, namespace);
+    return [
+      ...workloads.map((each) => {
+        const values = pods.filter(({ owner }) => owner === each).map(({ found }) => found.value);
+        return consumer(each.kind, each.object.metadata, worstOf([ofTemplate, ...values]), replacesPods(each));
+      }),
+      ...cronJobs
+        .filter(({ spec }) => refersTo(spec?.jobTemplate.spec?.template.spec, place))
+        .map(({ metadata }) => consumer('CronJob', metadata, ofTemplate, false)),
+      ...pods.map(({ found }) => found),
+    ];
   }
 
   private async list<Item extends KubeObject>(resource: Resource, namespace: string): Promise<Item[]> {
@@ -141,7 +206,7 @@ export class ConsumerFinder {
       this.unlisted.add(what);
       return [];
     };
-    const list = this.lists.get(what) ?? this.cluster.list(resource, { namespace }).catch(refused);
+    const list = this.lists.get(what) ?? this.snapshot.cluster.list(resource, { namespace }).catch(refused);
     this.lists.set(what, list);
     return (await list) as Item[];
   }

@@ -51,7 +51,7 @@ const RELEASED = { reason: 'Released', message: 'it keeps the data that it had, 
 const STRAY = { reason: 'NotATarget', message: 'it bears the markers, but no valid CR asks for it' };
 
 /** What an object's markers say that it came from, as `namespace/name`. A release leaves this only on a SharedResource's copies. */
-function markedSources({ annotations = {} }: Metadata): string[] {
+export function markedSources({ annotations = {} }: Metadata): string[] {
   const [namespace, names = ''] = ['namespace', 'name'].map(
     (part) => annotations[`${SHARED_RESOURCE_PREFIX}source-${part}`],
   );

@@ -1,7 +1,9 @@
-import { type Place, placeOf } from '../../core/index.ts';
+import { type ObservedObject, observeObject, type Place, placeOf } from '../../core/index.ts';
 import { describe } from '../../shared/api/address.ts';
-import { CHECKSUM, isCopy, OWNER } from '../../shared/api/markers.ts';
+import { isCopy, OWNER } from '../../shared/api/markers.ts';
 import { listSome } from '../../shared/api/names.ts';
+import { tolerate } from '../../shared/kube/api-error.ts';
+import type { DataObject } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
@@ -12,8 +14,8 @@ import type { Shell } from '../shell.ts';
 import { describeKey, tonedReason } from '../status/summary.ts';
 import { printTargetStates } from '../status/targets.ts';
 import type { Terminal } from '../terminal/terminal.ts';
-import { toned } from '../terminal/text.ts';
-import { ConsumerFinder } from './consumers.ts';
+import { type Text, toned } from '../terminal/text.ts';
+import { ConsumerFinder, historyOf, OUT_OF_DATE, type Value } from './consumers.ts';
 import { type CopyTrace, holdsCopy, type Trace, type TracedCopy, traceCopy, traceOriginal } from './lineage.ts';
 
 const ROLES = {
@@ -49,32 +51,46 @@ function lagsBehind({ reason, revision, owner }: TracedCopy, { resources }: Snap
   return ['PendingRollout', 'Halted', 'RolledBack', 'Suspended'].includes(reason) || (revision ?? current) < current;
 }
 
-async function addConsumers(snapshot: Snapshot, copies: readonly TracedCopy[], terminal: Terminal): Promise<void> {
-  const finder = new ConsumerFinder(snapshot.cluster);
-  const { found, current } = await finder.read(copies.filter(holdsCopy));
-  const add = async ({ copy, metadata }: (typeof found)[number]): Promise<void> => {
+/** Adds the consumers of each object. One that is missing may still have pods, which started while it was there. */
+async function addConsumers(snapshot: Snapshot, objects: readonly TracedCopy[], terminal: Terminal): Promise<void> {
+  const finder = new ConsumerFinder(snapshot);
+  const read = async (copy: TracedCopy): Promise<{ copy: TracedCopy; observed: ObservedObject | undefined }[]> => {
+    const found = await snapshot.cluster.client
+      .get<DataObject>(RESOURCES[copy.kind], copy)
+      .then((object) => ({ object }), tolerate(403));
+    if (!found) finder.unlisted.add(describe(copy));
+    return found ? [{ copy, observed: found.object && observeObject(found.object) }] : [];
+  };
+  const all = (await Promise.all(objects.map(read))).flat();
+  const current = new Set(
+    all.flatMap(({ copy, observed }) => (copy.reason === 'Synced' && observed ? observed.keys.ourChecksum : [])),
+  );
+  const add = async ({ copy, observed }: (typeof all)[number]): Promise<void> => {
     const isBehind =
       copy.reason === 'Released'
-        ? current.size > 0 && !current.has(metadata.annotations?.[CHECKSUM] ?? '')
+        ? current.size > 0 && !current.has(observed?.keys.ourChecksum ?? '')
         : lagsBehind(copy, snapshot);
-    copy.consumers = await finder.of(placeOf(copy.kind, copy), metadata, isBehind);
+    copy.consumers = await finder.of(
+      placeOf(copy.kind, copy),
+      observed && !isBehind ? historyOf(observed, snapshot.key) : OUT_OF_DATE,
+    );
   };
-  await Promise.all(found.map(add));
+  await Promise.all(all.map(add));
   if (finder.unlisted.size > 0)
     terminal.warn(`you may not see ${listSome([...finder.unlisted].sort())}, so consumers may be missing`);
 }
 
-function printConsumers(
-  terminal: Terminal,
-  copies: readonly Pick<TracedCopy, 'namespace' | 'name' | 'consumers'>[],
-): void {
-  const rows = copies.flatMap(({ namespace, name, consumers = [] }) =>
-    consumers.map((each) => [
-      namespace,
-      name,
-      spell(each.kind, each.name),
-      each.runsOlderValue ? toned('red', 'older') : 'current',
-    ]),
+const VALUES: Record<Value, Text> = {
+  current: 'current',
+  reloading: toned('yellow', 'reloading'),
+  mounted: toned('yellow', 'current on disk'),
+  unknown: toned('yellow', 'unknown'),
+  older: toned('red', 'older'),
+};
+
+function printConsumers(terminal: Terminal, objects: readonly TracedCopy[]): void {
+  const rows = objects.flatMap(({ namespace, name, consumers = [] }) =>
+    consumers.map((each) => [namespace, name, spell(each.kind, each.name), VALUES[each.value]]),
   );
   terminal.line();
   if (rows.length === 0) terminal.line('No workload or pod that you may see uses it.');
@@ -96,18 +112,17 @@ export async function trace({ env, terminal }: Shell, words: readonly string[], 
   const found = await (metadata && isCopy(metadata)
     ? traceCopy(snapshot, place, metadata, terminal)
     : traceOriginal(snapshot, place, metadata, terminal));
-  const itself =
-    found.role === 'copy' || found.role === 'released'
-      ? [{ reason: 'Released', message: '', ...found, ...place, owner: metadata?.annotations?.[OWNER] ?? '' }]
-      : [];
-  const users: TracedCopy[] = 'copies' in found ? (found.copies ?? []) : itself;
-  if (options.consumers) await addConsumers(snapshot, users, terminal);
-  if (options.output)
-    terminal.data(
-      { kind, namespace, name, ...found, consumers: itself.length > 0 ? users[0]?.consumers : undefined },
-      options.output,
-    );
+  const itself: TracedCopy = {
+    reason: 'Unmanaged',
+    message: '',
+    ...found,
+    ...place,
+    owner: metadata?.annotations?.[OWNER] ?? '',
+  };
+  const objects = [itself, ...('copies' in found ? (found.copies ?? []) : []).filter(holdsCopy)];
+  if (options.consumers) await addConsumers(snapshot, objects, terminal);
+  if (options.output) terminal.data({ kind, namespace, name, ...found, consumers: itself.consumers }, options.output);
   else print(terminal, place, found);
-  if (options.consumers && !options.output) printConsumers(terminal, users);
+  if (options.consumers && !options.output) printConsumers(terminal, objects);
   return EXIT.ok;
 }

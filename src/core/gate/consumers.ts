@@ -3,6 +3,7 @@ import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { DATA_KINDS, keyOf, parseKey, type Reference } from '../../shared/api/address.ts';
 import { RESTART, RESTARTED_FOR } from '../../shared/api/markers.ts';
 import { matchesSelector, type Selector } from '../../shared/api/selector.ts';
+import type { Labels } from '../../shared/kube/objects.ts';
 import { WORKLOAD_KINDS, type WorkloadKind, type WorkloadObject } from '../../shared/kube/resources.ts';
 import {
   CONTROLLER_KINDS,
@@ -75,6 +76,12 @@ export interface Workload extends Consumer, Reference<WorkloadKind>, Scale {
 
 export function isWorkload(consumer: Consumer): consumer is Workload {
   return 'pods' in consumer;
+}
+
+/** The annotation counts on a workload and on its pod template. */
+export function restartAskedBy(...all: ({ annotations?: Labels } | undefined)[]): Workload['restart'] {
+  const asked = all.map((each) => each?.annotations?.[RESTART]?.trim().toLowerCase());
+  return asked.includes('never') ? 'never' : asked.includes('false') ? 'reloads' : 'yes';
 }
 
 export function keysUsed({ uses }: Consumer, copyKey: string): KeySet {
@@ -214,7 +221,6 @@ export class Inventory {
   private workloadOf(consumer: Consumer, reference: Reference<WorkloadKind>, object: WorkloadObject): Workload {
     const { metadata = {}, spec } = object;
     const annotations = spec?.template.metadata?.annotations;
-    const asked = [metadata.annotations, annotations].map((each) => each?.[RESTART]?.trim().toLowerCase());
     const workload: Workload = {
       ...consumer,
       ...reference,
@@ -222,7 +228,7 @@ export class Inventory {
       ...(metadata.deletionTimestamp && { whyIdle: 'it is being deleted' }),
       uid: metadata.uid ?? '',
       mark: annotations?.[RESTARTED_FOR],
-      restart: asked.includes('never') ? 'never' : asked.includes('false') ? 'reloads' : 'yes',
+      restart: restartAskedBy(metadata, spec?.template.metadata),
       template: templateHash(spec?.template),
       minReadyMs: (spec?.minReadySeconds ?? 0) * 1000,
       pods: [],

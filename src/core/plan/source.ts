@@ -33,6 +33,8 @@ export type SourceContent = {
   version: string | undefined;
   read: readonly ReadObject[];
   inherited: Inherited;
+  /** Set on a pinned revision, if the sources give another content. */
+  differsFromSources?: boolean;
 } & (
   | {
       payload: Payload;
@@ -43,7 +45,7 @@ export type SourceContent = {
       missing?: undefined;
       removesCopies?: undefined;
     }
-  | { payload?: undefined; obstacle: Explanation; missing?: Source; removesCopies?: boolean }
+  | { payload?: undefined; composition?: undefined; obstacle: Explanation; missing?: Source; removesCopies?: boolean }
 );
 
 type Sources = Pick<Observed, 'sources' | 'failures'> & { view: Pick<Observed['view'], 'policy' | 'cache'> };

@@ -158,7 +158,16 @@ function storedContent(
   const { found, lookup, version, read, inherited } = own;
   const isEmptied =
     typeof stored === 'object' && stored.payload.entries.size === 0 && !!stored.unfiltered?.entries.size;
-  if (typeof stored === 'object' && !isEmptied) return { found, lookup, version, read, inherited, ...stored };
+  if (typeof stored === 'object' && !isEmptied)
+    return {
+      found,
+      lookup,
+      version,
+      read,
+      inherited,
+      ...stored,
+      differsFromSources: own.payload !== undefined && own.payload.checksum !== stored.payload.checksum,
+    };
   const why = isEmptied
     ? 'has no key that the spec lets through'
     : stored === 'missing'

@@ -50,6 +50,7 @@ function stamped(
 }
 
 export function rolloutStatusOf({
+  content,
   state,
   intent,
   wait,
@@ -65,6 +66,7 @@ export function rolloutStatusOf({
       wait,
       isRollbackStuck: !!notRolledBack?.length,
       newerContentWaits,
+      sourceDiffersFromPin: content.differsFromSources,
       replacementMissing:
         copies.length > 0 ? { count: copies.length, copies: copies.slice(0, MOST_LISTED) } : undefined,
     })

@@ -57,7 +57,7 @@ export function definitionOf(kind: Kind): object {
       name: `${kind.plural}.${kind.group}`,
       labels: { 'app.kubernetes.io/name': 'propagator' },
       // Deleting a CRD deletes every CR of it.
-      annotations: { 'helm.sh/resource-policy': 'keep', 'argocd.argoproj.io/sync-options': 'Delete=false' },
+      annotations: { 'helm.sh/resource-policy': 'keep', 'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false' },
     },
     spec: {
       group: kind.group,

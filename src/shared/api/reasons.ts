@@ -45,6 +45,7 @@ export const REASONS = {
   Held: PASSING,
   Released: PASSING,
   ConflictPolicySkip: PASSING,
+  SourceNotServed: { ...PASSING, needsPerson: true },
   NotObserved: { ...PASSING, needsPerson: true },
   Unknown: { ...PASSING, needsPerson: true },
 

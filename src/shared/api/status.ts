@@ -185,6 +185,7 @@ const RolloutStatus = Type.Object(
     newerContentWaits: Type.Optional(
       Type.Boolean({ description: 'Set while newer content waits for this revision to end.' }),
     ),
+    sourceDiffersFromPin: flag('Set while the sources give another content than the pinned revision.'),
     failedWorkload: Type.Optional(words('Kind/namespace/name of the workload that failed the health gate.')),
     failure: Type.Optional(words('How it failed.')),
     lastFailure: Type.Optional(

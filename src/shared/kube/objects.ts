@@ -13,6 +13,7 @@ export interface FieldSet {
 
 export interface ManagedFields {
   manager?: string;
+  time?: string;
   fieldsV1?: FieldSet;
 }
 

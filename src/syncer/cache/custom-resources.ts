@@ -1,4 +1,4 @@
-import { type Declaration, declare, requestsFor } from '../../core/index.ts';
+import { type Declaration, declare, originsFor, requestsFor } from '../../core/index.ts';
 import { keyOf } from '../../shared/api/address.ts';
 import type { Reader } from '../../shared/api/consent.ts';
 import type { Owner } from '../../shared/api/intent.ts';
@@ -59,7 +59,7 @@ function summaryOf(declaration: Declaration): Summary {
     sourceKeys: intent ? sourceKeysOf(intent, object.status) : [],
     isSuspended: intent?.suspended ?? false,
     isPinned: intent?.pinnedRevision !== undefined,
-    requests: intent ? requestsFor(intent) : [],
+    requests: intent ? [...requestsFor(intent), ...originsFor(intent)] : [],
     status: { ...status, rollout: rollout && { ...rollout, restarts: undefined } },
     bytes,
     declaration: cached(declaration, bytes <= SMALL_BYTES),

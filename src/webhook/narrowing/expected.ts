@@ -10,6 +10,8 @@ import { exemptUsers } from '../rules/copy-guard.ts';
 export interface ExpectedWebhook {
   name: string;
   failsClosed: boolean;
+  /** Whether it may skip namespaces by name. GKE Autopilot does that to every mutator, and the validating webhook still checks. */
+  maySkipNamespaces?: boolean;
   resources: readonly Resource[];
   operations: readonly string[];
   /** The `matchLabels` of its `objectSelector`. */
@@ -32,7 +34,11 @@ const SPEC_CHANGES: Omit<ExpectedWebhook, 'name'> = {
 export function expectedWebhooks(productNamespace: string): Record<string, ExpectedWebhook> {
   const trusted = exemptUsers(productNamespace);
   return {
-    [INSTALLATION.defaultsConfiguration]: { name: 'defaults.propagator.platform.dev', ...SPEC_CHANGES },
+    [INSTALLATION.defaultsConfiguration]: {
+      name: 'defaults.propagator.platform.dev',
+      ...SPEC_CHANGES,
+      maySkipNamespaces: true,
+    },
     [INSTALLATION.specsConfiguration]: { name: 'specs.propagator.platform.dev', ...SPEC_CHANGES },
     [INSTALLATION.copiesConfiguration]: {
       name: 'copies.propagator.platform.dev',

@@ -33,7 +33,12 @@ function withoutSpaces(expression: string): string {
 
 function* compare(webhook: V1ValidatingWebhook, expected: ExpectedWebhook): Iterable<string> {
   const { namespaceSelector, objectSelector, matchConditions = [], rules = [], failurePolicy } = webhook;
-  if (asksMoreThan({}, namespaceSelector)) yield `it has the namespaceSelector ${JSON.stringify(namespaceSelector)}`;
+  const matchExpressions = namespaceSelector?.matchExpressions?.filter(
+    ({ key, operator }) =>
+      !(expected.maySkipNamespaces && key === 'kubernetes.io/metadata.name' && operator === 'NotIn'),
+  );
+  if (asksMoreThan({}, { ...namespaceSelector, matchExpressions }))
+    yield `it has the namespaceSelector ${JSON.stringify(namespaceSelector)}`;
   if (asksMoreThan(expected.objectLabels, objectSelector))
     yield `it has the objectSelector ${JSON.stringify(objectSelector)}`;
   for (const { name, expression } of matchConditions) {

@@ -17,6 +17,7 @@ export function wideOpenFields({ reach }: Intent): string[] {
   return [
     ...(reach.selector && !selectorNarrows(reach.selector) ? ['spec.namespaceSelector'] : []),
     ...(reach.matched && !reach.matched.narrows() ? ['spec.matchNamespaces'] : []),
+    ...(reach.pulls && !reach.pulls.narrows() ? ['spec.pulls'] : []),
     ...globs,
   ];
 }
@@ -24,6 +25,7 @@ export function wideOpenFields({ reach }: Intent): string[] {
 const NARROWER: Record<string, string> = {
   'spec.namespaceSelector': 'add matchLabels or an In expression',
   'spec.matchNamespaces': 'ask for a label, or give each pattern a fixed part, as in team-.*',
+  'spec.pulls': 'set matchNamespaces there, with a label or a pattern such as team-.*',
 };
 
 export function strictSelectorProblems(intent: Intent, guards: Guards): Problem[] {

@@ -1,8 +1,9 @@
+import type { V1ServiceAccount } from '@kubernetes/client-node';
 import { matchesAnyGlob } from '../../shared/api/glob.ts';
 import { isRecord } from '../../shared/api/schema.ts';
 import type { Namespace } from '../../shared/api/targets.ts';
 import type { PullSecrets } from '../pull-secrets.ts';
-import { ALLOW, type Rule } from '../review.ts';
+import { ALLOW, type Rule, shortWarning } from '../review.ts';
 
 /** The API server refuses a static pod's mirror if it names a Secret. */
 const MIRROR = 'kubernetes.io/config.mirror';
@@ -10,10 +11,19 @@ const MIRROR = 'kubernetes.io/config.mirror';
 export interface PodRuleContext {
   pullSecrets: Pick<PullSecrets, 'in'>;
   findNamespace: (name: string) => Promise<Namespace | undefined>;
+  findAccount: (namespace: string, name: string) => Promise<V1ServiceAccount | undefined>;
+}
+
+/** Under this annotation the API server refuses a pod with a pull secret that its account does not list. */
+const ENFORCES = 'kubernetes.io/enforce-mountable-secrets';
+
+function allows(account: V1ServiceAccount | undefined, secret: string): boolean {
+  const isEnforced = /^(1|t|true)$/i.test(account?.metadata?.annotations?.[ENFORCES] ?? '');
+  return !isEnforced || account?.imagePullSecrets?.some(({ name }) => name === secret) === true;
 }
 
 /** The mutator for new pods. It adds to their `imagePullSecrets`, and never denies one. */
-export function podRule({ pullSecrets, findNamespace }: PodRuleContext): Rule {
+export function podRule({ pullSecrets, findNamespace, findAccount }: PodRuleContext): Rule {
   return async ({ kind, operation, namespace: name, object }) => {
     const spec = object?.spec;
     if (kind.kind !== 'Pod' || operation !== 'CREATE' || !name || !isRecord(spec)) return ALLOW;
@@ -27,7 +37,20 @@ export function podRule({ pullSecrets, findNamespace }: PodRuleContext): Rule {
     );
     for (const entry of own) if (isRecord(entry)) names.delete(String(entry.name));
     if (names.size === 0) return ALLOW;
-    const value = [...own, ...[...names].map((each) => ({ name: each }))];
-    return { allowed: true, patch: [{ op: 'add', path: '/spec/imagePullSecrets', value }] };
+    const found = await findAccount(name, account);
+    const added = [...names].filter((each) => allows(found, each));
+    const warnings = [...names]
+      .filter((each) => !added.includes(each))
+      .map((each) =>
+        shortWarning(
+          `the pull secret ${each} is left out, since the ServiceAccount enforces its own list; add it there`,
+        ),
+      );
+    const value = [...own, ...added.map((each) => ({ name: each }))];
+    return {
+      allowed: true,
+      ...(warnings.length > 0 && { warnings }),
+      ...(added.length > 0 && { patch: [{ op: 'add', path: '/spec/imagePullSecrets', value }] }),
+    };
   };
 }

@@ -1,11 +1,12 @@
 // Things that are allowed and probably not meant. kubectl shows them; each should fit 120 characters.
 
+import { adviceOn } from '../../shared/api/advice.ts';
 import { isGlob } from '../../shared/api/glob.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
-import { ignoredPacing } from '../../shared/api/kinds/strategy.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
 import { inheritsAnnotation, inheritsLabel } from '../../shared/api/other-tools.ts';
 import { describeProblem } from '../../shared/api/schema.ts';
+import { type Bundle, sourceId } from '../../shared/api/sources.ts';
 import { isAllowed, picksNamespaces } from '../../shared/api/targets.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { shortWarning } from '../review.ts';
@@ -26,10 +27,36 @@ function* batchWarnings({ strategy, reach }: Intent, { namespaces, waveSizes }: 
     yield 'spec.strategy.healthGate: the first batch is every target; add a canary wave, or use rolling with a smaller batchSize';
 }
 
-function* findWarnings({ intent, spec }: SpecChange, reach: Reach, policy: Policy): Iterable<string> {
+/** The webhook reads no certificate, so it can only tell which sources a bundle stops taking. */
+function* bundleWarnings(intent: Intent, previous: Intent): Iterable<string> {
+  const idOf = ({ sources }: Intent, alias: string): string | undefined =>
+    sources.filter(({ as }) => as === alias).map(sourceId)[0];
+  for (const { key, path, certificates: bundle } of intent.output.data) {
+    const before: Bundle | undefined = previous.output.data.find((each) => each.key === key)?.certificates;
+    if (!bundle || !before) continue;
+    const retains = before.retainSeconds > 0 && bundle.retainSeconds > 0;
+    const dropped = before.from.filter(
+      (was) =>
+        !bundle.from.some(
+          (is) =>
+            idOf(intent, is.alias) === idOf(previous, was.alias) &&
+            (retains || is.key === undefined || is.key === was.key),
+        ),
+    );
+    if (dropped.length > 0)
+      yield `${path}: loses the CAs of ${listSome(dropped.map(({ alias }) => alias))} at once, with no overlap; keep that source until nothing needs them`;
+    else if (before.retainSeconds === 0 && bundle.retainSeconds > 0)
+      yield `${path}: a CA that leaves before this change has rolled out is not retained, and gets no overlap`;
+  }
+}
+
+function* findWarnings({ intent, previous, spec }: SpecChange, reach: Reach, policy: Policy): Iterable<string> {
   const { dropped, selectorMatches, idleGlobs } = reach;
   if (intent.onRemoval === 'delete' && dropped.copies > 0)
     yield `this change deletes ${counted(dropped.copies, 'copy', 'copies')}, in ${listSome(dropped.namespaces.toSorted())}`;
+  if (intent.onRemoval === 'release' && previous?.output.kind === 'Secret' && dropped.copies > 0)
+    yield `this change leaves ${counted(dropped.copies, 'Secret')} behind, with today's values and no updates, in ${listSome(dropped.namespaces.toSorted())}`;
+  if (previous) yield* bundleWarnings(intent, previous);
   if (concernsWorkloads(intent.strategy) && !policy.workloadRestarts) {
     const field = intent.strategy.restartWorkloads ? 'restartWorkloads' : 'healthGate';
     yield `spec.strategy.${field}: nothing rolls out until the chart value workloadRestarts is turned on`;
@@ -54,7 +81,7 @@ function* findWarnings({ intent, spec }: SpecChange, reach: Reach, policy: Polic
     if (!isAllowed(namespace, policy))
       yield `namespace ${namespace} is outside ALLOWED_NAMESPACES; ask for it to be added`;
   }
-  yield* ignoredPacing(spec).map(describeProblem);
+  yield* adviceOn(spec).map(describeProblem);
   yield* batchWarnings(intent, reach);
 }
 

@@ -1,4 +1,4 @@
-{{- $keep := dict "helm.sh/resource-policy" "keep" -}}
+{{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" -}}
 # Outlives an uninstall, with the CRDs: a later syncer trusts stored CRs, so none may get in unchecked meanwhile.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

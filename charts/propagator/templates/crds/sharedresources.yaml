@@ -7,7 +7,7 @@ metadata:
     app.kubernetes.io/name: propagator
   annotations:
     helm.sh/resource-policy: keep
-    argocd.argoproj.io/sync-options: Delete=false
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: platform.platform.dev
   scope: Namespaced
@@ -336,7 +336,7 @@ spec:
                       patterns:
                         type: array
                         maxItems: 1000
-                        description: Regular expressions in RE2's syntax, each for a whole name.
+                        description: Regular expressions in RE2's syntax, with lookaheads, each for a whole name.
                         items:
                           type: string
                           maxLength: 1024
@@ -402,7 +402,7 @@ spec:
                           patterns:
                             type: array
                             maxItems: 1000
-                            description: Regular expressions in RE2's syntax, each for a whole name.
+                            description: Regular expressions in RE2's syntax, with lookaheads, each for a whole name.
                             items:
                               type: string
                               maxLength: 1024
@@ -926,6 +926,9 @@ spec:
                     newerContentWaits:
                       type: boolean
                       description: Set while newer content waits for this revision to end.
+                    sourceDiffersFromPin:
+                      type: boolean
+                      description: Set while the sources give another content than the pinned revision.
                     failedWorkload:
                       type: string
                       description: Kind/namespace/name of the workload that failed the health gate.
@@ -1061,12 +1064,32 @@ spec:
                         replacedBy:
                           type: integer
                           description: The revision that goes to every target at once. Unset if the content was unfit, or has changed since.
+                        changeTime:
+                          type: string
+                          description: When the syncer saw the sources take the content that was current then.
+                          format: date-time
                         fingerprints:
                           type: array
                           description: Identify contents that are not served.
                           items:
                             type: string
                             description: Keyed.
+                    replacementMissing:
+                      type: object
+                      required:
+                        - count
+                        - copies
+                      description: "After a revocation: the copies at targets that have other values than the replacement, or cannot be read."
+                      properties:
+                        count:
+                          type: integer
+                          description: How many there are.
+                        copies:
+                          type: array
+                          description: The first 50.
+                          items:
+                            type: string
+                            description: namespace/name.
                     tolerated:
                       type: array
                       description: The failures that maxFailedNamespaces has let the rollout go past.
@@ -1254,7 +1277,7 @@ spec:
                             - revision
                             - fingerprint
                             - time
-                          description: The revision before this one, which is the one that a revocation usually names.
+                          description: A revision before the current one, which a revocation may name.
                           properties:
                             revision:
                               type: integer
@@ -1266,6 +1289,27 @@ spec:
                               type: string
                               description: When its latest rollout began.
                               format: date-time
+                        earlier:
+                          type: array
+                          description: Up to 20 revisions before the previous one.
+                          items:
+                            type: object
+                            required:
+                              - revision
+                              - fingerprint
+                              - time
+                            description: A revision before the current one, which a revocation may name.
+                            properties:
+                              revision:
+                                type: integer
+                                description: Its number.
+                              fingerprint:
+                                type: string
+                                description: Identifies its content.
+                              time:
+                                type: string
+                                description: When its latest rollout began.
+                                format: date-time
                         latestRevision:
                           type: integer
                           description: The highest revision number given out.

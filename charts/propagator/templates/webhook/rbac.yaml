@@ -19,6 +19,10 @@
 - apiGroups: [platform.platform.dev]
   resources: [sharedresources]
   verbs: [watch]
+# To see whether a pod's account forbids a pull secret that it does not list.
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [propagator-defaults, propagator-pods]

@@ -1,0 +1,133 @@
+// Every place where a revoked value could be. The list errs towards too many, and nothing here decides that a place is clean.
+import {
+  type Declaration,
+  glanceAt,
+  isOrWasCopy,
+  layoutOn,
+  leftKeysOn,
+  ownerNamedBy,
+  type Place,
+  placeOf,
+} from '../../core/index.ts';
+import { DATA_KINDS, type DataKind, parseKey } from '../../shared/api/address.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { secretMirror } from '../../shared/api/kinds/secret-mirror.ts';
+import { DISPLACED_BY, isDisplaced, RELEASED_FROM } from '../../shared/api/markers.ts';
+import { sourceKeysOf } from '../../shared/api/sources.ts';
+import { picksNamespaces, resolveTargets } from '../../shared/api/targets.ts';
+import { tolerate } from '../../shared/kube/api-error.ts';
+import type { Metadata } from '../../shared/kube/objects.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
+import type { Snapshot } from '../cluster/snapshot.ts';
+import { markedSources } from '../trace/lineage.ts';
+
+export interface StoredRevision {
+  /** The key of its CR. */
+  owner: string;
+  revision: number;
+  checksum: string;
+}
+
+export class Places {
+  readonly sources: Place[];
+  /** By key: the revoked CR, and the others that read one of its sources. */
+  readonly readers = new Map<string, Declaration>();
+  /** By key: the revoked CR's targets, whatever their status. */
+  readonly targets: ReadonlyMap<string, Place>;
+  /** By key: the targets, and each object that bears a trace of a reader or a source. */
+  readonly objects: Map<string, Place>;
+  /** By key: the objects that hold overwritten data. */
+  readonly saved = new Map<string, Place>();
+  readonly revisions: StoredRevision[] = [];
+  /** How the user's rights fell short. */
+  readonly unseen: string[] = [];
+
+  private constructor(
+    private readonly snapshot: Snapshot,
+    revoked: Declaration,
+    intent: Intent,
+  ) {
+    this.sources = sourceKeysOf(intent, revoked.object.status).flatMap((key) => {
+      const source = parseKey(key);
+      const kind = DATA_KINDS.find((each) => each === source?.kind);
+      return source && kind ? placeOf(kind, source) : [];
+    });
+    for (const each of snapshot.resources.values()) {
+      const reads = each.intent ? sourceKeysOf(each.intent, each.object.status) : [];
+      if (each === revoked || this.sources.some(({ key }) => reads.includes(key))) this.readers.set(each.key, each);
+    }
+    this.targets = resolveTargets(intent, snapshot.namespaces, snapshot.policy);
+    this.objects = new Map(this.targets);
+    if (snapshot.unlisted.has('CR'))
+      this.unseen.push('you may not list CRs in all namespaces, and others may use the source');
+    if (snapshot.unlisted.has('Namespace') && picksNamespaces(intent))
+      this.unseen.push('you may not list namespaces, so the targets are unknown');
+  }
+
+  static async find(snapshot: Snapshot, revoked: Declaration, intent: Intent): Promise<Places> {
+    const places = new Places(snapshot, revoked, intent);
+    const kinds = [...places.sources, ...[...places.readers.values()].flatMap((each) => each.intent?.output ?? [])].map(
+      ({ kind }) => kind,
+    );
+    for (const kind of DATA_KINDS) {
+      // A released copy has no label to select by.
+      const all = await snapshot.cluster.list(RESOURCES[kind], { metadataOnly: true }).catch(tolerate(403));
+      for (const { metadata } of all ?? []) places.consider(kind, metadata);
+      if (!all && (kind === 'Secret' || kinds.includes(kind)))
+        places.unseen.push(
+          `you may not list ${kind}s in all namespaces, where former copies and stored revisions may be`,
+        );
+    }
+    return places;
+  }
+
+  /** The CR that wrote the object's own keys, if it reads or has read one of the sources. */
+  writerOf(kind: DataKind, metadata: Metadata): string | undefined {
+    const writer = ownerNamedBy(metadata, this.snapshot) ?? metadata.annotations?.[RELEASED_FROM];
+    if (writer === undefined || this.readers.has(writer)) return writer;
+    const named = markedSources(metadata);
+    // A released mirror names no source, and has the name of the one that it had.
+    const mayBeMirror = named.length === 0 && parseKey(writer)?.kind === secretMirror.kind;
+    const isFrom = (source: Place): boolean =>
+      named.includes(`${source.namespace}/${source.name}`)
+        ? source.kind === kind || kind === 'Secret'
+        : mayBeMirror && source.kind === kind && source.name === metadata.name;
+    return this.sources.some(isFrom) ? writer : undefined;
+  }
+
+  /** The name of the replicator whose copy of a source the object is, or may be, and the keys that it lists. */
+  replicatorOf(kind: DataKind, metadata: Metadata): { name: string; keys: string[] | undefined } | undefined {
+    const glance = (isOrWasCopy(metadata) ? [] : glanceAt(kind, metadata)).find(({ copyOf, pullsFrom }) => {
+      const named = pullsFrom ?? copyOf?.source;
+      return this.sources.some(
+        (source) =>
+          source.kind === kind &&
+          (named
+            ? named.namespace === source.namespace && named.name === source.name
+            : copyOf && metadata.name === source.name),
+      );
+    });
+    return glance && { name: glance.tool.name, keys: glance.keys };
+  }
+
+  /** The keys that a reader wrote, and that the object has since taken for its own. */
+  leftKeysIn(metadata: Metadata): string[] {
+    return [...leftKeysOn(metadata)].flatMap(([key, writer]) => (this.readers.has(writer) ? key : []));
+  }
+
+  private consider(kind: DataKind, metadata: Metadata): void {
+    const place = placeOf(kind, metadata);
+    if (place.namespace === this.snapshot.policy.productNamespace) {
+      const { owner = '', checksum = '' } = layoutOn(metadata) ?? {};
+      if (this.readers.has(owner))
+        this.revisions.push({ owner, checksum, revision: Number(place.name.split('-').at(-1)) });
+      return;
+    }
+    const hasLeftKeys = this.leftKeysIn(metadata).length > 0;
+    if (isDisplaced(metadata)) {
+      if (hasLeftKeys || this.readers.has(metadata.annotations?.[DISPLACED_BY] ?? '')) this.saved.set(place.key, place);
+    } else if (hasLeftKeys || this.writerOf(kind, metadata) || this.replicatorOf(kind, metadata)) {
+      this.objects.set(place.key, place);
+    }
+  }
+}

@@ -1,0 +1,46 @@
+// The content that has taken the place of the revoked revisions. Nothing records the leaked value, so a place is clean only if it
+// has the replacement's values. The source is no measure: it may have gone back.
+import { type Declaration, decodeRevision, ownContent, type Payload, revisionAddress } from '../../core/index.ts';
+import type { Intent } from '../../shared/api/intent.ts';
+import { finish } from '../../shared/api/steps.ts';
+import { tolerate } from '../../shared/kube/api-error.ts';
+import { readContent } from '../cluster/observe.ts';
+import type { Snapshot } from '../cluster/snapshot.ts';
+
+export interface Replacement {
+  /** Unless it is `isConfirmed`, this is only what the sources give now. That can put a place on the list, and clears nothing. */
+  payload: Payload | undefined;
+  isConfirmed: boolean;
+  /** Unset if the revocation found nothing fit to send out. */
+  revision: number | undefined;
+  /** Whether the sources give this content now. */
+  isInSources: boolean;
+}
+
+/** What the CR's sources give now, whatever is pinned or revoked. */
+export async function contentInSources(snapshot: Snapshot, intent: Intent): Promise<Payload | undefined> {
+  const { observed } = await readContent(snapshot, intent);
+  return finish(ownContent(intent, observed, Date.now())).payload;
+}
+
+export async function readReplacement(
+  snapshot: Snapshot,
+  { object, owner }: Declaration,
+  intent: Intent,
+): Promise<Replacement> {
+  const { revocation, revision: current, progress } = object.status?.rollout ?? {};
+  // The only revision after the revoked ones is the replacement, though it was not sent out at once.
+  const revision = revocation?.replacedBy ?? (revocation && current === revocation.revision + 1 ? current : undefined);
+  const inSources = await contentInSources(snapshot, intent);
+  const address = revisionAddress(snapshot.policy.productNamespace, owner, revision ?? 0);
+  const document = await snapshot.readDocument(address).catch(tolerate(403));
+  const decoded = document && decodeRevision(document, intent);
+  const stored = decoded?.unfiltered ?? decoded?.payload;
+  if (stored)
+    return { payload: stored, isConfirmed: true, revision, isInSources: inSources?.checksum === stored.checksum };
+  const isConfirmed =
+    inSources !== undefined &&
+    revision === current &&
+    snapshot.key?.fingerprint(owner.uid, inSources.checksum) === progress?.fingerprint;
+  return { payload: inSources, isConfirmed, revision, isInSources: isConfirmed };
+}

@@ -1,0 +1,58 @@
+// Whether a status still describes the cluster. A syncer that hangs leaves its last status standing, Ready and all.
+import type { V1Lease } from '@kubernetes/client-node';
+import type { CustomResource, Kind } from '../../shared/api/kind.ts';
+import { INSTALLATION } from '../../shared/installation.ts';
+import { tolerate } from '../../shared/kube/api-error.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
+import { sleep } from '../../shared/time.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { observeSources } from '../rollout/source.ts';
+import { type Summary, summaryOf } from './summary.ts';
+
+const PATIENCE_MS = 30_000;
+/** A working syncer stores a status within this time. A change is often dated too early, or not at all. */
+const SECOND_LOOK_MS = 2000;
+
+export interface Checked {
+  summaries: Summary[];
+  /** What the user's rights, or a change that is too recent, left open. */
+  unchecked: string[];
+}
+
+/** Undefined while a syncer renews its Lease, and for a user who may not see that. The sources then tell by themselves. */
+async function silenceOf(cluster: Cluster): Promise<string | undefined> {
+  const place = { namespace: (await cluster.installation()).policy.productNamespace, name: INSTALLATION.syncer };
+  const lease = await cluster.client.get<V1Lease>(RESOURCES.Lease, place).catch(tolerate(403));
+  const renewed = String(lease?.spec?.renewTime);
+  return Date.now() - Date.parse(renewed) >= PATIENCE_MS
+    ? `no syncer has renewed its Lease since ${renewed}, so this status may be out of date`
+    : undefined;
+}
+
+export async function checkedSummaries(
+  cluster: Cluster,
+  resources: readonly (readonly [Kind, CustomResource])[],
+): Promise<Checked> {
+  const unchecked = new Set<string>();
+  const terminal = { warn: (gap: string): void => void unchecked.add(gap) };
+  const silence = await silenceOf(cluster);
+  const check = async ([kind, listed]: readonly [Kind, CustomResource]): Promise<Summary> => {
+    let [object, sources] = [listed, await observeSources(cluster, kind, listed, terminal)];
+    if (sources.state === 'unseen') {
+      await sleep(SECOND_LOOK_MS);
+      object = (await cluster.client.get<CustomResource>(kind, listed.metadata)) ?? listed;
+      // A syncer that has moved on is at work, though a source that changes all the time is always ahead of it.
+      sources =
+        object.status?.observedSourceVersion === listed.status?.observedSourceVersion ? sources : { state: 'seen' };
+    }
+    const summary = summaryOf(kind, object);
+    const isBehind = sources.state === 'unseen' && !object.status?.rollout?.newerContentWaits;
+    const isLate = isBehind && Date.now() - (sources.changedAt ?? 0) >= PATIENCE_MS;
+    const message = isLate
+      ? `the syncer has not seen the current version of ${sources.source}; check that one is running, and its log`
+      : silence;
+    if (isBehind && !message) unchecked.add(`${sources.source} has just changed, and the syncer has yet to see that`);
+    return message ? { ...summary, ready: false, reason: 'NotObserved', message } : summary;
+  };
+  return { summaries: await Promise.all(resources.map(check)), unchecked: [...unchecked] };
+}
