@@ -59,6 +59,11 @@ describe('the chart', () => {
 
   it('keeps the CRDs and their fail-closed check on uninstall, and nothing else', () => {
     const kept = render(EVERYTHING).objects.filter(({ metadata }) => metadata.annotations?.['helm.sh/resource-policy']);
+    for (const { metadata } of kept)
+      expect(metadata.annotations['argocd.argoproj.io/sync-options'].split(',')).to.have.members([
+        'Prune=false',
+        'Delete=false',
+      ]);
     expect(kept.map(({ metadata }) => metadata.name)).to.have.members([
       'sharedresources.platform.platform.dev',
       'configpropagations.platform.example.com',

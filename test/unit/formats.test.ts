@@ -15,7 +15,7 @@ import { kindNamed } from '../../src/shared/api/kinds/index.ts';
 import { finish } from '../../src/shared/api/steps.ts';
 import { Environment } from '../../src/shared/environment.ts';
 import { readPolicy } from '../../src/shared/settings.ts';
-import { loadFingerprinter } from '../../src/syncer/observe/revision-key.ts';
+import { loadRevisionKey } from '../../src/syncer/observe/revision-key.ts';
 import { plainRevision, policyOf } from './core/fixtures.ts';
 
 const UID = '0a1b2c3d-1111-4222-8333-444455556666';
@@ -39,7 +39,7 @@ function metadataOf(resource, source, joined?) {
   const intent = intentOf(resource);
   const payload = payloadOf(resource, source);
   const own = marksFor(intent, payload, givenMetadata(intent, finish(findInherited([source.metadata ?? {}], intent))));
-  const marks = joined ? asJoined(own, intent, payload, joined.type) : own;
+  const marks = joined ? asJoined(own, payload, joined.type) : own;
   const metadata = marked({ namespace: 'a', name: 'app', ...joined?.metadata }, marks, 7, NOW);
   return asStored({ ...metadata, namespace: undefined, name: undefined });
 }
@@ -47,8 +47,8 @@ function metadataOf(resource, source, joined?) {
 const afterRelease = (resource, metadata) => asStored(released(metadata, intentOf(resource).owner));
 
 async function fingerprintOf(keySecret, uid, checksum) {
-  const fingerprint = await loadFingerprinter({ get: async () => keySecret } as any, 'propagator-system');
-  return fingerprint(intentOf(mirror(), uid).owner, checksum);
+  const key = await loadRevisionKey({ get: async () => keySecret } as any, 'propagator-system');
+  return key.fingerprint(uid, checksum);
 }
 
 function progressOf(resource) {

@@ -166,7 +166,7 @@ class Search {
   }
 
   private async checkSource(place: Place): Promise<void> {
-    const { isInSources } = this.replacement;
+    const { isInSources, isConfirmed } = this.replacement;
     const { object } = this.revoked;
     const source = await this.read(place);
     if (source === undefined) return;
@@ -174,8 +174,8 @@ class Search {
     const { metadata, keys } = source;
     if (conditionOf(object, 'Stalled')?.reason === 'Revoked')
       this.list(place.key, 'it has gone back to a revoked content; give it the new value');
-    else if (!isInSources)
-      this.warnings.push(`${describe(place)} no longer gives the replacement, and what it has now is not checked`);
+    else if (isConfirmed && !isInSources)
+      this.list(place.key, `it no longer gives the replacement; put that back, or ${this.furtherRevocation}`);
     if (isInSources) this.sourceDigests.push(keys.digests);
     if ([...lastAppliedContent(metadata).entries].some(([key, { digest }]) => digest !== keys.digests.get(key)))
       this.warnings.push(`${describe(place)} has earlier values in its annotation ${LAST_APPLIED}; remove that`);

@@ -37,7 +37,7 @@ export function pause(shell: Shell, words: readonly string[], options: ClusterOp
 
 /** The phase is Paused between waves too, so whoever resumes a CR that is not suspended wants to know what holds it. */
 function whyNothingResumes(object: CustomResource, kind: Kind): string {
-  const progress = progressOf(kind, object, 'unknown');
+  const progress = progressOf(kind, object, { state: 'unknown' });
   const { outcome, message, waiting } = progress;
   if (outcome === 'complete') return 'is not paused';
   if (outcome === 'failed') return `has stopped, and resume does not restart it: ${message}`;

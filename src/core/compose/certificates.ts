@@ -7,7 +7,7 @@ export const [BEGIN, END] = ['-----BEGIN CERTIFICATE-----', '-----END CERTIFICAT
 /** A block begins a line, or follows another's end or a byte order mark where files were joined. */
 const BLOCK = new RegExp(`${BEGIN}(?<=(?:^|-----|\\uFEFF)[ \\t]*${BEGIN})([A-Za-z0-9+/=\\s]*)${END}`, 'gm');
 /** A certificate that is commented out is meant to be left out. */
-const COMMENT = /^[ \t\uFEFF]*#.*/gm;
+const COMMENT = /^[ \t\uFEFF]*(?:#|;|\/\/ ).*/gm;
 const DER_SEQUENCE = 0x30;
 
 const DAMAGED = 'a damaged certificate';
@@ -17,13 +17,21 @@ const REMAINS: readonly (readonly [RegExp, string])[] = [
   [/BEGIN TRUSTED CERTIFICATE/, 'a TRUSTED CERTIFICATE, whose trust settings a bundle cannot hold'],
   [/BEGIN (PKCS7|CMS)/, 'certificates in PKCS #7'],
   [/-(BEGIN|END) [\w ]{0,16}CERTIFICATE(?! REQUEST)|(BEGIN|END) CERTIFICATE-/i, DAMAGED],
-  // The base64 of the first bytes of a certificate, and of the word that begins a block.
-  [/MI[G-I][\w+/]{5,10}AwIBA|LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0t/, 'a certificate in base64 without the lines around it'],
+  [/LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0t/, 'a certificate in PEM that is encoded in base64 once more'],
 ];
 
 /** Two nested sequences with long lengths, and then a version or a serial number. In Latin-1, so that a character is a byte. */
 // oxlint-disable-next-line no-control-regex
 const DER_START = /\x30(?:\x81.|\x82..)\x30(?:\x81.|\x82..)(?:\xA0\x03\x02\x01|\x02)/s;
+
+/** What the first bytes of a certificate are in base64, among other things. */
+const BASE64_START = /MI[G-I][A-Za-z0-9+/]{17}/g;
+
+function hasBareBase64(text: string): boolean {
+  for (const [start] of text.matchAll(BASE64_START))
+    if (DER_START.test(Buffer.from(start, 'base64').toString('latin1'))) return true;
+  return false;
+}
 
 /** Undefined unless the bytes are one certificate, and nothing but white space follows it. OpenSSL ignores what does. */
 function parse(der: Buffer): X509Certificate | undefined {
@@ -44,11 +52,21 @@ export function* certificatesIn(value: Buffer): Iterable<X509Certificate | strin
   if (whole) return yield whole;
   if (DER_START.test(value.toString('latin1')))
     return yield 'a certificate in DER that is damaged, or joined to other data';
-  const text = legacyHookDecode(value).replaceAll(COMMENT, '');
-  for (const [, body = ''] of text.matchAll(BLOCK))
+  let taken = 0;
+  for (const [, body = ''] of legacyHookDecode(value).replaceAll(COMMENT, '').matchAll(BLOCK)) {
+    taken++;
     yield (/=\s*[^=\s]/.test(body) ? undefined : parse(Buffer.from(body, 'base64'))) ?? DAMAGED;
-  const rest = text.replaceAll(BLOCK, '\n').replaceAll('\0', '');
+  }
+  // What was not taken is looked for in the bytes, since files of several encodings may have been joined.
+  const ascii = value
+    .toString('latin1')
+    .replaceAll('\0', '')
+    .replaceAll(/[\x80-\xFF]+/g, '\uFEFF')
+    .replaceAll(COMMENT, '');
+  if ((ascii.match(BLOCK)?.length ?? 0) > taken) yield 'a certificate in another encoding than the file begins with';
+  const rest = ascii.replaceAll(BLOCK, '\n');
   yield* REMAINS.flatMap(([trace, what]) => (trace.test(rest) ? what : []));
+  if (hasBareBase64(rest)) yield 'a certificate in base64 without the lines around it';
 }
 
 /** Whether others can be issued by it, or it vouches for itself. */

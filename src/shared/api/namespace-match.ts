@@ -83,7 +83,8 @@ export function* termProblems(terms: readonly Term[] = [], at: string): Iterable
       if (!program)
         yield {
           path,
-          message: "is no regular expression in RE2's syntax, to which only lookaheads are added; mend it",
+          message:
+            "is no regular expression in RE2's syntax with lookaheads, which has no lookbehind or backreference; mend it",
         };
       else if (firstMatch && !program.firstMatchIsWhole)
         yield { path, message: 'has a lookahead, and its first match could stop short; end it with $' };

@@ -1,6 +1,5 @@
 import { expect } from 'chai';
 import { cluster, kube, whileDown } from '../../support/cluster.ts';
-import { eventually } from '../../support/eventually.ts';
 import { refuseWrites } from '../../support/interference.ts';
 import { copyIn, PRODUCT_NAMESPACE, share } from '../../support/objects.ts';
 import {
@@ -17,41 +16,9 @@ import { APPROVAL, wave } from '../steering/cli-steps.ts';
 import { holdersOf, leak, REVOKED } from '../steering/leak.ts';
 import { annotate, untilRestarted, untilRolledOut } from '../sync/guarded-rollout.ts';
 import { CR_RESOURCES, jsonOf, outputOf, propagator, rowsOf, userWho } from './command.ts';
-
-const revoke = (home: string, flags = '--revision 1', env = {}) =>
-  propagator(`-n ${home} revoke shres/app ${flags}`.trim(), { env });
+import { ALL_KEYS, fromKey, mounting, pod, remainsAfter, revoke } from './remains.ts';
 
 const WITHOUT_WAITING = '--revision 1 --timeout 1s';
-
-/** Why each object is listed, by its key. */
-async function remainsAfter(home: string, flags = '--revision 1') {
-  const { code, stdout, printed } = await revoke(home, `${flags} -o json`);
-  const { remaining, unseen } = JSON.parse(stdout);
-  expect([code, unseen], printed).to.deep.equal([remaining.length > 0 ? 1 : 0, []]);
-  return Object.fromEntries(remaining.map(({ object, why }) => [object, why]));
-}
-
-const fromKey = (key: string) => ({ env: [{ name: 'V', valueFrom: { secretKeyRef: { name: 'app', key } } }] });
-const mounting = (rest = {}) => ({ volumeMounts: [{ name: 'copy', mountPath: '/copy', ...rest }] });
-const ALL_KEYS = { envFrom: [{ secretRef: { name: 'app' } }] };
-
-/** A pod whose container started so many seconds from now. There is no kubelet, so that can be any time. */
-async function pod(namespace: string, name: string, container: object, seconds = -60, phase = 'Running') {
-  const spec = {
-    automountServiceAccountToken: false,
-    volumes: [{ name: 'copy', secret: { secretName: 'app' } }],
-    containers: [{ name: 'app', image: 'app', ...container }],
-  };
-  // The namespace's default account is made a moment after it.
-  const created = await eventually(() =>
-    kube.create({ apiVersion: 'v1', kind: 'Pod', metadata: { namespace, name }, spec }),
-  );
-  const startedAt = new Date(Date.now() + seconds * 1000).toISOString();
-  const containerStatuses = [
-    { name: 'app', image: 'app', imageID: '', ready: true, restartCount: 0, state: { running: { startedAt } } },
-  ];
-  return kube.patch(created, { status: { phase, containerStatuses } }, '/status');
-}
 
 describe('propagator revoke', () => {
   it('without a revision or with one that cannot be meant, says why, exits with 2 and changes nothing', async () => {
@@ -137,7 +104,12 @@ describe('propagator revoke', () => {
     const remains = await remainsAfter(home, WITHOUT_WAITING);
     const keys = [...targets.slice(1).map((ns) => `Secret/${ns}/app`), `SharedResource/${home}/app`];
     expect(remains).to.have.all.keys(keys);
-    for (const [index, words] of ['held and edited', 'refused for a test', 'released', 'yet to be deleted'].entries())
+    for (const [index, words] of [
+      'held and edited',
+      'ValidatingAdmissionPolicy',
+      'released',
+      'yet to be deleted',
+    ].entries())
       expect(remains[keys[index]]).to.include(words);
     expect(await holdersOf(old)).to.have.members([...targets.slice(1), PRODUCT_NAMESPACE]);
 
@@ -173,7 +145,7 @@ describe('propagator revoke', () => {
     expect(await remainsAfter(home)).to.deep.equal({});
   });
 
-  it('lists the pods that read a changed key at their start, and no others', async () => {
+  it('lists the pods that started before a key which they use changed, and no others', async () => {
     const { home, targets, rotate } = await leak(1);
     const [ns] = targets;
     await Promise.all([
@@ -191,7 +163,7 @@ describe('propagator revoke', () => {
     expect(code).to.equal(1);
     const listed = rowsOf(stdout).filter(([object]) => object.startsWith('Pod '));
     expect(listed.map(([object]) => object)).to.have.members(
-      ['env', 'env-from', 'sub-path'].map((name) => `Pod ${ns}/${name}`),
+      ['env', 'env-from', 'sub-path', 'live-volume'].map((name) => `Pod ${ns}/${name}`),
     );
     expect(listed[0][1]).to.include('restart it');
   });
@@ -234,7 +206,7 @@ describe('propagator trace --consumers', () => {
     expect(rows.slice(rows.findIndex((row) => row.includes('CONSUMER')) + 1, -1)).to.deep.equal([
       [synced, 'app', 'deployment/web', 'current'],
       [synced, 'app', 'pod/early', 'older'],
-      [synced, 'app', 'pod/live', 'current'],
+      [synced, 'app', 'pod/live', 'current on disk'],
       ...[held, refused, released].map((ns) => [ns, 'app', 'pod/live', 'older']),
     ]);
     const { consumers } = await jsonOf(`-n ${held} trace secret/app --consumers`);

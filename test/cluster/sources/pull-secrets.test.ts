@@ -56,6 +56,13 @@ describe('a pull secret', () => {
     expect(await pullSecretsIn(home)).to.deep.equal([]);
   });
 
+  it('is left out where the account enforces its own list, so that the pod is admitted', async () => {
+    const { there } = await sharedLogin('*');
+    const annotations = { 'kubernetes.io/enforce-mountable-secrets': 'true' };
+    await ensureAccount(there, 'strict', { metadata: { name: 'strict', annotations } });
+    expect(await pullSecretsIn(there, 'strict')).to.deep.equal([]);
+  });
+
   it("goes to the listed accounts, after the pod's and the account's own, until the CR stops asking", async () => {
     const { there, resource } = await sharedLogin('default', 'ci-*');
     const having = (...names) => ({ imagePullSecrets: names.map((name) => ({ name })) });

@@ -13,6 +13,7 @@ import {
   untilReady,
   untilStatus,
 } from '../../support/scenario.ts';
+import { propagator } from '../cli/command.ts';
 import { AN_HOUR, annotate, CANARY } from '../sync/guarded-rollout.ts';
 import {
   appIn,
@@ -58,6 +59,17 @@ describe('a certificate that has left the sources', () => {
     // No source changes when the time ends, so the status of revision 2 would also satisfy untilReady.
     await untilStatus(live, ({ rollout }) => expect(rollout).to.include({ revision: 3, phase: 'Complete' }));
     await untilReady(live);
+  });
+
+  it('is warned of by plan where it would get no overlap', async () => {
+    const { pki, home, resource, live } = await bundle();
+    const warningsFor = async (...input: object[]) =>
+      (await propagator('plan -f -', { input: [configMap(pki, 'root', { ca: CA.next }, picked(home)), ...input] }))
+        .stderr;
+    expect(await warningsFor()).to.not.include('no overlap');
+    await setSpec(live, { output: bundleOf(['roots', 'other']) });
+    await untilGone(retainedFor(live));
+    expect(await warningsFor(resource)).to.include(`loses a CA of ConfigMap ${pki}/root at once`);
   });
 
   it('starts its time only when the last wave has the overlap', async () => {

@@ -57,6 +57,19 @@ describe('a webhook configuration that someone else narrows', () => {
     await untilLevels('warn', 'warn', 'info');
   });
 
+  it('is not reported where only the mutator skips namespaces by name, as on GKE Autopilot', async () => {
+    const selector = {
+      matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: ['kube-system'] }],
+    };
+    const logged = recordLog();
+    for (const name of [DEFAULTS, SPECS]) {
+      afterTest(() => patchHook(name, 'replace', 'namespaceSelector', {}));
+      await patchHook(name, 'replace', 'namespaceSelector', selector);
+    }
+    await untilNarrowed(SPECS);
+    expect(logged().map((line) => line.configuration)).to.not.include(DEFAULTS);
+  });
+
   it('is reported when it fails open', async () => {
     afterTest(() => patchHook(DEFAULTS, 'replace', 'failurePolicy', 'Fail'));
     await patchHook(DEFAULTS, 'replace', 'failurePolicy', 'Ignore');

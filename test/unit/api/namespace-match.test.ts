@@ -36,7 +36,13 @@ describe('matchNamespaces', () => {
   const faults: [fault: string, terms: Term[], path: string, words: string][] = [
     ['an empty entry', [{ firstMatch: true }], 'terms[0]', 'needs patterns or a selector'],
     ['a glob', [{ patterns: ['a', '*'] }], 'terms[0].patterns[1]', 'no regular expression'],
-    ['a lookahead', [{ selector: PROD }, { patterns: ['(?!a).*'] }], 'terms[1].patterns[0]', 'lookaround'],
+    ['a lookbehind', [{ selector: PROD }, { patterns: ['.*(?<!a)'] }], 'terms[1].patterns[0]', 'lookbehind'],
+    [
+      'an unknown first match',
+      [{ patterns: ['(?!b)(a|ab)'], firstMatch: true }],
+      'terms[0].patterns[0]',
+      'end it with $',
+    ],
     ['a backreference', [{ patterns: [String.raw`(a)\1`] }], 'terms[0].patterns[0]', 'backreference'],
     ['large patterns', [{ patterns: large }], 'terms[0].patterns[4]', 'too large'],
     [

@@ -18,7 +18,7 @@ function markerAfter(before, after, { marker = '', action = 'update', given = be
     action,
     payload,
     keep: new Set(),
-    marks: { annotations: { [CHECKSUM]: payload.checksum } },
+    marks: { checksum: payload.checksum },
     observed: {
       metadata: { creationTimestamp: CREATED, annotations },
       keys: new ObservedKeys(payloadOf(before), annotations),
@@ -48,10 +48,10 @@ describe('the marker changed-at', () => {
     expect(markerAfter(keys(17), { ...keys(17), k0: '2' })).to.equal(NOW);
   });
 
-  it('stays through a repair and a write of metadata, and is absent from a new object', () => {
+  it('stays through a repair and a write of metadata, and dates a replacement', () => {
     expect(markerAfter({ a: 'edited' }, { a: '1' }, { marker: EARLIER, given: { a: '1' } })).to.equal(EARLIER);
     expect(markerAfter({ a: '1' }, { a: '1' }, { marker: EARLIER })).to.equal(EARLIER);
-    expect(markerAfter({ a: '1' }, { a: '2' }, { marker: EARLIER, action: 'replace' })).to.equal(undefined);
+    expect(markerAfter({ a: '1' }, { a: '2' }, { marker: EARLIER, action: 'replace' })).to.equal(NOW);
   });
 
   it('is read by key, and a copy without it has the time of its creation', () => {

@@ -57,7 +57,8 @@ describe('a trust bundle', () => {
 
   it('lets nothing ride along inside a block', () => {
     const stuffed = Buffer.concat([derOf(FIRST), Buffer.from(key)]).toString('base64');
-    expect(bundleOf(`-----BEGIN CERTIFICATE-----\n${stuffed}\n-----END CERTIFICATE-----\n`)).to.equal(FIRST);
+    const file = `-----BEGIN CERTIFICATE-----\n${stuffed}\n-----END CERTIFICATE-----\n`;
+    expect(failure({ a: { file } }, ENTRY)).to.match(/^InvalidContent: .*damaged/);
   });
 
   it('reads all keys of an alias, or the one that is named', () => {

@@ -210,8 +210,8 @@ describe('dockerConfig', () => {
       /^KeyCollision: Secret home\/a-0 has different logins/,
     ],
     'a Secret of another kind': [[{ password: 'hidden' }], /^InvalidContent: .*not a registry Secret/],
-    'broken JSON': [[{ '.dockerconfigjson': '{hidden' }], /^InvalidContent: .*not JSON/],
-    'JSON of another shape': [[{ '.dockerconfigjson': '["hidden"]' }], /^InvalidContent: .*no login/],
+    'broken JSON': [[{ '.dockerconfigjson': '{hidden' }], /^InvalidContent: .*not a JSON object/],
+    'JSON of another shape': [[{ '.dockerconfigjson': '["hidden"]' }], /^InvalidContent: .*not a JSON object/],
     'only a credential helper': [[config({ 'hidden.example': {} })], /^InvalidContent: .*credential helper/],
     'no source at all': [[], /^InvalidContent/],
   } as Record<string, [any[], RegExp]>;

@@ -234,9 +234,9 @@ describe('annotations that give no spec', () => {
     ],
     ['one bad entry of two', 'replicator', replicator({ 'replicate-to': 'a,(' }), 'frozen', 'InvalidAnnotation'],
     [
-      'a lookahead',
+      'a lookbehind',
       'reflector',
-      reflectorPush({ 'reflection-auto-namespaces': '(?!a).*' }),
+      reflectorPush({ 'reflection-auto-namespaces': '.*(?<!a)' }),
       'frozen',
       'InvalidAnnotation',
     ],

@@ -30,7 +30,7 @@ async function patched({ resources = [resource()], namespace = {}, pod = {}, met
   const pullSecrets = new PullSecrets(policyOf(variables));
   pullSecrets.listed(resources.map((each) => pullSecrets.keep(each)));
   const found = namespaceOf({ name: 'shop', ...namespace });
-  const rule = podRule({ pullSecrets, findNamespace: async () => found });
+  const rule = podRule({ pullSecrets, findNamespace: async () => found, findAccount: async () => undefined });
   const decision: any = await rule({ ...request('Pod', { metadata, spec: pod }), namespace: found.name });
   expect(decision.allowed).to.equal(true);
   return decision.patch?.[0].value.map(({ name }) => name);
@@ -88,7 +88,11 @@ describe('a new pod', () => {
   });
 
   it('is allowed when its namespace cannot be read', async () => {
-    const rule = podRule({ pullSecrets: { in: () => [] }, findNamespace: () => Promise.reject(new Error('down')) });
+    const rule = podRule({
+      pullSecrets: { in: () => [] },
+      findNamespace: () => Promise.reject(new Error('down')),
+      findAccount: async () => undefined,
+    });
     const [log, registry] = [pino({ level: 'silent' }), createRegistry(() => [])];
     const handle = admissionHandlers({ '/pods': rule }, log, registry, ['/pods']).get('/pods');
     const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' };

@@ -24,8 +24,15 @@ describe('the mutator', () => {
   it('a spec without its defaults, one patch; with them, none', () => {
     const [{ path, value }] = mutate(specRequest('SharedResource', shared())).patch;
     expect(path).to.equal('/spec');
-    expect(mutate(specRequest('SharedResource', value))).to.deep.equal({ allowed: true, warnings: [] });
+    expect(mutate(specRequest('SharedResource', value, shared()))).to.deep.equal({ allowed: true, warnings: [] });
   });
+
+  it('a new CR, its finalizer, so that no deletion can come first', () =>
+    expect(mutate(specRequest('SharedResource', shared())).patch).to.deep.include({
+      op: 'add',
+      path: '/metadata/finalizers',
+      value: ['sharedresource.platform.dev/finalizer'],
+    }));
 
   it('a kind that is not ours, denied', () => {
     expect(mutate(specRequest('Pod', {})).allowed).to.equal(false);
@@ -162,9 +169,46 @@ describe('the rights that an author needs', () => {
 
 describe('warnings', () => {
   const DELETE = { deletionPolicy: 'delete' };
+  const bundling = (from: string, retainSeconds?: number) => ({
+    output: { data: [{ key: 'ca', certificates: { from: [from], ...(retainSeconds && { retainSeconds }) } }] },
+  });
   for (const [condition, change, before, warnings, variables] of [
     ['a dropped target under delete', DELETE, TEAM, ['this change deletes 1 copy, in away-too']],
-    ['a dropped target under orphan', {}, { ...TEAM, ...DELETE }, []],
+    [
+      'a dropped target under orphan',
+      {},
+      { ...TEAM, ...DELETE },
+      ["this change leaves 1 Secret behind, with today's values and no updates, in away-too"],
+    ],
+    [
+      'pulls from anywhere',
+      { pulls: {} },
+      undefined,
+      ['spec.pulls: is wide open; narrow it, unless every namespace, now and in future, should get a copy'],
+    ],
+    [
+      'keys in mode copy',
+      { syncPolicy: { mode: 'copy', keys: { include: ['a'] } } },
+      undefined,
+      [
+        'spec.syncPolicy.keys: filters in mode copy too, so copies lose all other keys; remove it, or set mode to selective',
+      ],
+    ],
+    [
+      'a bundle that stops taking a key',
+      bundling('source.new'),
+      bundling('source'),
+      [
+        'spec.output.data[0]: loses the CAs of source at once, with no overlap; keep that source until nothing needs them',
+      ],
+    ],
+    ['the same under retainSeconds', bundling('source.new', 60), bundling('source', 60), []],
+    [
+      'retainSeconds that is only now set',
+      bundling('source', 60),
+      bundling('source'),
+      ['spec.output.data[0]: a CA that leaves before this change has rolled out is not retained, and gets no overlap'],
+    ],
     ['a dropped target that never existed', DELETE, to('gone'), []],
     [
       'a move to consent, which releases',
