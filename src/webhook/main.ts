@@ -26,6 +26,9 @@ import { specRule } from './rules/spec.ts';
 import { WebhookServer } from './server.ts';
 import { readWebhookSettings } from './settings.ts';
 
+/** Well within the time that the API server gives the mutator for pods. */
+const ACCOUNT_TIMEOUT_MS = 1000;
+
 export async function runWebhook(env: Environment): Promise<never> {
   const settings = readWebhookSettings(env);
   const { policy, guards, mounted, lifetimes } = settings;
@@ -65,7 +68,8 @@ export async function runWebhook(env: Environment): Promise<never> {
       pullSecrets,
       // The first pod of a namespace can be ahead of the watch.
       findNamespace: async (name) => namespaces.all.get(name) ?? namespaces.readLive(name),
-      findAccount: (namespace, name) => client.get(RESOURCES.ServiceAccount, { namespace, name }),
+      findAccount: (namespace, name) =>
+        client.get(RESOURCES.ServiceAccount, { namespace, name }, { signal: AbortSignal.timeout(ACCOUNT_TIMEOUT_MS) }),
     }),
   };
   const server = new WebhookServer(admissionHandlers(rules, log, registry, ['/pods']), log);

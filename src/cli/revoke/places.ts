@@ -1,4 +1,6 @@
 // Every place where a revoked value could be. The list errs towards too many, and nothing here decides that a place is clean.
+
+import type { V1Pod } from '@kubernetes/client-node';
 import {
   type Declaration,
   glanceAt,
@@ -8,6 +10,7 @@ import {
   ownerNamedBy,
   type Place,
   placeOf,
+  usesOf,
 } from '../../core/index.ts';
 import { DATA_KINDS, type DataKind, parseKey } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
@@ -16,7 +19,7 @@ import { DISPLACED_BY, isDisplaced, RELEASED_FROM } from '../../shared/api/marke
 import { sourceKeysOf } from '../../shared/api/sources.ts';
 import { picksNamespaces, resolveTargets } from '../../shared/api/targets.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
-import type { Metadata } from '../../shared/kube/objects.ts';
+import type { KubeObject, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { markedSources } from '../trace/lineage.ts';
@@ -39,6 +42,8 @@ export class Places {
   /** By key: the objects that hold overwritten data. */
   readonly saved = new Map<string, Place>();
   readonly revisions: StoredRevision[] = [];
+  /** Running pods that need an object of a copy's name, where that is gone. Nothing else shows where a copy was deleted. */
+  readonly bereft: { pod: string; place: Place }[] = [];
   /** How the user's rights fell short. */
   readonly unseen: string[] = [];
 
@@ -73,6 +78,7 @@ export class Places {
       // A released copy has no label to select by.
       const all = await snapshot.cluster.list(RESOURCES[kind], { metadataOnly: true }).catch(tolerate(403));
       for (const { metadata } of all ?? []) places.consider(kind, metadata);
+      if (all && kind === intent.output.kind) await places.findBereft(revoked, intent, all);
       if (!all && (kind === 'Secret' || kinds.includes(kind)))
         places.unseen.push(
           `you may not list ${kind}s in all namespaces, where former copies and stored revisions may be`,
@@ -113,6 +119,36 @@ export class Places {
   /** The keys that a reader wrote, and that the object has since taken for its own. */
   leftKeysIn(metadata: Metadata): string[] {
     return [...leftKeysOn(metadata)].flatMap(([key, writer]) => (this.readers.has(writer) ? key : []));
+  }
+
+  /** A pod that is older than the CR is taken to have had another object of that name. */
+  private async findBereft(
+    { object }: Declaration,
+    { output, reach }: Intent,
+    all: readonly KubeObject[],
+  ): Promise<void> {
+    const names = new Set([output, ...reach.named, ...reach.globs].map(({ name }) => name));
+    const existing = new Set(all.map(({ metadata }) => placeOf(output.kind, metadata).key));
+    const search = async (): Promise<true> => {
+      const running = this.snapshot.cluster.client.list<V1Pod & KubeObject>(RESOURCES.Pod, {
+        query: { fieldSelector: 'status.phase=Running' },
+      });
+      for await (const { metadata, spec } of running) {
+        const { namespace = '', name: pod, creationTimestamp = '' } = metadata as Metadata;
+        for (const { name = '', isOptional } of creationTimestamp < (object.metadata.creationTimestamp ?? '')
+          ? []
+          : usesOf(spec, output.kind)) {
+          const place = placeOf(output.kind, { namespace, name });
+          if (names.has(name) && !isOptional && !existing.has(place.key) && !this.targets.has(place.key))
+            this.bereft.push({ pod, place });
+        }
+      }
+      return true;
+    };
+    if (!(await search().catch(tolerate(403))))
+      this.unseen.push(
+        'you may not list pods in all namespaces, where some may have started on a copy that is deleted',
+      );
   }
 
   private consider(kind: DataKind, metadata: Metadata): void {

@@ -1,5 +1,6 @@
 // What may still have a value after its revision has been revoked. Every place starts on the list, and only a read strikes it.
 import {
+  changeTimeOf,
   type Declaration,
   type Digests,
   displacedTo,
@@ -48,7 +49,7 @@ export interface Remains {
   remaining: Remain[];
   /** What the user may not see, and where the value may be too. */
   unseen: string[];
-  /** About the sources, which are the user's to clean. */
+  /** What only the user can judge. */
   warnings: string[];
 }
 
@@ -70,6 +71,7 @@ const WHY_POD: Record<Exclude<Value, 'current'>, (name: string) => string> = {
 class Search {
   private readonly remaining: Remain[] = [];
   private readonly warnings: string[] = [];
+  private unchanged: string | undefined;
   private readonly unread = new Set<string>();
   private readonly finder: ConsumerFinder;
   /** By the key of a reader: what its sources give. They are a measure only while they give the replacement too. */
@@ -97,6 +99,11 @@ class Search {
     await Promise.all(others.map((place) => this.checkObject(place)));
     // Last, since an object that was read may have pointed to one that is newer than the list.
     await Promise.all([...places.saved.values()].map((place) => this.checkObject(place)));
+    for (const { pod, place } of places.bereft)
+      this.list(
+        keyOf({ ...place, kind: 'Pod', name: pod }),
+        `it started with ${place.name}, which has since been deleted and may have been a copy; delete the pod`,
+      );
     for (const reader of places.readers.values()) await this.checkStored(reader);
 
     const hidden = [...[...unread].sort(), ...[...finder.unlisted].sort()];
@@ -105,7 +112,7 @@ class Search {
     return {
       remaining: [...remaining].sort(([a], [b]) => a.localeCompare(b)).map(([, each]) => each),
       unseen,
-      warnings: this.warnings,
+      warnings: [...this.warnings, ...(this.unchanged ? [this.unchanged] : [])],
     };
   }
 
@@ -230,8 +237,16 @@ class Search {
     const applied = JOINED in (metadata.annotations ?? {}) ? undefined : lastAppliedContent(metadata).entries;
     if (suspects.some((key) => applied?.get(key)?.value && isOld(key, applied.get(key)?.digest)))
       return this.list(place.key, `its annotation ${LAST_APPLIED} has other values; remove that`);
+    if (writer === this.revoked.key && isCopy(metadata)) this.noteUnchanged(observed);
     if (writer || suspects.some((key) => keys.digests.has(key)))
       await this.checkPods(place, historyOf(observed, this.snapshot.key));
+  }
+
+  /** The replacement is taken to be free of the leak. The user can check that only by knowing which keys it left alone. */
+  private noteUnchanged({ metadata, keys }: ObservedObject): void {
+    const kept = keys.ours.filter((key) => changeTimeOf(metadata, key) !== changeTimeOf(metadata));
+    if (kept.length > 0)
+      this.unchanged ??= `the last change left ${listSome(kept.sort(), 16, quote)} alone; if one of those has leaked too, change it and revoke again`;
   }
 
   private explain(
@@ -290,7 +305,9 @@ class Search {
     const retained = await this.snapshot
       .readDocument(retentionAddress(this.snapshot.policy.productNamespace, owner))
       .catch(tolerate(403));
-    const keepsOld = retained && knownIn(retained).some(({ revoked = -1 }) => revoked < (revocation?.revision ?? 0));
+    const keepsOld =
+      retained &&
+      (knownIn(retained) ?? [{ revoked: -1 }]).some(({ revoked = -1 }) => revoked < (revocation?.revision ?? 0));
     if (isOwn ? keepsOld : keepsOld || revocation?.replacedBy !== current)
       this.list(key, `it retains certificates; ${isOwn ? 'they are yet to be dropped' : 'revoke there too'}`, isOwn);
   }

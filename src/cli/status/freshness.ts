@@ -10,8 +10,8 @@ import { observeSources } from '../rollout/source.ts';
 import { type Summary, summaryOf } from './summary.ts';
 
 const PATIENCE_MS = 30_000;
-/** A working syncer stores a status within this time. A change is often dated too early, or not at all. */
-const SECOND_LOOK_MS = 2000;
+/** A working syncer stores a status, and renews its Lease, within this time. A change is often dated too early, or not at all. */
+const SECOND_LOOK_MS = 3000;
 
 export interface Checked {
   summaries: Summary[];
@@ -22,9 +22,13 @@ export interface Checked {
 /** Undefined while a syncer renews its Lease, and for a user who may not see that. The sources then tell by themselves. */
 async function silenceOf(cluster: Cluster): Promise<string | undefined> {
   const place = { namespace: (await cluster.installation()).policy.productNamespace, name: INSTALLATION.syncer };
-  const lease = await cluster.client.get<V1Lease>(RESOURCES.Lease, place).catch(tolerate(403));
-  const renewed = String(lease?.spec?.renewTime);
-  return Date.now() - Date.parse(renewed) >= PATIENCE_MS
+  const renewal = async (): Promise<string> =>
+    String((await cluster.client.get<V1Lease>(RESOURCES.Lease, place).catch(tolerate(403)))?.spec?.renewTime);
+  const renewed = await renewal();
+  if (!(Date.now() - Date.parse(renewed) >= PATIENCE_MS)) return undefined;
+  // The user's clock may be fast.
+  await sleep(SECOND_LOOK_MS);
+  return renewed === (await renewal())
     ? `no syncer has renewed its Lease since ${renewed}, so this status may be out of date`
     : undefined;
 }

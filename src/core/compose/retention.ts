@@ -3,10 +3,12 @@
 // One that has left cannot be read any more, and a copy can be forged. So the certificates of each revision that completes
 // are kept in a Secret in Propagator's namespace, which is a stored format. One that no completed revision had, such as a
 // wrong CA that the gate stopped, is never retained.
+import { hash } from 'node:crypto';
 import { Ajv } from 'ajv';
 import Type, { type Static } from 'typebox';
 import { type Address, keyOf } from '../../shared/api/address.ts';
 import type { Intent, Owner } from '../../shared/api/intent.ts';
+import { parseJson } from '../../shared/api/json.ts';
 import { RETAINED_FOR, REVISION_OF } from '../../shared/api/markers.ts';
 import { compareText } from '../../shared/api/names.ts';
 import { type Bundle, sourceId } from '../../shared/api/sources.ts';
@@ -45,16 +47,14 @@ export function retentionAddress(productNamespace: string, { uid }: Owner): Addr
   return { kind: 'Secret', namespace: productNamespace, name: `propagator-retained-${uid}` };
 }
 
-/** A Secret that somebody has damaged holds nothing, and is written anew. */
-export function knownIn({ content: { entries } }: Document): Known[] {
+/** Undefined if somebody has damaged the Secret. Taking that for an empty one would end every overlap at once. */
+export function knownIn({ content: { entries } }: Document): Known[] | undefined {
   const bytesAt = (key: string): Buffer => Buffer.from(entries.get(key)?.value ?? '', 'base64');
-  try {
-    const index: unknown = JSON.parse(bytesAt(INDEX).toString());
-    const listed = isIndex(index) ? index.certificates : [];
-    return listed.map((each) => ({ ...each, der: bytesAt(each.fingerprint) })).filter(({ der }) => der.length > 0);
-  } catch {
-    return [];
-  }
+  const index = parseJson(bytesAt(INDEX).toString());
+  const known = isIndex(index)
+    ? index.certificates.map((each) => ({ ...each, der: bytesAt(each.fingerprint) }))
+    : undefined;
+  return known?.every(({ der, fingerprint }) => hash('sha256', der, 'hex') === fingerprint) ? known : undefined;
 }
 
 function indexOf(known: readonly Known[]): string {

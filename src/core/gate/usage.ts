@@ -15,6 +15,8 @@ export interface Use {
   /** Whether a running pod sees a change. Only a volume that is mounted without `subPath` is updated. */
   isLive?: boolean;
   isFile?: boolean;
+  /** Whether the pod starts without the object. */
+  isOptional?: boolean | undefined;
   /** Whether a later `envFrom` source could override it. What that held when a pod started cannot be told afterwards. */
   isOverridable?: boolean;
   /** The keys that a container can read through it, if those may be fewer. */
@@ -29,16 +31,16 @@ function* inVolume(
   mounts: readonly Mount[],
 ): Iterable<Use> {
   const sources = projected?.sources ?? [
-    { configMap, secret: secret && { name: secret.secretName, items: secret.items } },
+    { configMap, secret: secret && { name: secret.secretName, items: secret.items, optional: secret.optional } },
   ];
   const isLive = mounts.some(([{ subPath, subPathExpr }, , isRunning]) => isRunning && !subPath && !subPathExpr);
   for (const [index, source] of sources.entries()) {
-    const { name, items } = (kind === 'Secret' ? source.secret : source.configMap) ?? {};
+    const { name, items, optional } = (kind === 'Secret' ? source.secret : source.configMap) ?? {};
     const visible = (overrides: Overrides): KeySet =>
       union(
         mounts.slice(0, MOST_MOUNTS).map(([mount, container]) => overrides.filesOf(sources, index, mount, container)),
       );
-    yield { name, items, isLive, isFile: true, visible };
+    yield { name, items, isLive, isFile: true, isOptional: optional, visible };
   }
 }
 
@@ -47,13 +49,24 @@ function* inContainer(container: V1Container, kind: DataKind): Iterable<Use> {
   for (const [index, { kind: itsKind, name }] of envFrom.map(sourceOfVariables).entries()) {
     const isOverridable = index < envFrom.length - 1;
     if (itsKind === kind)
-      yield { name, isOverridable, visible: (overrides) => overrides.variablesOf(container, index) };
+      yield {
+        name,
+        isOptional: (envFrom[index]?.secretRef ?? envFrom[index]?.configMapRef)?.optional,
+        isOverridable,
+        visible: (overrides) => overrides.variablesOf(container, index),
+      };
   }
   const lastOfName = new Map(env.map((variable) => [variable.name, variable]));
   for (const variable of env) {
     const reference = kind === 'Secret' ? variable.valueFrom?.secretKeyRef : variable.valueFrom?.configMapKeyRef;
     const isOverridden = lastOfName.get(variable.name) !== variable;
-    if (reference) yield { name: reference.name, items: [reference], ...(isOverridden && { visible: () => NO_KEY }) };
+    if (reference)
+      yield {
+        name: reference.name,
+        items: [reference],
+        isOptional: reference.optional,
+        ...(isOverridden && { visible: () => NO_KEY }),
+      };
   }
 }
 

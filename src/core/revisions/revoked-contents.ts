@@ -37,14 +37,15 @@ export function wasRevoked(document: Document, checksum: string, key: RevisionKe
   return entriesIn(document)?.some(({ uid, fingerprints }) => fingerprints.includes(key.fingerprint(uid, checksum)));
 }
 
-/** The Secret with this entry in it, or undefined if it has that already. */
+/** The Secret with this entry in it, or undefined if it has that already. A damaged one is left for a person to see. */
 export function withRevoked(
   { namespace, name }: Address,
   stored: Document | undefined,
   owner: Reference,
   entry: Entry,
 ): DataObject | undefined {
-  const entries = (stored && entriesIn(stored)) ?? [];
+  const entries = stored ? entriesIn(stored) : [];
+  if (!entries) return undefined;
   const known = entries.find(({ uid }) => uid === entry.uid)?.fingerprints ?? [];
   if (entry.fingerprints.every((each) => known.includes(each))) return undefined;
   const revoked = [...entries.filter(({ uid }) => uid !== entry.uid), entry].slice(-MOST_CRS);

@@ -4,6 +4,7 @@ import { DATA_KINDS, parseKey } from '../../shared/api/address.ts';
 import type { Steering } from '../../shared/api/approval.ts';
 import { mayRead, needsConsent } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
+import { retainsCertificates } from '../../shared/api/sources.ts';
 import { finish, type Steps } from '../../shared/api/steps.ts';
 import { isAllowed } from '../../shared/api/targets.ts';
 import { holdsRevisionsBack } from '../../shared/api/waits.ts';
@@ -58,7 +59,7 @@ export function sourcesToRead(
   const places = intent.sources.flatMap(({ as, kind, namespace, name }) =>
     (name === undefined ? (matches.get(as) ?? []) : [name]).map((each) => placeOf(kind, { namespace, name: each })),
   );
-  for (const { object } of retained instanceof Document ? stillAskedFor(knownIn(retained), intent) : []) {
+  for (const { object } of retained instanceof Document ? stillAskedFor(knownIn(retained) ?? [], intent) : []) {
     const origin = parseKey(object);
     const kind = DATA_KINDS.find((each) => each === origin?.kind);
     if (origin && kind && needsConsent(intent, origin.namespace, policy)) places.push(placeOf(kind, origin));
@@ -80,7 +81,7 @@ function hasConsent({ provenance }: Revision, intent: Intent, { sources, view: {
       reading instanceof Document && mayRead(intent, reading.metadata.namespace ?? '', reading.sharing, policy),
   );
   const hashes = new Set(agreeing.map(([key]) => objectHash(key)));
-  const retained = sources.retained instanceof Document ? knownIn(sources.retained) : [];
+  const retained = sources.retained instanceof Document ? (knownIn(sources.retained) ?? []) : [];
   const gone = new Set(
     retained.flatMap(({ object }) => (sources.documents.get(object) === 'missing' ? objectHash(object) : [])),
   );
@@ -119,9 +120,9 @@ export function revisionUnreadable(revision: number, { failures }: ObservedConte
 /** The stored certificates, whether or not their time is up. Undefined while it cannot be told which there are. */
 export function knownCertificates(intent: Intent, { sources, view, steering }: ObservedContent): Known[] | undefined {
   const { retained, documents } = sources;
-  if (retained === 'unread') return undefined;
-  const stored = retained instanceof Document ? stillAskedFor(knownIn(retained), intent) : [];
-  const known = stored.filter(({ revoked = -1 }) => revoked >= (steering.revoked ?? -1));
+  const stored = retained instanceof Document && retainsCertificates(intent) ? knownIn(retained) : [];
+  if (retained === 'unread' || !stored) return undefined;
+  const known = stillAskedFor(stored, intent).filter(({ revoked = -1 }) => revoked >= (steering.revoked ?? -1));
   const agrees = ({ object }: Known): boolean | undefined => {
     const namespace = parseKey(object)?.namespace ?? '';
     const reading = needsConsent(intent, namespace, view.policy) ? (documents.get(object) ?? 'unread') : 'missing';
@@ -142,8 +143,12 @@ export function* ownContent(intent: Intent, observed: ObservedContent, now: numb
     known?.filter((each) => isRetainedAt(each, intent, now)) ?? [],
   );
   if (known || !content.payload) return content;
+  const { retained } = observed.sources;
   const cause =
-    observed.failures.get(FAILURE_KEY.readRetained)?.message ?? 'an object that they came from cannot be read';
+    observed.failures.get(FAILURE_KEY.readRetained)?.message ??
+    (retained instanceof Document && !knownIn(retained)
+      ? `Secret ${retained.metadata.name} is damaged; restore it, or delete it to go on without them`
+      : 'an object that they came from cannot be read');
   return unknownContent({ reason: 'RevisionUnreadable', message: `cannot read the retained certificates: ${cause}` });
 }
 

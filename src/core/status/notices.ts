@@ -104,6 +104,15 @@ export function noticesBetween(before: Status, after: Status): Notice[] {
     });
   }
 
+  if (
+    before.rollout?.revocation?.fingerprints?.length &&
+    (before.rollout.progress.keyId ?? after.rollout?.progress.keyId) !== after.rollout?.progress.keyId
+  ) {
+    const message =
+      'the revision key has been replaced, so revoked contents are no longer recognised; restore the key, or keep them out of the source';
+    notices.push({ type: 'Warning', reason: 'RevisionKeyLost', message });
+  }
+
   const pace = ({ conditions }: Status): Condition | undefined =>
     conditions?.find(({ type }) => type === 'Progressing');
   const now = pace(after);

@@ -115,7 +115,9 @@ export class Writer {
 
   async write(planned: Write, revision: number, owner: Reference, tell: Tell): Promise<ObservedObject | undefined> {
     const { action, place, observed, marks, keep } = planned;
-    const { restored, markers, spent } = observed ? await this.displace(planned, observed, owner) : NO_DISPLACEMENT;
+    const { restored, markers, spent } = observed
+      ? await this.displace(planned, observed, owner, tell)
+      : NO_DISPLACEMENT;
     const write = restored.size > 0 ? { ...planned, keep: new Set([...keep, ...restored.keys()]) } : planned;
     const { metadata: before, payload }: { metadata: Metadata; payload: Payload } = observed
       ? await this.buildOn(write, observed, restored)
@@ -164,17 +166,16 @@ export class Writer {
   }
 
   /** Saves what the write would take from its owner, and finds the saved keys that it frees. */
-  private async displace(write: Write, observed: ObservedObject, owner: Reference): Promise<Displacement> {
+  private async displace(write: Write, observed: ObservedObject, owner: Reference, tell: Tell): Promise<Displacement> {
     const { place, payload, marks, keep, displaces } = write;
     const { metadata, keys } = observed;
     const { [DISPLACED_TO]: name, [DISPLACED_CHECKSUM]: checksum = '' } = metadata.annotations ?? {};
     if (name === undefined && !displaces && keep.size === 0) return NO_DISPLACEMENT;
     const isFreed = (key: string): boolean =>
       OUR_KEYS in marks.annotations && !payload.digests.has(key) && !keep.has(key);
-    const saved =
-      displaces || [...keys.digests.keys()].some(isFreed)
-        ? await this.displaced.read(place, metadata.annotations)
-        : undefined;
+    const freesKeys = [...keys.digests.keys()].some(isFreed);
+    const saved = displaces || freesKeys ? await this.displaced.read(place, metadata.annotations) : undefined;
+    if (freesKeys && name !== undefined && !saved) tell(noticeOfNoRestore(name));
     // One key cannot be saved twice. The earlier object then stays, and no copy points to it.
     const earlier = displaces?.some((key) => saved?.entries.has(key)) ? undefined : saved;
     const restored = new Map([...(earlier?.entries ?? [])].filter(([key]) => keys.digests.has(key) && isFreed(key)));

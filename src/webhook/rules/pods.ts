@@ -37,7 +37,8 @@ export function podRule({ pullSecrets, findNamespace, findAccount }: PodRuleCont
     );
     for (const entry of own) if (isRecord(entry)) names.delete(String(entry.name));
     if (names.size === 0) return ALLOW;
-    const found = await findAccount(name, account);
+    // A pod that is refused is made again by its controller. One that lacks its pull secret stays stuck.
+    const found = await findAccount(name, account).catch(() => undefined);
     const added = [...names].filter((each) => allows(found, each));
     const warnings = [...names]
       .filter((each) => !added.includes(each))

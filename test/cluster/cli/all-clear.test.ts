@@ -106,6 +106,18 @@ describe('what revoke lists', () => {
     expect(await remainsAfter(home, '--revision 1', { KUBELET_SYNC_SECONDS: '1' })).to.have.all.keys(...pods);
   });
 
+  it('a pod whose copy was deleted with its target', async () => {
+    const { home, targets, source, resource, rotate } = await leak(2, { deletionPolicy: 'delete' });
+    const left = await pod(targets[1], 'left', ALL_KEYS);
+    await setSpec(resource, only(targets[0]));
+    await untilData(copyIn(targets[1], source), undefined);
+    await rotate();
+    expect(await remainsAfter(home)).to.have.all.keys(`Pod/${targets[1]}/left`);
+    await kube.delete(left);
+    const { code, stderr } = await propagator(`-n ${home} revoke shres/app --revision 1`);
+    expect([code, stderr.includes('left "other" alone')]).to.deep.equal([0, true]);
+  });
+
   it('a stored revision between the one that is named and the replacement', async () => {
     const { home, source, resource, rotate } = await leak(1);
     await setData(source, { other: 'y' });

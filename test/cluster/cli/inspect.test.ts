@@ -74,7 +74,7 @@ describe('propagator status', () => {
     const reasons = ['Synced', 'ConflictPolicySkip', 'Forbidden', 'NamespaceNotFound'];
     expect(admin).to.match(new RegExp(`^${fine} +db +1 +Synced$`, 'm'));
     expect(admin).to.match(new RegExp(`^${taken} +db +ConflictPolicySkip +an unmanaged Secret`, 'm'));
-    expect(admin).to.match(new RegExp(`^${refused} +db +Forbidden .*refused for a test`, 'm'));
+    expect(admin).to.match(new RegExp(`^${refused} +db +Forbidden .*ValidatingAdmissionPolicy`, 'm'));
     expect(JSON.parse(tenant.stdout).targets.map(({ reason }) => reason)).to.deep.equal(reasons);
     expect(tenant.stderr).to.include(`you may not get Secret ${home}/db`);
     expect(everywhere.code).to.equal(2);

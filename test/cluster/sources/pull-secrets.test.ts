@@ -126,7 +126,7 @@ describe('a pull secret', () => {
     }
   });
 
-  it("costs no API request, is not asked for in Propagator's namespace, and stops no pod when down", async () => {
+  it("costs one read of its account, is not asked for in Propagator's namespace, and stops no pod when down", async () => {
     const { there } = await sharedLogin('*');
     const calls = () => metric(cluster.webhook, 'propagator_admissions_total{route="/pods"');
     const audit = () => readFileSync(join(cluster.dir, 'audit.log'), 'utf8').split('\n');
@@ -135,7 +135,9 @@ describe('a pull secret', () => {
     const [callsBefore, requestsBefore] = [await calls(), requests()];
     await pullSecretsIn(PRODUCT_NAMESPACE);
     for (let count = 0; count < 5; count++) await pullSecretsIn(there);
-    expect([(await calls()) - callsBefore, requests() - requestsBefore]).to.deep.equal([5, 0]);
+    await eventually(async () =>
+      expect([(await calls()) - callsBefore, requests() - requestsBefore]).to.deep.equal([5, 5]),
+    );
 
     expect(await whileDown('webhook', () => pullSecretsIn(there))).to.deep.equal([]);
     await untilGiven(['registry'], there);

@@ -72,6 +72,18 @@ describe('a certificate that has left the sources', () => {
     expect(await warningsFor(resource)).to.include(`loses a CA of ConfigMap ${pki}/root at once`);
   });
 
+  it('is not dropped when the Secret that holds it is damaged', async () => {
+    const { home, live, rotate } = await bundle();
+    await rotate();
+    await untilKnown(live, 3);
+    await untilReady(live);
+    await kube.patch(retainedFor(live), { data: { 'index.json': btoa('{') } });
+    expect(await whyNot(live, 'RevisionUnreadable')).to.include('is damaged');
+    expect(await trustedIn(home)).to.have.members(['old', 'next', 'other']);
+    await kube.delete(retainedFor(live));
+    await untilTrusted(home, ['next', 'other']);
+  });
+
   it('starts its time only when the last wave has the overlap', async () => {
     const [late] = await namespaces(1);
     const { home, live, rotate } = await bundle({ moreTargets: [late] });

@@ -91,7 +91,7 @@ describe('the reach of a CR', () => {
     const lift = await refuseWrites(failing, 'CREATE');
     await kube.createAll(source, resource);
     const { status } = await untilReason(resource, 'Forbidden');
-    expect(status.outOfSync[0].message).to.include('refused for a test');
+    expect(status.outOfSync[0].message).to.include('ValidatingAdmissionPolicy');
     expect(await holders()).to.deep.equal([fine]);
     await lift();
     await untilReady(resource);

@@ -139,7 +139,9 @@ describe("a push by another replicator's annotations", () => {
     const { targets, source, resource, copies } = await pushed('replicator', 2);
     const allow = await refuseWrites(targets[1], 'UPDATE');
     await kube.patch(source, PUSH.replicator(targets[0]));
-    await untilStatus(resource, ({ outOfSync }) => expect(outOfSync[0].message).to.include('refused for a test'));
+    await untilStatus(resource, ({ outOfSync }) =>
+      expect(outOfSync[0].message).to.include('ValidatingAdmissionPolicy'),
+    );
     await cluster.syncer.restart(COMPAT);
     await caughtUp();
     await allow();

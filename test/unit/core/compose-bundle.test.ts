@@ -168,7 +168,7 @@ describe('the stored form of', () => {
       },
     });
     expect(knownIn(Document.of(stored))).to.have.deep.members(known);
-    expect(knownIn(Document.of({ ...stored, data: { 'index.json': btoa('{') } }))).to.deep.equal([]);
+    expect(knownIn(Document.of({ ...stored, data: { 'index.json': btoa('{') } }))).to.equal(undefined);
   });
 
   it('a composed revision', () => {
