@@ -1,7 +1,7 @@
 // The core's public face. It is pure, and the syncer and the command line reach it only through this file.
 export { type Delivery, hasActions, touchesTargets } from './actions.ts';
 export { encodeKnown, type Known, knownIn, retentionAddress } from './compose/retention.ts';
-export { BYTES_PER_KEY, type Content, contentOf, type Digests, type Hashed } from './content/content.ts';
+export { BYTES_PER_KEY, type Content, contentOf, type Digests, type Hashed, only } from './content/content.ts';
 export { decodeDisplaced, displacedTo, encodeDisplaced } from './content/displaced.ts';
 export { Document } from './content/document.ts';
 export { lastAppliedContent } from './content/last-applied.ts';
@@ -13,6 +13,7 @@ export {
   layoutOn,
   type Revision,
   revisionAddress,
+  revisionIn,
 } from './content/revision.ts';
 export { RevisionKey } from './content/revision-key.ts';
 export { type Decision, decide, servedContent, workloadsToRead } from './decide.ts';
@@ -37,8 +38,8 @@ export { admissionMarkers, withAdmissionNoted } from './plan/admission.ts';
 export { PlanCache } from './plan/cache.ts';
 export { changeMarker, changeTimeOf } from './plan/change-times.ts';
 export { ownerNamedBy } from './plan/claim.ts';
+export { leftKeysMarker, leftKeysOn } from './plan/key-writers.ts';
 export { keyMarkersIn, ObservedKeys } from './plan/keys.ts';
-export { leftKeysMarker, leftKeysOn, type Writers, writersOf } from './plan/left-keys.ts';
 export { planCleanUp, planRelease } from './plan/leftover.ts';
 export { abridged, marked, released, unmarked, withAnnotations, withoutAnnotations } from './plan/marks.ts';
 export {
@@ -50,6 +51,7 @@ export {
 } from './plan/observed.ts';
 export { outcomeOf } from './plan/outcome.ts';
 export { findTargets, placesToRead, plan, prepareToPlan } from './plan/plan.ts';
+export { canRestore, type Displaced, exchangeFor, freedKeys, handedBack } from './plan/restoration.ts';
 export { assessSources, isSelected, MOST_SOURCE_MIB, type SourceContent, unknownContent } from './plan/source.ts';
 export {
   type Cause,
@@ -65,6 +67,7 @@ export {
   type Plan,
   placeOf,
   type Removal,
+  stalls,
   type Verdict,
   type Write,
 } from './plan/verdict.ts';
@@ -73,6 +76,7 @@ export type { WorkloadReads } from './reads.ts';
 export { glanceAt, readReplication } from './replicators/annotations.ts';
 export { type Annotated, EXACT_LABELS, type Generated, generate } from './replicators/generate.ts';
 export { originsFor, originsOn } from './replicators/left-behind.ts';
+export { replicaOf } from './replicators/replica.ts';
 export {
   includesNamespace,
   type NamePattern,

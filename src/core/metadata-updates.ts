@@ -27,7 +27,7 @@ export interface MetadataUpdate {
 function needsKeying(
   { action, place }: Verdict,
   { metadata: { annotations = {} } }: ObservedObject,
-  { view: { key } }: Planned,
+  { view: { revisionKey: key } }: Planned,
 ): boolean {
   if (place.kind !== 'Secret' || !key || !(CHECKSUM in annotations)) return false;
   return CHECKSUM_KEY in annotations ? annotations[CHECKSUM_KEY] !== key.id && action === 'none' : true;
@@ -70,7 +70,9 @@ export function metadataUpdates(inputs: Planned, restarted: ReadonlySet<string>)
       const placed = withAnnotations(before, placeMarkers(before, owner));
       const owned = cause === 'HeldCopyAdopted' ? adopted(placed, intent) : placed;
       const metadata =
-        view.key && needsKeying(verdict, observed, inputs) ? rekeyed(owned, observed, intent, view.key) : owned;
+        view.revisionKey && needsKeying(verdict, observed, inputs)
+          ? rekeyed(owned, observed, intent, view.revisionKey)
+          : owned;
       return restarted.has(place.key) ? withoutAnnotations(metadata, PENDING_RESTARTS) : metadata;
     };
     updates.push({ place, observed, edit, cause });

@@ -118,7 +118,8 @@ export class Generator {
     const fingerprints = status?.rollout?.revocation?.fingerprints;
     if (!fingerprints?.length) return;
     const store = (): Promise<void> => this.services.revisions.noteRevoked(owner, fingerprints, requests.handleReply);
-    await (metadata.deletionTimestamp ? store() : requests.attempt(FAILURE_KEY.storeRevoked, store));
+    if (metadata.deletionTimestamp) await store();
+    else if (requests.backoffs.isDue(FAILURE_KEY.storeRevoked)) await requests.attempt(FAILURE_KEY.storeRevoked, store);
   }
 
   private async generate(annotated: Annotated, document: Document): Promise<Generated> {

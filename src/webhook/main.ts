@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
+import type { V1ServiceAccount } from '@kubernetes/client-node';
 import { sharedResource } from '../shared/api/kinds/shared-resource.ts';
 import type { Environment } from '../shared/environment.ts';
+import { messageOf } from '../shared/errors.ts';
 import { INSTALLATION } from '../shared/installation.ts';
 import { KubeClient } from '../shared/kube/client.ts';
 import { Connection } from '../shared/kube/connection.ts';
@@ -69,7 +71,16 @@ export async function runWebhook(env: Environment): Promise<never> {
       // The first pod of a namespace can be ahead of the watch.
       findNamespace: async (name) => namespaces.all.get(name) ?? namespaces.readLive(name),
       findAccount: (namespace, name) =>
-        client.get(RESOURCES.ServiceAccount, { namespace, name }, { signal: AbortSignal.timeout(ACCOUNT_TIMEOUT_MS) }),
+        client
+          .get<V1ServiceAccount>(
+            RESOURCES.ServiceAccount,
+            { namespace, name },
+            { signal: AbortSignal.timeout(ACCOUNT_TIMEOUT_MS) },
+          )
+          .catch(
+            (error: unknown) =>
+              void log.warn({ namespace, name, error: messageOf(error) }, 'cannot read a ServiceAccount'),
+          ),
     }),
   };
   const server = new WebhookServer(admissionHandlers(rules, log, registry, ['/pods']), log);

@@ -91,7 +91,7 @@ export class Syncer {
       policy: POLICY,
       namespaces: new Map(),
       cache: new PlanCache(),
-      key: { sign: (text) => `${this.key} signed ${text}` },
+      revisionKey: { sign: (text) => `${this.key} signed ${text}` },
       objectAt: (key) => {
         const name = key.slice('ConfigMap/'.length, -'/app'.length);
         if (unread.has(name)) return undefined;
@@ -132,7 +132,7 @@ export class Syncer {
 
   /** What is left of a copy's metadata once its CR is deleted. */
   released(metadata) {
-    return released(metadata, OWNER, this.view.key);
+    return released(metadata, OWNER, this.view.revisionKey);
   }
 
   private consumersIn(namespace: string) {

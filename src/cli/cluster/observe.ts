@@ -119,7 +119,7 @@ export async function readContent(
       : undefined,
     steering,
     failures: new Map(),
-    fingerprint: (checksum) => snapshot.key?.fingerprint(intent.owner.uid, checksum) ?? checksum,
+    fingerprint: (checksum) => snapshot.revisionKey?.fingerprint(intent.owner.uid, checksum) ?? checksum,
   };
   // Whether a listed key has been lost shows only once the copies are read.
   if (intent.projection.include)

@@ -14,7 +14,7 @@ import type { Shell } from '../shell.ts';
 import { Cluster } from './cluster.ts';
 import { parseAnySubject, type Subject, spell } from './subject.ts';
 
-export interface NamedResource extends Subject<Kind> {
+interface NamedResource extends Subject<Kind> {
   /** Its namespace is the CR's. */
   cluster: Cluster;
 }

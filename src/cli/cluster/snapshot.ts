@@ -46,7 +46,7 @@ export class Snapshot implements ClusterView {
   private constructor(
     readonly cluster: Cluster,
     readonly policy: Policy,
-    readonly key: RevisionKey | undefined,
+    readonly revisionKey: RevisionKey | undefined,
   ) {}
 
   /** `homes` are the namespaces in which to look for CRs, if the user may not look everywhere. */
@@ -60,7 +60,7 @@ export class Snapshot implements ClusterView {
 
   /** A snapshot of the same lists, in which to suppose things. */
   fork(): Snapshot {
-    const fork = new Snapshot(this.cluster, this.policy, this.key);
+    const fork = new Snapshot(this.cluster, this.policy, this.revisionKey);
     for (const [name, namespace] of this.namespaces) fork.namespaces.set(name, namespace);
     for (const [key, declaration] of this.resources) fork.resources.set(key, declaration);
     for (const [key, copy] of this.copies) fork.copies.set(key, copy);

@@ -2,11 +2,9 @@
 
 import { parseJson } from '../../shared/api/json.ts';
 import { isRecord } from '../../shared/api/schema.ts';
-import type { DataObject, KubeObject } from '../../shared/kube/objects.ts';
+import { type DataObject, type KubeObject, LAST_APPLIED } from '../../shared/kube/objects.ts';
 
 type Fields = Record<string, unknown>;
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const entriesOf = (value: unknown): Map<string, unknown> => new Map(isRecord(value) ? Object.entries(value) : []);
 

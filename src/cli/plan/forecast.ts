@@ -15,6 +15,7 @@ import {
   readState,
   type SourceContent,
   type State,
+  stalls,
 } from '../../core/index.ts';
 import { steeringOf } from '../../shared/api/approval.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
@@ -139,18 +140,14 @@ export async function forecast(
     report = await rehearsal.run(state);
     planned = [...rehearsal.changes.values()];
     const mayBeRevoked = intent.isGenerated || state?.revisions.revocation?.fingerprints?.length;
-    if (mayBeRevoked && !staged.key && planned.length > 0)
+    if (mayBeRevoked && !staged.revisionKey && planned.length > 0)
       caveats.push(
         'you may not get the revision key, so it cannot be told whether this content has been revoked, and would be refused',
       );
     if (consumers.unlisted.size > 0)
       gaps.push('you may not list the workloads in every target, so restarts are missing');
     course.waits = rehearsal.waits;
-    course.blocker =
-      blockerOf(report) ??
-      (content.obstacle?.reason === 'Revoked' || content.obstacle?.stalls
-        ? { reason: content.obstacle.reason, message: content.obstacle.message }
-        : undefined);
+    course.blocker = blockerOf({ ...report, blocker: [content.obstacle].find(stalls) ?? report.blocker });
     if (concernsWorkloads(intent.strategy)) {
       const written = new Set(planned.map(({ change }) => change.place.namespace));
       await Promise.all([...written].map((namespace) => consumers.list(namespace, new Set(), Date.now())));

@@ -3,13 +3,14 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import {
   type Declaration,
-  glanceAt,
   isOrWasCopy,
   layoutOn,
   leftKeysOn,
   ownerNamedBy,
   type Place,
   placeOf,
+  replicaOf,
+  revisionIn,
   usesOf,
 } from '../../core/index.ts';
 import { DATA_KINDS, type DataKind, parseKey } from '../../shared/api/address.ts';
@@ -43,7 +44,7 @@ export class Places {
   readonly saved = new Map<string, Place>();
   readonly revisions: StoredRevision[] = [];
   /** Running pods that need an object of a copy's name, where that is gone. Nothing else shows where a copy was deleted. */
-  readonly bereft: { pod: string; place: Place }[] = [];
+  readonly podsMissingCopy: { pod: string; place: Place }[] = [];
   /** How the user's rights fell short. */
   readonly unseen: string[] = [];
 
@@ -78,7 +79,7 @@ export class Places {
       // A released copy has no label to select by.
       const all = await snapshot.cluster.list(RESOURCES[kind], { metadataOnly: true }).catch(tolerate(403));
       for (const { metadata } of all ?? []) places.consider(kind, metadata);
-      if (all && kind === intent.output.kind) await places.findBereft(revoked, intent, all);
+      if (all && kind === intent.output.kind) await places.findPodsMissingCopy(revoked, intent, all);
       if (!all && (kind === 'Secret' || kinds.includes(kind)))
         places.unseen.push(
           `you may not list ${kind}s in all namespaces, where former copies and stored revisions may be`,
@@ -103,16 +104,8 @@ export class Places {
 
   /** The name of the replicator whose copy of a source the object is, or may be, and the keys that it lists. */
   replicatorOf(kind: DataKind, metadata: Metadata): { name: string; keys: string[] | undefined } | undefined {
-    const glance = (isOrWasCopy(metadata) ? [] : glanceAt(kind, metadata)).find(({ copyOf, pullsFrom }) => {
-      const named = pullsFrom ?? copyOf?.source;
-      return this.sources.some(
-        (source) =>
-          source.kind === kind &&
-          (named
-            ? named.namespace === source.namespace && named.name === source.name
-            : copyOf && metadata.name === source.name),
-      );
-    });
+    const sources = this.sources.filter((source) => source.kind === kind && !isOrWasCopy(metadata));
+    const glance = sources.map((source) => replicaOf(source, metadata)).find(Boolean);
     return glance && { name: glance.tool.name, keys: glance.keys };
   }
 
@@ -122,7 +115,7 @@ export class Places {
   }
 
   /** A pod that is older than the CR is taken to have had another object of that name. */
-  private async findBereft(
+  private async findPodsMissingCopy(
     { object }: Declaration,
     { output, reach }: Intent,
     all: readonly KubeObject[],
@@ -140,7 +133,7 @@ export class Places {
           : usesOf(spec, output.kind)) {
           const place = placeOf(output.kind, { namespace, name });
           if (names.has(name) && !isOptional && !existing.has(place.key) && !this.targets.has(place.key))
-            this.bereft.push({ pod, place });
+            this.podsMissingCopy.push({ pod, place });
         }
       }
       return true;
@@ -155,8 +148,7 @@ export class Places {
     const place = placeOf(kind, metadata);
     if (place.namespace === this.snapshot.policy.productNamespace) {
       const { owner = '', checksum = '' } = layoutOn(metadata) ?? {};
-      if (this.readers.has(owner))
-        this.revisions.push({ owner, checksum, revision: Number(place.name.split('-').at(-1)) });
+      if (this.readers.has(owner)) this.revisions.push({ owner, checksum, revision: revisionIn(place.name) });
       return;
     }
     const hasLeftKeys = this.leftKeysIn(metadata).length > 0;

@@ -33,7 +33,7 @@ import { RESOURCES } from '../../shared/kube/resources.ts';
 import { lastWriteOf } from '../cluster/change-time.ts';
 import type { Snapshot } from '../cluster/snapshot.ts';
 import { conditionOf, describeKey } from '../status/summary.ts';
-import { ConsumerFinder, type History, historyOf, OUT_OF_DATE, type Value } from '../trace/consumers.ts';
+import { type ChangeTimes, ConsumerFinder, changeTimesOf, OUT_OF_DATE, type Value } from '../trace/consumers.ts';
 import { Places } from './places.ts';
 import { contentInSources, type Replacement, readReplacement } from './replacement.ts';
 
@@ -99,8 +99,8 @@ class Search {
     await Promise.all(others.map((place) => this.checkObject(place)));
     // Last, since an object that was read may have pointed to one that is newer than the list.
     await Promise.all([...places.saved.values()].map((place) => this.checkObject(place)));
-    for (const { pod, place } of places.bereft)
-      this.list(
+    for (const { pod, place } of places.podsMissingCopy)
+      this.report(
         keyOf({ ...place, kind: 'Pod', name: pod }),
         `it started with ${place.name}, which has since been deleted and may have been a copy; delete the pod`,
       );
@@ -116,7 +116,7 @@ class Search {
     };
   }
 
-  private list(object: string, why: string, isPassing: boolean = false): void {
+  private report(object: string, why: string, isPassing: boolean = false): void {
     this.remaining.push({ object, why, isPassing });
   }
 
@@ -126,6 +126,7 @@ class Search {
 
   /** For content that is not the replacement, and that only the user can vouch for. */
   private get furtherRevocation(): string {
+    if (this.current === 0) return 'the CR has no revision yet; check its status';
     return `if the current revision, ${this.current}, is free of the old value, revoke revision ${this.current - 1}`;
   }
 
@@ -133,12 +134,12 @@ class Search {
     const { isConfirmed, revision } = this.replacement;
     if (isConfirmed) return;
     if (revision !== this.current)
-      this.list(
+      this.report(
         this.revoked.key,
         `no stored revision replaces the revoked ones, so nothing can be compared; ${this.furtherRevocation}`,
       );
-    else if (this.snapshot.key)
-      this.list(
+    else if (this.snapshot.revisionKey)
+      this.report(
         this.revoked.key,
         `the replacement, revision ${revision}, is neither stored nor in the source; put it back there`,
       );
@@ -157,14 +158,14 @@ class Search {
     }
   }
 
-  private async checkPods(place: Place, history: History): Promise<void> {
-    const awaitsRestart = PENDING_RESTARTS in (history.metadata?.annotations ?? {});
-    for (const { kind, name, value, isBeingReplaced } of await this.finder.of(place, history)) {
+  private async checkPods(place: Place, changes: ChangeTimes): Promise<void> {
+    const awaitsRestart = PENDING_RESTARTS in (changes.metadata?.annotations ?? {});
+    for (const { kind, name, value, isBeingReplaced } of await this.finder.of(place, changes)) {
       if (kind !== 'Pod' || value === 'current') continue;
       const why = isBeingReplaced
         ? `it started before ${place.name} changed; it is being replaced, so check that the new pods become ready`
         : WHY_POD[value](place.name);
-      this.list(
+      this.report(
         keyOf({ kind, namespace: place.namespace, name }),
         why,
         isBeingReplaced || awaitsRestart || value === 'reloading',
@@ -180,9 +181,9 @@ class Search {
     if (source === 'absent') return this.checkPods(place, OUT_OF_DATE);
     const { metadata, keys } = source;
     if (conditionOf(object, 'Stalled')?.reason === 'Revoked')
-      this.list(place.key, 'it has gone back to a revoked content; give it the new value');
+      this.report(place.key, 'it has gone back to a revoked content; give it the new value');
     else if (isConfirmed && !isInSources)
-      this.list(place.key, `it no longer gives the replacement; put that back, or ${this.furtherRevocation}`);
+      this.report(place.key, `it no longer gives the replacement; put that back, or ${this.furtherRevocation}`);
     if (isInSources) this.sourceDigests.push(keys.digests);
     if ([...lastAppliedContent(metadata).entries].some(([key, { digest }]) => digest !== keys.digests.get(key)))
       this.warnings.push(`${describe(place)} has earlier values in its annotation ${LAST_APPLIED}; remove that`);
@@ -214,7 +215,8 @@ class Search {
     if (observed === undefined) return;
     if (observed === 'absent') {
       // Its data may have been put back into an object that was read before.
-      if (places.saved.has(place.key)) return this.list(place.key, 'it went while it was being read; try again', true);
+      if (places.saved.has(place.key))
+        return this.report(place.key, 'it went while it was being read; try again', true);
       return this.checkPods(place, OUT_OF_DATE);
     }
     const { metadata, keys } = observed;
@@ -227,19 +229,19 @@ class Search {
     const contents = [replacement.payload, this.contents.get(writer ?? '')].flatMap(
       (each) => each?.in(place.namespace).digests ?? [],
     );
-    const measures = [...contents, ...(writer === this.revoked.key ? [] : this.sourceDigests)];
+    const cleanDigests = [...contents, ...(writer === this.revoked.key ? [] : this.sourceDigests)];
     const isOld = (key: string, digest: string | undefined): boolean =>
-      digest !== undefined && !measures.some((each) => each.get(key) === digest);
+      digest !== undefined && !cleanDigests.some((each) => each.get(key) === digest);
     const suspects = [...new Set(this.suspectKeys(place, observed))];
     const old = suspects.filter((key) => isOld(key, keys.digests.get(key)));
-    if (old.length > 0) return this.list(place.key, ...this.explain(place, observed, old, writer));
+    if (old.length > 0) return this.report(place.key, ...this.explain(place, observed, old, writer));
     // What the owner of a joined object applies is its own placeholder.
     const applied = JOINED in (metadata.annotations ?? {}) ? undefined : lastAppliedContent(metadata).entries;
     if (suspects.some((key) => applied?.get(key)?.value && isOld(key, applied.get(key)?.digest)))
-      return this.list(place.key, `its annotation ${LAST_APPLIED} has other values; remove that`);
+      return this.report(place.key, `its annotation ${LAST_APPLIED} has other values; remove that`);
     if (writer === this.revoked.key && isCopy(metadata)) this.noteUnchanged(observed);
     if (writer || suspects.some((key) => keys.digests.has(key)))
-      await this.checkPods(place, historyOf(observed, this.snapshot.key));
+      await this.checkPods(place, changeTimesOf(observed, this.snapshot.revisionKey));
   }
 
   /** The replacement is taken to be free of the leak. The user can check that only by knowing which keys it left alone. */
@@ -273,7 +275,7 @@ class Search {
         `it was released, gets no updates, and ${has}; delete it or give it the new value, and then restart its pods`,
       ];
     if (!reader) return [`it ${has}, and its CR, ${writer}, does not update it from this source`];
-    if (heldUntil(metadata) > Date.now() && keys.isEdited(this.snapshot.key))
+    if (heldUntil(metadata) > Date.now() && keys.isEdited(this.snapshot.revisionKey))
       return ['it is held and edited; save the edits, and run "propagator hold --lift" on it'];
     const entry = reader.object.status?.outOfSync?.find(
       ({ namespace, name }) => namespace === place.namespace && name === place.name,
@@ -300,16 +302,15 @@ class Search {
     const isGoing = stored.every((each) => each <= (revocation?.upTo ?? 0));
     const remedy = isGoing ? 'they are yet to be deleted' : isOwn ? this.furtherRevocation : 'revoke there too';
     if (stored.length > 0)
-      this.list(key, `it stores the revisions ${listSome(stored.map(String), 10)}; ${remedy}`, isGoing);
+      this.report(key, `it stores the revisions ${listSome(stored.map(String), 10)}; ${remedy}`, isGoing);
     if (!intent || !retainsCertificates(intent)) return;
     const retained = await this.snapshot
       .readDocument(retentionAddress(this.snapshot.policy.productNamespace, owner))
       .catch(tolerate(403));
-    const keepsOld =
-      retained &&
-      (knownIn(retained) ?? [{ revoked: -1 }]).some(({ revoked = -1 }) => revoked < (revocation?.revision ?? 0));
+    const known = retained ? knownIn(retained) : [];
+    const keepsOld = !known || known.some(({ revoked = -1 }) => revoked < (revocation?.revision ?? 0));
     if (isOwn ? keepsOld : keepsOld || revocation?.replacedBy !== current)
-      this.list(key, `it retains certificates; ${isOwn ? 'they are yet to be dropped' : 'revoke there too'}`, isOwn);
+      this.report(key, `it retains certificates; ${isOwn ? 'they are yet to be dropped' : 'revoke there too'}`, isOwn);
   }
 }
 

@@ -41,6 +41,6 @@ export async function readReplacement(
   const isConfirmed =
     inSources !== undefined &&
     revision === current &&
-    snapshot.key?.fingerprint(owner.uid, inSources.checksum) === progress?.fingerprint;
+    snapshot.revisionKey?.fingerprint(owner.uid, inSources.checksum) === progress?.fingerprint;
   return { payload: inSources, isConfirmed, revision, isInSources: isConfirmed };
 }

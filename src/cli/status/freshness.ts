@@ -20,7 +20,7 @@ export interface Checked {
 }
 
 /** Undefined while a syncer renews its Lease, and for a user who may not see that. The sources then tell by themselves. */
-async function silenceOf(cluster: Cluster): Promise<string | undefined> {
+async function whyLeaseIsStale(cluster: Cluster): Promise<string | undefined> {
   const place = { namespace: (await cluster.installation()).policy.productNamespace, name: INSTALLATION.syncer };
   const renewal = async (): Promise<string> =>
     String((await cluster.client.get<V1Lease>(RESOURCES.Lease, place).catch(tolerate(403)))?.spec?.renewTime);
@@ -39,7 +39,7 @@ export async function checkedSummaries(
 ): Promise<Checked> {
   const unchecked = new Set<string>();
   const terminal = { warn: (gap: string): void => void unchecked.add(gap) };
-  const silence = await silenceOf(cluster);
+  const ofLease = await whyLeaseIsStale(cluster);
   const check = async ([kind, listed]: readonly [Kind, CustomResource]): Promise<Summary> => {
     let [object, sources] = [listed, await observeSources(cluster, kind, listed, terminal)];
     if (sources.state === 'unseen') {
@@ -54,7 +54,7 @@ export async function checkedSummaries(
     const isLate = isBehind && Date.now() - (sources.changedAt ?? 0) >= PATIENCE_MS;
     const message = isLate
       ? `the syncer has not seen the current version of ${sources.source}; check that one is running, and its log`
-      : silence;
+      : ofLease;
     if (isBehind && !message) unchecked.add(`${sources.source} has just changed, and the syncer has yet to see that`);
     return message ? { ...summary, ready: false, reason: 'NotObserved', message } : summary;
   };

@@ -38,16 +38,16 @@ export interface Consumer {
 }
 
 /** What is known of the object's changes. */
-export interface History {
+export interface ChangeTimes {
   /** When the key last changed, or any key. Infinite if the object itself is out of date, and undefined if nothing tells. */
   changeTime: (key: string | undefined) => number | undefined;
   metadata?: Metadata;
 }
 
-export const OUT_OF_DATE: History = { changeTime: () => Number.POSITIVE_INFINITY };
+export const OUT_OF_DATE: ChangeTimes = { changeTime: () => Number.POSITIVE_INFINITY };
 
 /** The syncer dates its own writes. That date holds only while nobody else has written the data. */
-export function historyOf({ metadata, keys }: ObservedObject, revisionKey: RevisionKey | undefined): History {
+export function changeTimesOf({ metadata, keys }: ObservedObject, revisionKey: RevisionKey | undefined): ChangeTimes {
   const { annotations = {} } = metadata;
   const isGuarded = hasManagedLabel(metadata) && !(HOLD in annotations);
   const isAsWritten =
@@ -111,7 +111,7 @@ function startOf({ metadata, status }: Pod): number {
 /** Whether a pod template was restarted by the copy's CR, for the revision that the copy has. */
 function isRestartedFor(
   template: { annotations?: Record<string, string> } | undefined,
-  { metadata }: History,
+  { metadata }: ChangeTimes,
 ): boolean {
   const { [OWNER]: owner, [REVISION]: revision } = metadata?.annotations ?? {};
   const mark = template?.annotations?.[RESTARTED_FOR] ?? '';
@@ -123,12 +123,12 @@ function worstOf(values: readonly Value[]): Value {
 }
 
 /** `reloadMs` is how long a change takes to reach the app, if that reloads its files. */
-function valueIn(pod: Pod, place: Place, history: History, reloadMs: number | undefined): Value {
+function valueIn(pod: Pod, place: Place, changes: ChangeTimes, reloadMs: number | undefined): Value {
   // The restart came after the change, whatever the clocks say. An earlier CR of this name can have left the same mark.
-  const start = startOf(pod) + (isRestartedFor(pod.metadata, history) ? CLOCK_SKEW_MS : 0);
+  const start = startOf(pod) + (isRestartedFor(pod.metadata, changes) ? CLOCK_SKEW_MS : 0);
   const judge = (uses: readonly Use[], ifEarlier: (changedAt: number) => Value): Value[] =>
     keysOf(uses, place).map((key) => {
-      const changedAt = history.changeTime(key);
+      const changedAt = changes.changeTime(key);
       if (changedAt === undefined) return 'unknown';
       return start >= changedAt ? 'current' : Number.isFinite(changedAt) ? ifEarlier(changedAt) : 'older';
     });
@@ -150,7 +150,7 @@ export class ConsumerFinder {
 
   constructor(private readonly snapshot: Pick<Snapshot, 'cluster' | 'policy'>) {}
 
-  async of(place: Place, history: History): Promise<Consumer[]> {
+  async of(place: Place, changes: ChangeTimes): Promise<Consumer[]> {
     const { namespace } = place;
     const running = (await this.list<Pod>(RESOURCES.Pod, namespace)).filter(
       ({ spec, status }) => status?.phase !== 'Succeeded' && status?.phase !== 'Failed' && refersTo(spec, place),
@@ -162,7 +162,7 @@ export class ConsumerFinder {
     );
     const workloads = lists.flat().filter(({ object }) => refersTo(object.spec?.template.spec, place));
     const replacesPods = ({ kind, object }: (typeof workloads)[number]): boolean =>
-      isRestartedFor(object.spec?.template.metadata, history) && !RESTARTED_KINDS[kind].scaleOf(object).keepsPods;
+      isRestartedFor(object.spec?.template.metadata, changes) && !RESTARTED_KINDS[kind].scaleOf(object).keepsPods;
 
     const pods = running.map((pod) => {
       const { metadata } = pod;
@@ -174,7 +174,7 @@ export class ConsumerFinder {
           }) && matchesSelector((object.spec?.selector ?? {}) as Selector, metadata.labels ?? {}),
       );
       const reloads = restartAskedBy(owner?.object.metadata, metadata) === 'reloads';
-      const value = valueIn(pod, place, history, reloads ? this.snapshot.policy.kubeletSyncSeconds * 1000 : undefined);
+      const value = valueIn(pod, place, changes, reloads ? this.snapshot.policy.kubeletSyncSeconds * 1000 : undefined);
       return {
         owner,
         found: consumer(
@@ -185,7 +185,7 @@ export class ConsumerFinder {
         ),
       };
     });
-    const ofTemplate = history.changeTime(undefined) === Number.POSITIVE_INFINITY ? 'older' : 'current';
+    const ofTemplate = changes.changeTime(undefined) === Number.POSITIVE_INFINITY ? 'older' : 'current';
     const cronJobs = await this.list<V1CronJob & KubeObject>(RESOURCES.CronJob, namespace);
     return [
       ...workloads.map((each) => {

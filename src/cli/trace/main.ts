@@ -15,7 +15,7 @@ import { describeKey, tonedReason } from '../status/summary.ts';
 import { printTargetStates } from '../status/targets.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { type Text, toned } from '../terminal/text.ts';
-import { ConsumerFinder, historyOf, OUT_OF_DATE, type Value } from './consumers.ts';
+import { ConsumerFinder, changeTimesOf, OUT_OF_DATE, type Value } from './consumers.ts';
 import { type CopyTrace, holdsCopy, type Trace, type TracedCopy, traceCopy, traceOriginal } from './lineage.ts';
 
 const ROLES = {
@@ -72,7 +72,7 @@ async function addConsumers(snapshot: Snapshot, objects: readonly TracedCopy[], 
         : lagsBehind(copy, snapshot);
     copy.consumers = await finder.of(
       placeOf(copy.kind, copy),
-      observed && !isBehind ? historyOf(observed, snapshot.key) : OUT_OF_DATE,
+      observed && !isBehind ? changeTimesOf(observed, snapshot.revisionKey) : OUT_OF_DATE,
     );
   };
   await Promise.all(all.map(add));

@@ -2,6 +2,7 @@
 import { hash } from 'node:crypto';
 import { describe } from '../../shared/api/address.ts';
 import { compareText, quote } from '../../shared/api/names.ts';
+import { TLS } from '../../shared/api/secret-types.ts';
 import { type Bundle, sourceId } from '../../shared/api/sources.ts';
 import type { Steps } from '../../shared/api/steps.ts';
 import { BEGIN, certificatesIn, END, isTrustAnchor } from './certificates.ts';
@@ -20,8 +21,6 @@ export interface Bundled {
   source: string;
   object: string;
 }
-
-const TLS = 'kubernetes.io/tls';
 
 /** The certificates that the sources have now, each once. */
 export function* collect(

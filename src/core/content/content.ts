@@ -40,6 +40,10 @@ export function contentOf({ type, data = {}, binaryData = {} }: DataObject): Con
   return { type, entries };
 }
 
+export function only({ type, entries }: Content, isKept: (key: string) => boolean): Content {
+  return { type, entries: new Map([...entries].filter(([key]) => isKept(key))) };
+}
+
 export function bytesOf({ value, binary }: Pick<Entry, 'value' | 'binary'>, { type }: Pick<Content, 'type'>): Buffer {
   return Buffer.from(value, binary || type !== undefined ? 'base64' : 'utf8');
 }

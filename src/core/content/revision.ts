@@ -43,6 +43,11 @@ export function revisionAddress(productNamespace: string, { uid }: Owner, revisi
   return { kind: 'Secret', namespace: productNamespace, name: `propagator-revision-${uid}-${revision}` };
 }
 
+/** The number in a name that `revisionAddress` has made. */
+export function revisionIn(name: string): number {
+  return Number(name.split('-').at(-1));
+}
+
 function layoutFor({ owner }: Intent, { payload, provenance }: Revision): string {
   const { type, entries, origins, slots, checksum } = payload;
   const binaryKeys = [...entries].flatMap(([key, { binary }]) => (binary ? key : []));

@@ -90,7 +90,8 @@ export function examine(trial: Trial, rules: Rules, inputs: GateInputs): Examine
   const isStarting = trial.step !== 'Passed' && !awaitsRestart;
   const rescue = trial.role === 'witness' ? undefined : whyNotOnValue(isStarting, verdict, keys, inputs);
   if (rescue) return failedBecause(rescue);
-  if (trial.role === 'witness' && (!copy || copy.keys.isEdited(inputs.view.key))) return { ...unseen, isOver: true };
+  if (trial.role === 'witness' && (!copy || copy.keys.isEdited(inputs.view.revisionKey)))
+    return { ...unseen, isOver: true };
   if (found === undefined) return unseen;
   if (found === 'missing') return { ...unseen, gone: 'it was deleted, or no longer uses the copy' };
   const gone = whyGone(trial, found, verdict, inputs);
@@ -99,7 +100,7 @@ export function examine(trial: Trial, rules: Rules, inputs: GateInputs): Examine
   const changedAt = copy ? changeTimeOfKeys(copy, keys) : inputs.now;
   const isChanged = changedAt > (trial.changedAt ?? changedAt);
   const isReplaced =
-    copy && !copy.keys.isEdited(inputs.view.key) && !hasContent(verdict, inputs) && overlap(lacking, keys);
+    copy && !copy.keys.isEdited(inputs.view.revisionKey) && !hasContent(verdict, inputs) && overlap(lacking, keys);
   if (trial.role === 'witness' ? isChanged : trial.step === 'Passed' && isReplaced) return { ...unseen, isOver: true };
   const hasRestarted = trial.by === 'restart' && !awaitsRestart;
   if (hasRestarted && isUndone(trial, found, inputs)) {

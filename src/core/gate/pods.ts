@@ -40,7 +40,7 @@ export function podsOnValue(trial: Trial, workload: Workload, inputs: GateInputs
 /** `all` if every pod has the values that the copy has now, and `rolling` if a restart of ours is bringing them there. */
 export function hasValueOf(verdict: Verdict, workload: Workload, inputs: GateInputs): 'all' | 'rolling' | 'no' {
   const copy = copyIn(verdict);
-  if (!copy || copy.keys.isEdited(inputs.view.key) || copy.keys.altered.length > 0) return 'no';
+  if (!copy || copy.keys.isEdited(inputs.view.revisionKey) || copy.keys.altered.length > 0) return 'no';
   if (workload.restart === 'reloads') return 'all';
   const changedAt = changeTimeOfKeys(copy, keysUsed(workload, verdict.place.key));
   const older = workload.pods.filter((pod) => !startedOnValue(pod, workload, changedAt, inputs));

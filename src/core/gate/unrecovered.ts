@@ -71,7 +71,7 @@ export function hasRecovered(record: Unrecovered, workload: Workload | 'missing'
   const verdict = verdictOnCopyOf(record, inputs);
   if (workload === 'missing' || !gate) return true;
   const copy = copyIn(verdict);
-  if (!verdict || !copy || copy.keys.isEdited(inputs.view.key) || pendingOn(copy).length > 0) return false;
+  if (!verdict || !copy || copy.keys.isEdited(inputs.view.revisionKey) || pendingOn(copy).length > 0) return false;
   // A later revision may have the very values that the workload did not pass on.
   const isBack = revisionOn(copy) === inputs.stableRevision && record.revision !== inputs.stableRevision;
   const ready = available(workload.pods, workload, inputs.now).filter(({ mark }) => mark === workload.mark);

@@ -19,7 +19,7 @@ export function changeMarker(write: Write, now: number): Labels {
   if (!observed) return {};
   const before = observed.metadata.annotations?.[CHANGED_AT];
   // Nobody knows when it was edited, and that may have been to the new value.
-  const isEdited = observed.keys.isEdited(write.marks.key);
+  const isEdited = observed.keys.isEdited(write.marks.revisionKey);
   const isChange = changesChecksum(write) || (isEdited && write.isGated);
   if (!isChange || !(isEdited || changesData(write))) return before === undefined ? {} : { [CHANGED_AT]: before };
   const keys = isEdited || payload.digests.size + keep.size > MOST_KEYS ? [] : [...payload.digests.keys(), ...keep];

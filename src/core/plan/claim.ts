@@ -68,8 +68,9 @@ export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObj
   if (RELEASED_FROM in annotations) {
     const { keys } = observed;
     const isKnownByContent =
-      !keys.isVerifiable(view.key) && keys.holds(payload) && keys.ours.length === payload.digests.size;
-    const losesNoEdit = releasedHoldUntil(metadata, view.key) > now || !keys.isEdited(view.key) || isKnownByContent;
+      !keys.isVerifiable(view.revisionKey) && keys.holds(payload) && keys.ours.length === payload.digests.size;
+    const losesNoEdit =
+      releasedHoldUntil(metadata, view.revisionKey) > now || !keys.isEdited(view.revisionKey) || isKnownByContent;
     return { by: annotations[RELEASED_FROM] === us && losesNoEdit ? 'released' : 'nobody' };
   }
   // A damaged copy: it names no CR, and what is left does not point at another source.

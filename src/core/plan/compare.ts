@@ -82,7 +82,7 @@ function isJoined(
 function keepsType(keys: ObservedKeys, { payload, marks }: Wanted, { by }: Claim): boolean {
   const { type, annotations } = keys;
   const isAsAdopted =
-    by === 'old-operator' || (WANTED_TYPE in annotations && keys.wasGiven(payload.checksum, marks.key));
+    by === 'old-operator' || (WANTED_TYPE in annotations && keys.wasGiven(payload.checksum, marks.revisionKey));
   return type !== payload.type && isAsAdopted && satisfiesType(type, (key) => payload.digests.has(key));
 }
 
@@ -98,7 +98,10 @@ export function compare(
   const { metadata, keys } = observed;
   // A stub that now asks for another source must not keep the former one's keys as if they were its own.
   const isRedirected =
-    place.pulled && claim.by === 'nobody' && metadata.annotations?.[JOINED] === PULLED && !keys.isEdited(view.key);
+    place.pulled &&
+    claim.by === 'nobody' &&
+    metadata.annotations?.[JOINED] === PULLED &&
+    !keys.isEdited(view.revisionKey);
   const ofKeys: Claim = isRedirected ? { by: 'released' } : claim;
   const others = withoutListed(othersKeysIn(keys, wanted, intent.merge, ofKeys), intent, observed);
   const { clashes, keep } = others;
@@ -126,7 +129,7 @@ export function compare(
     if (
       altered.length > 0 &&
       metadata.annotations?.[ALTERED_IN] === marks.generation &&
-      !keys.isEdited(view.key) &&
+      !keys.isEdited(view.revisionKey) &&
       differs
     )
       return { action: 'conflict', place, observed, ...alteredByAdmission(altered) };
@@ -141,8 +144,10 @@ export function compare(
     const message = `${hasRightType ? 'it is immutable' : 'its type must change'}, and Propagator may not replace an object that it shares; have its owner make it again`;
     return { action: 'conflict', place, reason: 'TargetImmutable', message };
   }
-  // With the revision key lost, a copy is compared with the stable revision. Without one, all would skip their batches.
-  const isEdited = keys.isEdited(view.key) && (keys.isVerifiable(view.key) || holdsRevisionsBack(intent));
+  // After the revision key is lost, no copy can be verified. A copy then counts as edited only if a stable revision can repair
+  // it. Otherwise every copy that a rollout has yet to reach would be written at once, outside its batch.
+  const isEdited =
+    keys.isEdited(view.revisionKey) && (keys.isVerifiable(view.revisionKey) || holdsRevisionsBack(intent));
   const damaged = claim.by === 'us' && (lacksMarkers(metadata, marks) || isEdited);
   const action = frozen ? 'replace' : 'update';
   const write: Write = { action, place, observed, payload, marks, keep: frozen ? NO_KEYS : keep, damaged };

@@ -3,7 +3,7 @@ import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { OWNER } from '../../shared/api/markers.ts';
 import { loneSource } from '../../shared/api/sources.ts';
-import { glanceAt } from '../replicators/annotations.ts';
+import { replicaOf } from '../replicators/replica.ts';
 import type { Claim } from './claim.ts';
 import type { ObservedObject } from './observed.ts';
 import { changesData, changesKey, type Write } from './verdict.ts';
@@ -11,10 +11,7 @@ import { changesData, changesKey, type Write } from './verdict.ts';
 /** The keys that another replicator has written, if the object is its copy of the CR's source. */
 function replicatedKeys(intent: Intent, { metadata, keys }: ObservedObject): ReadonlySet<string> | undefined {
   const source = loneSource(intent);
-  const glance = glanceAt(intent.output.kind, metadata).find(({ copyOf, pullsFrom }) => {
-    const named = pullsFrom ?? copyOf?.source ?? (copyOf && { namespace: source?.namespace, name: metadata.name });
-    return source && named?.namespace === source.namespace && named.name === source.name;
-  });
+  const glance = source && replicaOf(source, metadata);
   return glance && new Set(glance.keys ?? (glance.tool.mergesKeys ? [] : keys.digests.keys()));
 }
 

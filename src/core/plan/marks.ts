@@ -21,7 +21,7 @@ export interface Marks {
   checksum: string;
   checksumAnnotations: readonly string[];
   /** For a Secret: what its checksums are keyed with. */
-  key: RevisionKey | undefined;
+  revisionKey: RevisionKey | undefined;
   given: GivenMetadata;
   /** Set with each write. Its value does not count towards being in sync. */
   timeAnnotation: string | undefined;
@@ -56,16 +56,16 @@ function checksumAnnotationsOf({ legacyMarkers: { checksumAnnotation } }: Intent
   return checksumAnnotation ? [marker.CHECKSUM, checksumAnnotation] : [marker.CHECKSUM];
 }
 
-type Checksums = Pick<Marks, 'annotations' | 'checksum' | 'checksumAnnotations' | 'key'>;
+type Checksums = Pick<Marks, 'annotations' | 'checksum' | 'checksumAnnotations' | 'revisionKey'>;
 
 /** A plain checksum as the copy may show it. */
-export function asRecorded(plain: string, { key, annotations }: Checksums): string {
+export function asRecorded(plain: string, { revisionKey: key, annotations }: Checksums): string {
   return key ? key.checksum(annotations[marker.OWNER] ?? '', plain) : plain;
 }
 
 function checksumMarkers(marks: Checksums): Labels {
   const recorded = asRecorded(marks.checksum, marks);
-  const markers: Record<string, string> = marks.key ? { [marker.CHECKSUM_KEY]: marks.key.id } : {};
+  const markers: Record<string, string> = marks.revisionKey ? { [marker.CHECKSUM_KEY]: marks.revisionKey.id } : {};
   for (const name of marks.checksumAnnotations) markers[name] = recorded;
   return markers;
 }
@@ -75,7 +75,7 @@ export function rekeyed(metadata: Metadata, { keys }: ObservedObject, intent: In
   const { annotations = {} } = metadata;
   const isPlain = !(marker.CHECKSUM_KEY in annotations);
   const checksum = isPlain ? (annotations[marker.CHECKSUM] ?? '') : keys.ourChecksum;
-  const marks = { annotations, checksum, checksumAnnotations: checksumAnnotationsOf(intent), key };
+  const marks = { annotations, checksum, checksumAnnotations: checksumAnnotationsOf(intent), revisionKey: key };
   const admitted = isPlain ? annotations[marker.ADMITTED_CHECKSUM] : undefined;
   return withAnnotations(metadata, {
     ...checksumMarkers(marks),
@@ -98,7 +98,7 @@ export function marksFor(
     },
     checksum: payload.checksum,
     checksumAnnotations: checksumAnnotationsOf(intent),
-    key: intent.output.kind === 'Secret' ? key : undefined,
+    revisionKey: intent.output.kind === 'Secret' ? key : undefined,
     given,
     timeAnnotation: intent.legacyMarkers.timeAnnotation,
     ownerReference: intent.legacyMarkers.ownerReference,
@@ -145,7 +145,7 @@ export function bearsMarks({ metadata, copyMetadataDigest, keys }: ObservedObjec
   return (
     written !== undefined &&
     marks.checksumAnnotations.every((name) => metadata.annotations?.[name] === written) &&
-    keys.wasGiven(marks.checksum, marks.key) &&
+    keys.wasGiven(marks.checksum, marks.revisionKey) &&
     copyMetadataDigest === marks.given.digest &&
     includesAll(metadata.labels, marks.labels) &&
     includesAll(metadata.annotations, marks.annotations) &&

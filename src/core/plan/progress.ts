@@ -58,7 +58,7 @@ export function hasContent(
   if (!verdict || !copy || !payload) return false;
   const wanted = payload.in(verdict.place.namespace);
   const checksum = copy.metadata.annotations?.[JOINED] ? wanted.checksumAs(copy.keys.type) : wanted.checksum;
-  if (!copy.keys.wasGiven(checksum, view.key)) return false;
+  if (!copy.keys.wasGiven(checksum, view.revisionKey)) return false;
   // An object that was released and then edited still bears its old checksum.
   return !isWrite(verdict) || verdict.damaged || !changesData(verdict);
 }
@@ -68,6 +68,6 @@ export function isAltered(verdict: Verdict | undefined, { payload, view }: Pick<
   const copy = copyIn(verdict);
   if (!verdict || !copy || !payload || verdict.action === 'none') return false;
   return verdict.action === 'hold'
-    ? copy.keys.isEdited(view.key)
+    ? copy.keys.isEdited(view.revisionKey)
     : !copy.keys.holds(payload.in(verdict.place.namespace));
 }

@@ -128,7 +128,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted, read: So
     claim.by === 'us'
       ? heldUntil(metadata)
       : claim.by === 'released'
-        ? releasedHoldUntil(metadata, inputs.view.key)
+        ? releasedHoldUntil(metadata, inputs.view.revisionKey)
         : 0;
   const isHeld = until > inputs.now;
   if (!isHeld && isStranded(inputs, place, observed)) claim = { by: 'nobody' };
@@ -139,7 +139,7 @@ function judgeTarget(inputs: PlanInputs, place: Target, wanted: Wanted, read: So
     const verdict = compare(inputs, place, observed, wanted, claim);
     return (mayRevoke && asRevoking(verdict, undefined)) || verdict;
   }
-  if (mayRevoke && !observed.keys.isEdited(inputs.view.key)) {
+  if (mayRevoke && !observed.keys.isEdited(inputs.view.revisionKey)) {
     // With a set of its own, so that a held copy is never remembered as in sync.
     const verdict = compare(inputs, place, observed, { ...wanted, inSync: new WeakSet() }, claim);
     const revoking = asRevoking(verdict, metadata.annotations?.[HOLD]);
@@ -156,5 +156,10 @@ export function judgeAgainst(
 ): (target: Target) => Verdict {
   const { intent, view } = inputs;
   return (target) =>
-    judgeTarget(inputs, target, view.cache.wantedFrom(intent, payload.in(target.namespace), inherited, view.key), read);
+    judgeTarget(
+      inputs,
+      target,
+      view.cache.wantedFrom(intent, payload.in(target.namespace), inherited, view.revisionKey),
+      read,
+    );
 }

@@ -1,7 +1,7 @@
 import { type Address, type DataKind, keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { isCopy } from '../../shared/api/markers.ts';
-import type { Reason } from '../../shared/api/reasons.ts';
+import { type Reason, traitsOf } from '../../shared/api/reasons.ts';
 import type { Namespace, Target } from '../../shared/api/targets.ts';
 import type { CopyContent } from '../content/payload.ts';
 import type { Marks } from './marks.ts';
@@ -20,6 +20,11 @@ export interface Explanation {
   message: string;
   /** Set where only a person can help, although the reason has other causes that pass by themselves. */
   stalls?: true;
+}
+
+/** Whether the CR cannot go on without a person, if this is what holds it. */
+export function stalls(explanation: Explanation | undefined): explanation is Explanation {
+  return (explanation?.stalls ?? traitsOf(explanation?.reason).stalls) === true;
 }
 
 export interface InSync {
@@ -124,7 +129,7 @@ export function isFirstDelivery({ place, observed }: Write, { creates }: Intent)
 
 /** Whether the copy was last given another content. A repair gives it the same again. */
 export function changesChecksum({ observed, marks }: Write): boolean {
-  return !observed?.keys.wasGiven(marks.checksum, marks.key);
+  return !observed?.keys.wasGiven(marks.checksum, marks.revisionKey);
 }
 
 type DataWrite = Pick<Write, 'observed' | 'payload' | 'keep'>;

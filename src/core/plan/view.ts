@@ -13,7 +13,7 @@ export interface ClusterView {
   namespaces: Namespaces;
   cache: PlanCache;
   /** Unset for a user of the command line who may not read it. */
-  key?: RevisionKey | undefined;
+  revisionKey?: RevisionKey | undefined;
   /** Undefined for what has not been read. */
   objectAt(key: string): Observation | undefined;
   /** The deployment tool that also managed the copy which was deleted here. Only a watch can tell. */
@@ -25,7 +25,7 @@ export interface ClusterView {
   /** The CRs that name this object as their source. */
   readersOf(key: string): Iterable<Reader>;
   /** The stubs that make this request, or another replicator's copies that have this origin. */
-  annotatedWith?(request: string): Iterable<Place>;
+  annotatedWith?(requestOrOrigin: string): Iterable<Place>;
   /** How many more copies this CR may make under MAX_COPIES_PER_NAMESPACE. Unset means any number. */
   roomForCopies?(ownerKey: string): number;
 }

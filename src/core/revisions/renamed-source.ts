@@ -51,6 +51,8 @@ export class FormerSource {
   }
 
   private proofFor({ key }: Place): string | undefined {
-    return this.observed.view.key?.sign(JSON.stringify([HAD_STABLE, this.intent.owner.uid, this.revision, key]));
+    return this.observed.view.revisionKey?.sign(
+      JSON.stringify([HAD_STABLE, this.intent.owner.uid, this.revision, key]),
+    );
   }
 }

@@ -135,7 +135,7 @@ export function hasRevokedRevision(verdict: Verdict, { revocation }: Revisions):
   return written > 0 && written <= (revocation?.upTo ?? 0);
 }
 
-/** While the replacement is the current revision: the copies that were not read with its values, and only those. */
+/** The copies that are unread or differ from the replacement, and every leftover. Empty once a later revision is current. */
 export function lackingReplacement({ revision, revocation }: Revisions, { plan, payload, view }: Planned): Place[] {
   if (revocation?.replacedBy !== revision || !payload) return [];
   const lacksIt = ({ action, place }: Verdict): boolean => {

@@ -1,5 +1,5 @@
-// What a generated CR has revoked, as a Secret in Propagator's namespace. Such a CR is deleted and made again by nobody's decision,
-// and a leaked value must stay refused. The Secret outlives the CR, and is a stored format.
+// What a generated CR has revoked, as a Secret in Propagator's namespace. The syncer deletes such a CR and makes it
+// again as its source's annotations come and go, so this Secret outlives the CR. It is a stored format.
 import { hash } from 'node:crypto';
 import { Ajv } from 'ajv';
 import Type, { type Static } from 'typebox';

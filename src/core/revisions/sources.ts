@@ -17,7 +17,7 @@ import { decodeRevision, layoutOn, type Revision } from '../content/revision.ts'
 import { validityAt } from '../content/validity.ts';
 import { FAILURE_KEY } from '../failures.ts';
 import type { Observed, ObservedSources } from '../observed.ts';
-import { whyKeysAreLost } from '../plan/lost-keys.ts';
+import { whyKeysAreLost } from '../plan/removed-keys.ts';
 import { assessSources, type SourceContent, unknownContent } from '../plan/source.ts';
 import { type Explanation, type Place, placeOf } from '../plan/verdict.ts';
 import { wasRevoked } from './revoked-contents.ts';
@@ -198,6 +198,29 @@ function pinnedContent(
   return storedContent(intent, own, stored, observed);
 }
 
+const REVOKED_CONTENT: Explanation = {
+  reason: 'Revoked',
+  message: 'the source has the content of a revision that was revoked, and that is not served; give it a new value',
+};
+
+/** For a generated CR, what an earlier CR of its name has revoked counts too. */
+function whyRevokedEarlier(
+  { checksum }: Payload,
+  { revoked, view, failures }: ObservedContent,
+): Explanation | undefined {
+  const unreadable = (cause: string | undefined): Explanation => ({
+    reason: 'RevisionUnreadable',
+    message: `cannot read the list of revoked contents: ${cause}`,
+  });
+  if (revoked === 'unread') return unreadable(failures.get(FAILURE_KEY.readRevoked)?.message);
+  if (!(revoked instanceof Document) || !view.revisionKey) return undefined;
+  const isRevoked = wasRevoked(revoked, checksum, view.revisionKey);
+  if (isRevoked !== undefined) return isRevoked ? REVOKED_CONTENT : undefined;
+  return unreadable(
+    `Secret ${revoked.metadata.name} is damaged; restore it, or delete it to allow those contents again`,
+  );
+}
+
 function whyRevoked(
   { payload }: SourceContent,
   { pinnedRevision }: Intent,
@@ -211,24 +234,8 @@ function whyRevoked(
       message: `revision ${pinnedRevision} has been revoked; pin a later one, or remove spec.pinnedRevision`,
     };
   if (!payload) return undefined;
-  const {
-    revoked,
-    view: { key },
-  } = observed;
-  const byNamesake =
-    revoked === 'unread'
-      ? undefined
-      : revoked instanceof Document && key
-        ? wasRevoked(revoked, payload.checksum, key)
-        : false;
-  if (byNamesake || (fingerprints.length > 0 && fingerprints.includes(observed.fingerprint(payload.checksum))))
-    return {
-      reason: 'Revoked',
-      message: 'the source has the content of a revision that was revoked, and that is not served; give it a new value',
-    };
-  if (byNamesake === false) return undefined;
-  const cause = observed.failures.get(FAILURE_KEY.readRevoked)?.message ?? 'its Secret is damaged';
-  return { reason: 'RevisionUnreadable', message: `cannot read the list of revoked contents: ${cause}` };
+  const isRevoked = fingerprints.length > 0 && fingerprints.includes(observed.fingerprint(payload.checksum));
+  return isRevoked ? REVOKED_CONTENT : whyRevokedEarlier(payload, observed);
 }
 
 /** Content that is current or stable already, and a pin, are wanted as they are. */

@@ -63,7 +63,8 @@ export function notRolledBack(inputs: Inputs): Verdict[] {
   const isBack = (current: Verdict): boolean => {
     const [verdict, copy] = [againstStable?.(current.place), copyIn(current)];
     // The stable revision may have been lost since the copy got it.
-    if (!againstStable) return revisionOn(copy) === targets.stableRevision && !copy?.keys.isEdited(targets.view.key);
+    if (!againstStable)
+      return revisionOn(copy) === targets.stableRevision && !copy?.keys.isEdited(targets.view.revisionKey);
     if (verdict?.action === 'hold') return hasContent(verdict, { payload: targets.stable, view: targets.view });
     return verdict?.action === 'none' || (verdict !== undefined && isWrite(verdict) && !changesData(verdict));
   };

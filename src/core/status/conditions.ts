@@ -6,7 +6,7 @@ import type { Condition } from '../../shared/api/status.ts';
 import { holdsRevisionsBack } from '../../shared/api/waits.ts';
 import type { GateFailure } from '../gate/state.ts';
 import type { SourceContent } from '../plan/source.ts';
-import { type Explanation, isRemoval } from '../plan/verdict.ts';
+import { type Explanation, isRemoval, stalls } from '../plan/verdict.ts';
 import { hasFailed, isUnderWay } from '../rollout/state.ts';
 import type { Finding } from './findings.ts';
 import type { Report } from './report.ts';
@@ -146,10 +146,7 @@ function allIsWell({ plan, intent, content }: Report, targets: readonly Finding[
 /** Why the CR cannot go on without a person. kstatus takes that for a failure at once. */
 function stall(report: Report): Explanation | undefined {
   const { content, blocker } = report;
-  return (
-    gateFailure(report) ??
-    [content.obstacle, blocker].find((each) => each && (each.stalls ?? traitsOf(each.reason).stalls))
-  );
+  return gateFailure(report) ?? [content.obstacle, blocker].find(stalls);
 }
 
 /** All conditions, derived in this one place. The findings come in listing order. */

@@ -63,8 +63,14 @@ export function noticeOfDisplacement(owner: Reference, savedIn: string): Notice 
   };
 }
 
-export function noticeOfNoRestore(savedIn: string): Notice {
-  const message = `the data in ${savedIn} was not put back: that object is gone or does not match its checksum, or this one cannot take the data`;
+const NOT_RESTORED = {
+  mismatch: 'it is gone, or does not match its checksum',
+  unfit: 'this object is immutable, or its type needs other keys',
+  superseded: 'later data has been saved in its place',
+};
+
+export function noticeOfNoRestore(savedIn: string, cause: keyof typeof NOT_RESTORED): Notice {
+  const message = `the data in ${savedIn} is not put back, since ${NOT_RESTORED[cause]}; copy by hand what is needed`;
   return { type: 'Warning', reason: 'DataNotRestored', message };
 }
 

@@ -97,6 +97,12 @@ function failedRequest(
       reason: 'RevisionNotStored',
       message: `the certificates to retain could not be stored: ${unretained.message}`,
     };
+  const unlisted = failures.get(FAILURE_KEY.storeRevoked);
+  if (unlisted)
+    return {
+      reason: 'RevisionNotStored',
+      message: `the list of revoked contents could not be stored: ${unlisted.message}`,
+    };
   const unpruned = failures.get(FAILURE_KEY.deleteRevision);
   return (
     storeError({ failures }) ??

@@ -7,11 +7,11 @@ const MISREAD = /\\[AzZGQpPk]/;
 
 class Unsupported extends Error {}
 
-function mirroredAll(alternatives: readonly AST.Alternative[]): string {
-  return alternatives.map(({ elements }) => elements.map(mirrored).reverse().join('')).join('|');
+function reversedAll(alternatives: readonly AST.Alternative[]): string {
+  return alternatives.map(({ elements }) => elements.map(reversed).reverse().join('')).join('|');
 }
 
-function mirroredAssertion(node: AST.Assertion): string {
+function reversedAssertion(node: AST.Assertion): string {
   switch (node.kind) {
     case 'start':
       return '$';
@@ -20,21 +20,21 @@ function mirroredAssertion(node: AST.Assertion): string {
     case 'word':
       return node.raw;
     case 'lookahead':
-      return `(?<${node.negate ? '!' : '='}${mirroredAll(node.alternatives)})`;
+      return `(?<${node.negate ? '!' : '='}${reversedAll(node.alternatives)})`;
     case 'lookbehind':
       throw new Unsupported();
   }
 }
 
-function mirrored(node: AST.Element): string {
+function reversed(node: AST.Element): string {
   switch (node.type) {
     case 'Assertion':
-      return mirroredAssertion(node);
+      return reversedAssertion(node);
     case 'Group':
     case 'CapturingGroup':
-      return `(?:${mirroredAll(node.alternatives)})`;
+      return `(?:${reversedAll(node.alternatives)})`;
     case 'Quantifier':
-      return mirrored(node.element) + node.raw.slice(node.element.raw.length);
+      return reversed(node.element) + node.raw.slice(node.element.raw.length);
     case 'Backreference':
       throw new Unsupported();
     case 'Character':
@@ -61,7 +61,7 @@ function runsToTheEnd({ elements }: AST.Alternative, isAlone: boolean): boolean 
   return isAlone && [...elements.slice(0, -1), ...(repeated ?? [])].every(isFixed);
 }
 
-export interface Mirrored {
+interface Reversed {
   /** In RE2's syntax, with lookbehinds. It matches a whole name backwards where the pattern matches it forwards. */
   expression: string;
   /** Whether the first match in a name that matches as a whole is always that whole. Matching backwards cannot tell otherwise. */
@@ -69,12 +69,12 @@ export interface Mirrored {
 }
 
 /** Undefined unless the pattern has a lookahead, and nothing else that RE2 lacks. */
-export function mirror(pattern: string): Mirrored | undefined {
+export function reversePattern(pattern: string): Reversed | undefined {
   if (!/\(\?[=!]/.test(pattern) || MISREAD.test(pattern)) return undefined;
   try {
     const { alternatives } = new RegExpParser({ ecmaVersion: 2018 }).parsePattern(pattern);
     return {
-      expression: mirroredAll(alternatives),
+      expression: reversedAll(alternatives),
       isFirstMatchWhole: alternatives.every((each) => runsToTheEnd(each, alternatives.length === 1)),
     };
   } catch (error) {

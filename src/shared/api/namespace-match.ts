@@ -2,7 +2,7 @@
 import { RE2JS, RE2JSException } from 're2js';
 import Type, { type Static, type TArray } from 'typebox';
 import type { Labels } from '../kube/objects.ts';
-import { mirror } from './lookahead.ts';
+import { reversePattern } from './lookahead.ts';
 import { NAMESPACE_NAME } from './names.ts';
 import { closed, type Problem } from './schema.ts';
 import { matchesSelector, Selector, selectorNarrows, selectorProblems } from './selector.ts';
@@ -35,7 +35,7 @@ export function termList(description: string): TArray<typeof Term> {
 }
 
 /** A compiled regular expression. */
-export interface Pattern {
+interface Pattern {
   /** Matching takes at most this many steps for each character. */
   size: number;
   matchesWhole: (name: string) => boolean;
@@ -55,13 +55,13 @@ export function compileRe2(expression: string, flags?: number): RE2JS | undefine
 
 /** Takes RE2's syntax, and lookaheads. */
 export function compilePattern(expression: string): Pattern | undefined {
-  const mirrored = mirror(expression);
-  const program = mirrored ? compileRe2(mirrored.expression, RE2JS.LOOKBEHINDS) : compileRe2(expression);
+  const reversed = reversePattern(expression);
+  const program = reversed ? compileRe2(reversed.expression, RE2JS.LOOKBEHINDS) : compileRe2(expression);
   if (!program) return undefined;
   const size = program.programSize();
-  if (mirrored) {
+  if (reversed) {
     const matchesWhole = (name: string): boolean => program.matcher(Array.from(name).reverse().join('')).matches();
-    return { size, matchesWhole, firstMatchIsWhole: mirrored.isFirstMatchWhole ? matchesWhole : undefined };
+    return { size, matchesWhole, firstMatchIsWhole: reversed.isFirstMatchWhole ? matchesWhole : undefined };
   }
   const firstMatchIsWhole = (name: string): boolean => {
     const matcher = program.matcher(name);
@@ -84,7 +84,7 @@ export function* termProblems(terms: readonly Term[] = [], at: string): Iterable
         yield {
           path,
           message:
-            "is no regular expression in RE2's syntax with lookaheads, which has no lookbehind or backreference; mend it",
+            "is no regular expression that can run; use RE2's syntax, with lookaheads if needed, and no lookbehind or backreference",
         };
       else if (firstMatch && !program.firstMatchIsWhole)
         yield { path, message: 'has a lookahead, and its first match could stop short; end it with $' };

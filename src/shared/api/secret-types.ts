@@ -1,10 +1,11 @@
 export const SERVICE_ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
 /** Kubernetes itself gives a meaning to Secrets of these types. */
 export const TOKEN_TYPES = [SERVICE_ACCOUNT_TOKEN, 'bootstrap.kubernetes.io/token'];
+export const TLS = 'kubernetes.io/tls';
 export const SSH_AUTH = 'kubernetes.io/ssh-auth';
 
 const KEYS_BY_TYPE = new Map<string | undefined, { keys: readonly string[]; needs: 'every' | 'some' }>([
-  ['kubernetes.io/tls', { keys: ['tls.crt', 'tls.key'], needs: 'every' }],
+  [TLS, { keys: ['tls.crt', 'tls.key'], needs: 'every' }],
   ['kubernetes.io/dockercfg', { keys: ['.dockercfg'], needs: 'every' }],
   ['kubernetes.io/dockerconfigjson', { keys: ['.dockerconfigjson'], needs: 'every' }],
   [SSH_AUTH, { keys: ['ssh-privatekey'], needs: 'every' }],

@@ -16,7 +16,7 @@ export interface KeyOfSource {
   key: string;
 }
 
-export interface Placeholder extends KeyOfSource {
+interface Placeholder extends KeyOfSource {
   /** A key stands for the filter `basicauth`, and holds the password. */
   filters: readonly (Filter | KeyOfSource)[];
 }

@@ -19,7 +19,7 @@ import type { Pass } from '../pass.ts';
 import { type Requests } from '../requests.ts';
 import type { HangingWrites } from '../retry/hanging.ts';
 import type { Services } from '../services.ts';
-import type { Tell } from './writer.ts';
+import type { PostEvent } from './writer.ts';
 
 export interface Revisions {
   /** Stamped on what is written. */
@@ -104,17 +104,17 @@ export class CopyChanger {
   private async make(pass: Pass | undefined, change: Change, { written, current }: Revisions): Promise<boolean> {
     const { caches, writer, events } = this.services;
     const { action, place, observed } = change;
-    const tell: Tell = (notice) => {
+    const post: PostEvent = (notice) => {
       events.post(this.requests.tenant, RESOURCES[place.kind], { ...place, uid: observed?.metadata.uid ?? '' }, notice);
       this.log.warn({ object: place.key, reason: notice.reason }, notice.message);
     };
     const how: Omit<Request, 'place' | 'observed' | 'failureKey'> = isWrite(change)
-      ? { kind: 'write', send: () => writer.write(change, written, this.owner, tell) }
+      ? { kind: 'write', send: () => writer.write(change, written, this.owner, post) }
       : {
           kind: 'removal',
           confirm: async () =>
             !restsOnNamespace(change) || caches.namespaces.confirm(place.namespace, change.namespace),
-          send: () => writer.remove(change, this.owner, tell),
+          send: () => writer.remove(change, this.owner, post),
         };
     if (!(await this.send(pass, { place, observed, failureKey: place.key, ...how }, current))) return false;
     this.record(

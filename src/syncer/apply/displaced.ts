@@ -1,5 +1,5 @@
 import {
-  type Content,
+  type Displaced,
   decodeDisplaced,
   displacedTo,
   encodeDisplaced,
@@ -7,7 +7,6 @@ import {
   leftKeysOn,
   type Place,
   type RevisionKey,
-  type Writers,
 } from '../../core/index.ts';
 import { asReason } from '../../shared/api/reasons.ts';
 import { ApiError, tolerate } from '../../shared/kube/api-error.ts';
@@ -15,12 +14,6 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import type { DataObject, Labels, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Refusal } from '../requests.ts';
-
-/** Data that a copy has overwritten. */
-export interface Displaced extends Content {
-  /** For those of its keys that an earlier CR had left. */
-  writers: Writers;
-}
 
 export interface Saved extends Displaced {
   metadata: Metadata;
@@ -44,7 +37,7 @@ export class DisplacedStore {
 
   /** Resolves to the markers for the copy, once the data is known to be stored. */
   async save(copy: Place, owner: string, displaced: Displaced): Promise<Labels> {
-    const left = leftKeysMarker([...displaced.writers].filter(([key]) => displaced.entries.has(key)));
+    const left = leftKeysMarker(displaced.writers);
     const { object, markers } = encodeDisplaced(copy, owner, displaced, this.key, left);
     const preface = 'its own data cannot be saved, so it is not overwritten';
     try {

@@ -3,9 +3,13 @@
 import {
   admissionMarkers,
   type Content,
+  canRestore,
   changeMarker,
   contentOf,
   displacedTo,
+  exchangeFor,
+  freedKeys,
+  handedBack,
   lastAppliedContent,
   leftKeysMarker,
   type MetadataUpdate,
@@ -14,6 +18,7 @@ import {
   noticeOfDisplacement,
   noticeOfNoRestore,
   type ObservedObject,
+  only,
   Payload,
   type Place,
   type Removal,
@@ -24,11 +29,9 @@ import {
   withAdmissionNoted,
   withAnnotations,
   withoutAnnotations,
-  writersOf,
 } from '../../core/index.ts';
 import { keyOf, type Reference } from '../../shared/api/address.ts';
-import { DISPLACED_CHECKSUM, DISPLACED_TO, isCopy, OUR_KEYS } from '../../shared/api/markers.ts';
-import { satisfiesType } from '../../shared/api/secret-types.ts';
+import { DISPLACED_CHECKSUM, DISPLACED_TO, isCopy } from '../../shared/api/markers.ts';
 import { ApiError, tolerate } from '../../shared/kube/api-error.ts';
 import { type KubeClient, UNCHECKED } from '../../shared/kube/client.ts';
 import { type DataObject, LAST_APPLIED, type Labels, type Metadata } from '../../shared/kube/objects.ts';
@@ -61,10 +64,6 @@ function storedAs(reply: DataObject, sent: Payload): Stored {
   return { content, observed: observeReply(reply, content) };
 }
 
-function only({ type, entries }: Content, isKept: (key: string) => boolean): Content {
-  return { type, entries: new Map([...entries].filter(([key]) => isKept(key))) };
-}
-
 /**
  * kubectl's annotation holds an object's data, and so would keep a key that leaves a copy, or a value that is replaced. That
  * one may be revoked later, when there is nothing left to write.
@@ -81,25 +80,19 @@ function dropsLastApplied({ observed, revokes }: Write, before: Metadata, { entr
   );
 }
 
-/** An object that has others' keys is never replaced, so it must be able to hold the data as it stands. */
-function canTake({ otherwise, observed: { immutable, keys } }: Removal, { entries }: Saved): boolean {
-  const has = (key: string): boolean => entries.has(key) || keys.others.includes(key);
-  return otherwise === 'delete' || (!immutable && satisfiesType(keys.type, has));
-}
-
-/** Is told what the owner of the object should know. */
-export type Tell = (notice: Notice) => void;
+/** Posts an event on the object, for its owner. */
+export type PostEvent = (notice: Notice) => void;
 
 /** What a write does about data that is not ours. */
 interface Displacement {
-  /** The saved keys that come back, since the write takes ours of the same names away. */
   restored: Content['entries'];
   markers: Labels;
-  /** What the write makes obsolete. */
+  /** To post and to delete, once the write has landed. */
+  notices: Notice[];
   spent?: Saved | undefined;
 }
 
-const NO_DISPLACEMENT: Displacement = { restored: new Map(), markers: {} };
+const NO_DISPLACEMENT: Displacement = { restored: new Map(), markers: {}, notices: [] };
 
 /** Each method returns the object as it left it, or undefined if it is gone. */
 export class Writer {
@@ -113,10 +106,15 @@ export class Writer {
     this.displaced = new DisplacedStore(client, key);
   }
 
-  async write(planned: Write, revision: number, owner: Reference, tell: Tell): Promise<ObservedObject | undefined> {
+  async write(
+    planned: Write,
+    revision: number,
+    owner: Reference,
+    post: PostEvent,
+  ): Promise<ObservedObject | undefined> {
     const { action, place, observed, marks, keep } = planned;
-    const { restored, markers, spent } = observed
-      ? await this.displace(planned, observed, owner, tell)
+    const { restored, markers, notices, spent } = observed
+      ? await this.displace(planned, observed, owner)
       : NO_DISPLACEMENT;
     const write = restored.size > 0 ? { ...planned, keep: new Set([...keep, ...restored.keys()]) } : planned;
     const { metadata: before, payload }: { metadata: Metadata; payload: Payload } = observed
@@ -136,12 +134,12 @@ export class Writer {
       observed && action === 'update'
         ? await this.update(place, metadata, observed.immutable, payload)
         : await this.create(place, metadata, payload);
-    if (write.displaces) tell(noticeOfDisplacement(owner, markers[DISPLACED_TO] ?? ''));
+    for (const notice of notices) post(notice);
     if (spent) await this.displaced.discard(place, spent);
     return this.noteAdmission(write, payload, stored);
   }
 
-  async remove(removal: Removal, owner: Reference, tell: Tell): Promise<ObservedObject | undefined> {
+  async remove(removal: Removal, owner: Reference, post: PostEvent): Promise<ObservedObject | undefined> {
     const { action, otherwise = 'release', place, observed } = removal;
     switch (action) {
       case 'delete':
@@ -152,9 +150,9 @@ export class Writer {
         return this.handBack(removal, undefined);
       case 'restore': {
         const saved = await this.displaced.read(place, observed.metadata.annotations);
-        if (saved && canTake(removal, saved)) return this.handBack(removal, saved);
-        const left = await this.remove({ ...removal, action: otherwise }, owner, tell);
-        tell(noticeOfNoRestore(displacedTo(observed.metadata) ?? ''));
+        if (saved && canRestore(removal, saved)) return this.handBack(removal, saved);
+        const left = await this.remove({ ...removal, action: otherwise }, owner, post);
+        post(noticeOfNoRestore(displacedTo(observed.metadata) ?? '', saved ? 'unfit' : 'mismatch'));
         return left;
       }
     }
@@ -165,63 +163,51 @@ export class Writer {
     return (await this.update(place, edit(live.metadata), observed.immutable, Payload.of(contentOf(live)))).observed;
   }
 
-  /** Saves what the write would take from its owner, and finds the saved keys that it frees. */
-  private async displace(write: Write, observed: ObservedObject, owner: Reference, tell: Tell): Promise<Displacement> {
-    const { place, payload, marks, keep, displaces } = write;
-    const { metadata, keys } = observed;
-    const { [DISPLACED_TO]: name, [DISPLACED_CHECKSUM]: checksum = '' } = metadata.annotations ?? {};
+  /** Saves what the write would take from its owner, and finds the saved keys that come back. */
+  private async displace(write: Write, observed: ObservedObject, owner: Reference): Promise<Displacement> {
+    const { place, keep, displaces } = write;
+    const { annotations } = observed.metadata;
+    const { [DISPLACED_TO]: name, [DISPLACED_CHECKSUM]: checksum = '' } = annotations ?? {};
     if (name === undefined && !displaces && keep.size === 0) return NO_DISPLACEMENT;
-    const isFreed = (key: string): boolean =>
-      OUR_KEYS in marks.annotations && !payload.digests.has(key) && !keep.has(key);
-    const freesKeys = [...keys.digests.keys()].some(isFreed);
-    const saved = displaces || freesKeys ? await this.displaced.read(place, metadata.annotations) : undefined;
-    if (freesKeys && name !== undefined && !saved) tell(noticeOfNoRestore(name));
-    // One key cannot be saved twice. The earlier object then stays, and no copy points to it.
-    const earlier = displaces?.some((key) => saved?.entries.has(key)) ? undefined : saved;
-    const restored = new Map([...(earlier?.entries ?? [])].filter(([key]) => keys.digests.has(key) && isFreed(key)));
-    const left = leftKeysMarker([
-      ...writersOf(observed, keep),
-      ...[...(earlier?.writers ?? [])].filter(([key]) => restored.has(key)),
-    ]);
+    const needsSaved = name !== undefined && (displaces !== undefined || freedKeys(write).length > 0);
+    const saved = needsSaved ? await this.displaced.read(place, annotations) : undefined;
+    const keys = new Set(displaces);
+    const taken = displaces
+      ? only(contentOf(await this.readWhole(place, observed)), (key) => keys.has(key)).entries
+      : new Map();
+    const { restored, writers, toSave, spendsSaved } = exchangeFor(write, observed, saved, taken);
+
+    const left = leftKeysMarker(writers);
+    const notices = needsSaved && !spendsSaved ? [noticeOfNoRestore(name, saved ? 'superseded' : 'mismatch')] : [];
     if (!displaces && restored.size === 0)
       return {
         restored,
+        notices,
         markers: name === undefined ? left : { ...left, [DISPLACED_TO]: name, [DISPLACED_CHECKSUM]: checksum },
       };
-
-    const taken = new Set(displaces);
-    const live = displaces
-      ? only(contentOf(await this.readWhole(place, observed)), (key) => taken.has(key)).entries
-      : [];
-    const entries = new Map([...[...(earlier?.entries ?? [])].filter(([key]) => !restored.has(key)), ...live]);
-    const writers = new Map([...(earlier?.writers ?? []), ...writersOf(observed, taken)]);
-    const record =
-      displaces || entries.size > 0
-        ? await this.displaced.save(place, keyOf(owner), { type: earlier?.type ?? keys.type, entries, writers })
-        : {};
-    return { restored, markers: { ...left, ...record }, spent: record[DISPLACED_TO] === name ? undefined : earlier };
+    const record = toSave ? await this.displaced.save(place, keyOf(owner), toSave) : {};
+    const isSameObject = record[DISPLACED_TO] === name;
+    return {
+      restored,
+      markers: { ...left, ...record },
+      notices: [
+        ...(isSameObject ? [] : notices),
+        ...(displaces ? [noticeOfDisplacement(owner, record[DISPLACED_TO] ?? '')] : []),
+      ],
+      spent: spendsSaved && !isSameObject ? saved : undefined,
+    };
   }
 
   /** Takes our keys and markers off the object, and puts back what was saved. The saved object goes last. */
-  private async handBack(
-    { place, observed, otherwise }: Removal,
-    saved: Saved | undefined,
-  ): Promise<ObservedObject | undefined> {
-    const { keys, immutable } = observed;
-    const isOursAlone = saved !== undefined && otherwise === 'delete';
+  private async handBack(removal: Removal, saved: Saved | undefined): Promise<ObservedObject | undefined> {
+    const { place, observed } = removal;
     const live = await this.readWhole(place, observed);
-    const theirs = only(contentOf(live), (key) => !keys.isOurs(key) && !isOursAlone).entries;
-    const entries = new Map([...(saved?.entries ?? []), ...theirs]);
-    const type = !isOursAlone
-      ? keys.type
-      : satisfiesType(saved.type, (key) => entries.has(key))
-        ? saved.type
-        : 'Opaque';
-    const payload = Payload.of({ type, entries });
-    const left = leftKeysMarker([...(saved?.writers ?? []), ...writersOf(observed, theirs.keys())]);
-    const metadata = withAnnotations(unmarked(live.metadata), left);
-
-    const replaces = immutable || type !== keys.type;
+    const content = handedBack(removal, contentOf(live), saved);
+    const [payload, metadata] = [
+      Payload.of(content),
+      withAnnotations(unmarked(live.metadata), leftKeysMarker(content.writers)),
+    ];
+    const replaces = observed.immutable || content.type !== observed.keys.type;
     const stuck = replaces && (await this.makeRoom(place, observed, metadata, payload));
     if (stuck) return stuck;
     const stored = await (replaces

@@ -154,7 +154,7 @@ export class Observer {
     this.planCache = new WeakRef(cache);
     pass.keep(cache, 0);
     const roomForCopies = quota && ((): number => quota.roomFor(this.requests.tenant));
-    return { ...caches.view, cache, key: revisionKey, roomForCopies };
+    return { ...caches.view, cache, revisionKey, roomForCopies };
   }
 
   /** A thousand globs can ask for millions of copies. Such a CR fails before the process would. */

@@ -11,6 +11,7 @@ const MIRROR = 'kubernetes.io/config.mirror';
 export interface PodRuleContext {
   pullSecrets: Pick<PullSecrets, 'in'>;
   findNamespace: (name: string) => Promise<Namespace | undefined>;
+  /** Undefined too if the account cannot be read. A controller makes a refused pod again, and one without its pull secret stays stuck. */
   findAccount: (namespace: string, name: string) => Promise<V1ServiceAccount | undefined>;
 }
 
@@ -37,8 +38,7 @@ export function podRule({ pullSecrets, findNamespace, findAccount }: PodRuleCont
     );
     for (const entry of own) if (isRecord(entry)) names.delete(String(entry.name));
     if (names.size === 0) return ALLOW;
-    // A pod that is refused is made again by its controller. One that lacks its pull secret stays stuck.
-    const found = await findAccount(name, account).catch(() => undefined);
+    const found = await findAccount(name, account);
     const added = [...names].filter((each) => allows(found, each));
     const warnings = [...names]
       .filter((each) => !added.includes(each))

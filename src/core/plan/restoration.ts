@@ -1,0 +1,71 @@
+// What becomes of saved data when a copy is written or removed. The syncer reads and writes, and this decides.
+import { OUR_KEYS } from '../../shared/api/markers.ts';
+import { satisfiesType } from '../../shared/api/secret-types.ts';
+import { type Content, type Entries, only } from '../content/content.ts';
+import { type Writers, writersOf } from './key-writers.ts';
+import type { ObservedObject } from './observed.ts';
+import type { Removal, Write } from './verdict.ts';
+
+/** Data that a copy has overwritten, or is given back. */
+export interface Displaced extends Content {
+  /** For those of its keys that an earlier CR wrote. */
+  writers: Writers;
+}
+
+/** The keys that a merge takes out of the object. A saved value takes the place of each. */
+export function freedKeys({ observed, payload, marks, keep }: Write): string[] {
+  if (!observed || !(OUR_KEYS in marks.annotations)) return [];
+  return [...observed.keys.digests.keys()].filter((key) => !payload.digests.has(key) && !keep.has(key));
+}
+
+export interface Exchange {
+  /** The saved keys that go back into the object. */
+  restored: Entries;
+  /** For the keys that the object has besides ours, after the write. */
+  writers: Writers;
+  /** What the saved object must hold from now on. Undefined if nothing is left to keep. */
+  toSave: Displaced | undefined;
+  /** Whether all of the earlier saved data is restored or in `toSave`, so that its object can go. */
+  spendsSaved: boolean;
+}
+
+/** `taken` has the values of `write.displaces`. */
+export function exchangeFor(
+  write: Write,
+  observed: ObservedObject,
+  saved: Displaced | undefined,
+  taken: Entries,
+): Exchange {
+  // One object cannot hold two values of a key. The earlier object then stays as it is.
+  const earlier = [...taken.keys()].some((key) => saved?.entries.has(key)) ? undefined : saved;
+  const freed = new Set(freedKeys(write));
+  const [held, heldWriters] = [[...(earlier?.entries ?? [])], [...(earlier?.writers ?? [])]];
+  const entries = new Map([...held.filter(([key]) => !freed.has(key)), ...taken]);
+  const writers = new Map([...heldWriters, ...writersOf(observed, taken.keys())].filter(([key]) => entries.has(key)));
+  return {
+    restored: new Map(held.filter(([key]) => freed.has(key))),
+    writers: new Map([...writersOf(observed, write.keep), ...heldWriters.filter(([key]) => freed.has(key))]),
+    toSave:
+      write.displaces || entries.size > 0 ? { type: earlier?.type ?? observed.keys.type, entries, writers } : undefined,
+    spendsSaved: earlier !== undefined,
+  };
+}
+
+/** An object that has others' keys is never replaced, so it must be able to hold the data as it stands. */
+export function canRestore({ otherwise, observed: { immutable, keys } }: Removal, { entries }: Displaced): boolean {
+  const has = (key: string): boolean => entries.has(key) || keys.others.includes(key);
+  return otherwise === 'delete' || (!immutable && satisfiesType(keys.type, has));
+}
+
+/** What an object holds once our keys are gone and the saved ones are back. `live` is what it holds now. */
+export function handedBack({ otherwise, observed }: Removal, live: Content, saved: Displaced | undefined): Displaced {
+  const { keys } = observed;
+  if (saved && otherwise === 'delete')
+    return satisfiesType(saved.type, (key) => saved.entries.has(key)) ? saved : { ...saved, type: 'Opaque' };
+  const theirs = only(live, (key) => !keys.isOurs(key)).entries;
+  return {
+    type: keys.type,
+    entries: new Map([...(saved?.entries ?? []), ...theirs]),
+    writers: new Map([...(saved?.writers ?? []), ...writersOf(observed, theirs.keys())]),
+  };
+}
