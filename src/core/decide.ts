@@ -14,6 +14,7 @@ import { owedRestarts, withRestartsNeeded } from './gate/restarts.ts';
 import { isPending, NEW_GATE } from './gate/state.ts';
 import { rollbackTimes } from './gate/unrecovered.ts';
 import type { Vanished } from './gate/verdict.ts';
+import { withHandedBack } from './handed-back.ts';
 import { metadataUpdates } from './metadata-updates.ts';
 import type { Observed } from './observed.ts';
 import { plan as planTargets } from './plan/plan.ts';
@@ -221,7 +222,12 @@ function act(state: State, resolved: Resolved, inputs: Inputs, observed: Observe
   const owed = owedRestarts(judgedGate, targets);
   const onlyAnnotated = owed.restarts.map(({ workload }) => workload).filter(({ keepsPods }) => keepsPods);
   const gate = withRestartsNeeded(judgedGate, onlyAnnotated);
-  const nextState = { revisions: history.revisions, gate, rollout };
+  const nextState = {
+    revisions: history.revisions,
+    gate,
+    rollout,
+    handedBack: withHandedBack(state.handedBack, deliveries, now),
+  };
   const updates = metadataUpdates(targets, new Set(owed.finished.map(({ key }) => key)));
   const actions: Actions = {
     ...history.actions,
@@ -306,7 +312,7 @@ export function decide(intent: Intent, observed: Observed, stored: State | undef
   const news = { event, intent, hashes, steering, isStable, removesCopies, ranUngated: gate.ranUngated, now };
   // A rollout completes without the removals that fail or are held back, and those must not pass for unselected ones later.
   const isDropping = !hasSameReach && plan.leftovers.some(({ action }) => action !== 'linger');
-  const state = { revisions, gate, rollout: { ...begin(stored?.rollout, news), isDropping } };
+  const state = { ...stored, revisions, gate, rollout: { ...begin(stored?.rollout, news), isDropping } };
   return act(state, resolved, judged(state, stored, resolved, planned, observed), observed);
 }
 

@@ -6,6 +6,7 @@ export { decodeDisplaced, displacedTo, encodeDisplaced } from './content/displac
 export { Document } from './content/document.ts';
 export { lastAppliedContent } from './content/last-applied.ts';
 export { Payload } from './content/payload.ts';
+export { objectHash } from './content/provenance.ts';
 export {
   decodeRevision,
   encodeRevision,

@@ -1,3 +1,4 @@
+import type { HandedBack } from '../shared/api/status.ts';
 import type { Gate } from './gate/state.ts';
 import type { Revisions } from './revisions/state.ts';
 import type { Rollout } from './rollout/state.ts';
@@ -7,4 +8,5 @@ export interface State {
   revisions: Revisions;
   gate: Gate;
   rollout: Rollout;
+  handedBack?: readonly HandedBack[] | undefined;
 }

@@ -68,6 +68,7 @@ export function readState(status: RolloutStatus | undefined, now: number): State
     },
     gate: readGate(status, isUnderWay(rollout), now),
     rollout,
+    handedBack: progress.handedBack,
   };
 }
 
@@ -91,7 +92,10 @@ function phaseAndStep(
   }
 }
 
-export function writeState({ revisions, gate, rollout }: State, circumstances: Circumstances = {}): RolloutStatus {
+export function writeState(
+  { revisions, gate, rollout, handedBack = [] }: State,
+  circumstances: Circumstances = {},
+): RolloutStatus {
   const { isSuspended, wait, isRollbackStuck, newerContentWaits } = circumstances;
   const { stage } = rollout;
   const pause = wait?.pauses ? wait : undefined;
@@ -118,6 +122,7 @@ export function writeState({ revisions, gate, rollout }: State, circumstances: C
       startTime: new Date(rollout.startedAt).toISOString(),
       previous: revisions.previous,
       earlier: orNothing(revisions.earlier ?? []),
+      handedBack: orNothing(handedBack),
       latestRevision: revisions.latestRevision,
       fingerprint: revisions.fingerprint,
       stableFingerprint: revisions.stableFingerprint,

@@ -6,6 +6,7 @@ import {
   isOrWasCopy,
   layoutOn,
   leftKeysOn,
+  objectHash,
   ownerNamedBy,
   type Place,
   placeOf,
@@ -32,6 +33,12 @@ export interface StoredRevision {
   checksum: string;
 }
 
+function placeAt(key: string): Place[] {
+  const address = parseKey(key);
+  const kind = DATA_KINDS.find((each) => each === address?.kind);
+  return address && kind ? [placeOf(kind, address)] : [];
+}
+
 export class Places {
   readonly sources: Place[];
   /** By key: the revoked CR, and the others that read one of its sources. */
@@ -53,11 +60,7 @@ export class Places {
     revoked: Declaration,
     intent: Intent,
   ) {
-    this.sources = sourceKeysOf(intent, revoked.object.status).flatMap((key) => {
-      const source = parseKey(key);
-      const kind = DATA_KINDS.find((each) => each === source?.kind);
-      return source && kind ? placeOf(kind, source) : [];
-    });
+    this.sources = sourceKeysOf(intent, revoked.object.status).flatMap(placeAt);
     for (const each of snapshot.resources.values()) {
       const reads = each.intent ? sourceKeysOf(each.intent, each.object.status) : [];
       if (each === revoked || this.sources.some(({ key }) => reads.includes(key))) this.readers.set(each.key, each);
@@ -86,6 +89,14 @@ export class Places {
         );
     }
     return places;
+  }
+
+  /** The objects that readers have given back to their owners, and when. */
+  get handedBack(): { place: Place; time: number }[] {
+    const entries = [...this.readers.values()].flatMap(
+      ({ object }) => object.status?.rollout?.progress.handedBack ?? [],
+    );
+    return entries.flatMap(({ copy, time }) => placeAt(copy).map((place) => ({ place, time: Date.parse(time) })));
   }
 
   /** The CR that wrote the object's own keys, if it reads or has read one of the sources. */
@@ -147,8 +158,12 @@ export class Places {
   private consider(kind: DataKind, metadata: Metadata): void {
     const place = placeOf(kind, metadata);
     if (place.namespace === this.snapshot.policy.productNamespace) {
-      const { owner = '', checksum = '' } = layoutOn(metadata) ?? {};
-      if (this.readers.has(owner)) this.revisions.push({ owner, checksum, revision: revisionIn(place.name) });
+      const { owner = '', checksum = '', source, provenance } = layoutOn(metadata) ?? {};
+      // A CR that has turned to another source keeps what it stored from this one.
+      const objects = provenance?.sources.flatMap((each) => each.objects) ?? [];
+      const isFromSource = this.sources.some(({ key }) => key === source || objects.includes(objectHash(key)));
+      if (this.readers.has(owner) || isFromSource)
+        this.revisions.push({ owner, checksum, revision: revisionIn(place.name) });
       return;
     }
     const hasLeftKeys = this.leftKeysIn(metadata).length > 0;

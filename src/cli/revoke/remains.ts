@@ -68,6 +68,9 @@ const WHY_POD: Record<Exclude<Value, 'current'>, (name: string) => string> = {
     `it uses ${name}, which was edited at an unknown time; make that object again, and then restart the pod`,
 };
 
+/** The status has the time at which a write was decided, and the write lands a little later. */
+const WRITE_DELAY_MS = 2000;
+
 class Search {
   private readonly remaining: Remain[] = [];
   private readonly warnings: string[] = [];
@@ -104,7 +107,13 @@ class Search {
         keyOf({ ...place, kind: 'Pod', name: pod }),
         `it started with ${place.name}, which has since been deleted and may have been a copy; delete the pod`,
       );
+    await Promise.all(
+      places.handedBack.map(({ place, time }) => this.checkPods(place, { changeTime: () => time + WRITE_DELAY_MS })),
+    );
     for (const reader of places.readers.values()) await this.checkStored(reader);
+    for (const { owner, checksum } of places.revisions)
+      if (!places.readers.has(owner) && checksum !== this.replacement.payload?.checksum)
+        this.report(owner, 'it stores revisions from this source, which it no longer reads; revoke there too');
 
     const hidden = [...[...unread].sort(), ...[...finder.unlisted].sort()];
     const unseen = [...places.unseen, ...(hidden.length > 0 ? [`you may not see ${listSome(hidden, 5)}`] : [])];

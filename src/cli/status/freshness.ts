@@ -17,20 +17,20 @@ export interface Checked {
   summaries: Summary[];
   /** What the user's rights, or a change that is too recent, left open. */
   unchecked: string[];
+  isSyncerUnseen: boolean;
 }
 
-/** Undefined while a syncer renews its Lease, and for a user who may not see that. The sources then tell by themselves. */
-async function whyLeaseIsStale(cluster: Cluster): Promise<string | undefined> {
+/** When a syncer last renewed its Lease, if that is too long ago. */
+async function lookAtLease(cluster: Cluster): Promise<'renewed' | 'unseen' | { staleSince: string }> {
   const place = { namespace: (await cluster.installation()).policy.productNamespace, name: INSTALLATION.syncer };
-  const renewal = async (): Promise<string> =>
-    String((await cluster.client.get<V1Lease>(RESOURCES.Lease, place).catch(tolerate(403)))?.spec?.renewTime);
+  const renewal = async (): Promise<string | undefined> =>
+    (await cluster.client.get<V1Lease>(RESOURCES.Lease, place).catch(tolerate(403)))?.spec?.renewTime?.toString();
   const renewed = await renewal();
-  if (!(Date.now() - Date.parse(renewed) >= PATIENCE_MS)) return undefined;
+  if (renewed === undefined) return 'unseen';
+  if (Date.now() - Date.parse(renewed) < PATIENCE_MS) return 'renewed';
   // The user's clock may be fast.
   await sleep(SECOND_LOOK_MS);
-  return renewed === (await renewal())
-    ? `no syncer has renewed its Lease since ${renewed}, so this status may be out of date`
-    : undefined;
+  return renewed === (await renewal()) ? { staleSince: renewed } : 'renewed';
 }
 
 export async function checkedSummaries(
@@ -39,7 +39,11 @@ export async function checkedSummaries(
 ): Promise<Checked> {
   const unchecked = new Set<string>();
   const terminal = { warn: (gap: string): void => void unchecked.add(gap) };
-  const ofLease = await whyLeaseIsStale(cluster);
+  const lease = await lookAtLease(cluster);
+  const ofLease =
+    typeof lease === 'object'
+      ? `no syncer has renewed its Lease since ${lease.staleSince}, so this status may be out of date`
+      : undefined;
   const check = async ([kind, listed]: readonly [Kind, CustomResource]): Promise<Summary> => {
     let [object, sources] = [listed, await observeSources(cluster, kind, listed, terminal)];
     if (sources.state === 'unseen') {
@@ -58,5 +62,9 @@ export async function checkedSummaries(
     if (isBehind && !message) unchecked.add(`${sources.source} has just changed, and the syncer has yet to see that`);
     return message ? { ...summary, ready: false, reason: 'NotObserved', message } : summary;
   };
-  return { summaries: await Promise.all(resources.map(check)), unchecked: [...unchecked] };
+  return {
+    summaries: await Promise.all(resources.map(check)),
+    unchecked: [...unchecked],
+    isSyncerUnseen: lease === 'unseen',
+  };
 }

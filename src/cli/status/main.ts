@@ -4,6 +4,7 @@ import { KINDS } from '../../shared/api/kinds/index.ts';
 import { counted, listSome } from '../../shared/api/names.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { tolerate } from '../../shared/kube/api-error.ts';
+import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { findResource } from '../cluster/resource.ts';
 import { Snapshot } from '../cluster/snapshot.ts';
@@ -19,6 +20,8 @@ import { inNamespaceOrder, printTargetStates, readTargetStates } from './targets
 import { describeWaitBriefly } from './waiting.ts';
 
 const MOST_WARNINGS = 10;
+const SYNCER_UNSEEN =
+  "you may not get the syncer's Lease, or there is none, so it cannot be told whether a syncer is running";
 
 export interface StatusOptions extends ClusterOptions, OutputOptions {
   allNamespaces?: boolean;
@@ -34,7 +37,13 @@ async function listResources(cluster: Cluster, { allNamespaces }: StatusOptions)
       return objects.map((object): [Kind, CustomResource] => [kind, object]);
     }),
   );
-  return lists.flat();
+  const resources = lists.flat();
+  if (namespace === undefined || resources.length > 0) return resources;
+  const exists = await cluster.client
+    .get(RESOURCES.Namespace, { name: namespace }, { metadataOnly: true })
+    .then(Boolean, tolerate(403));
+  if (exists === false) throw new UsageError(`namespace ${namespace} does not exist`);
+  return resources;
 }
 
 /** Warns of what could not be checked. */
@@ -43,11 +52,11 @@ async function summarise(
   cluster: Cluster,
   resources: readonly [Kind, CustomResource][],
 ): Promise<Checked> {
-  const { summaries, unchecked } = await checkedSummaries(cluster, resources);
+  const { summaries, unchecked, isSyncerUnseen } = await checkedSummaries(cluster, resources);
   for (const gap of unchecked.slice(0, MOST_WARNINGS)) terminal.warn(gap);
   if (unchecked.length > MOST_WARNINGS)
     terminal.warn(`${unchecked.length - MOST_WARNINGS} more sources were not checked`);
-  return { summaries: inNamespaceOrder(summaries), unchecked };
+  return { summaries: inNamespaceOrder(summaries), unchecked, isSyncerUnseen };
 }
 
 async function showAll(shell: Shell, cluster: Cluster, options: StatusOptions): Promise<void> {
@@ -79,7 +88,11 @@ async function showProblems(
   options: StatusOptions,
 ): Promise<Exit> {
   const [{ terminal }, { allNamespaces, output }] = [shell, options];
-  const { summaries: all, unchecked } = await summarise(
+  const {
+    summaries: all,
+    unchecked,
+    isSyncerUnseen,
+  } = await summarise(
     shell,
     cluster,
     subject
@@ -91,6 +104,10 @@ async function showProblems(
     return problem ? { ...summary, problem: { reason: problem.reason, message: problem.message } } : [];
   });
   const scope = subject || allNamespaces ? '' : ` in namespace ${cluster.namespace}; -A checks all`;
+  if (isSyncerUnseen) {
+    terminal.warn(SYNCER_UNSEEN);
+    unchecked.push(SYNCER_UNSEEN);
+  }
   const checked = counted(all.length, 'CR');
   const verdict =
     unchecked.length > 0

@@ -4,7 +4,15 @@ import { type Address, keyOf, parseKey, type Reference } from '../../shared/api/
 import { mayTouchOthers } from '../../shared/api/consent.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { parseOwner } from '../../shared/api/kinds/index.ts';
-import { CHECKSUM, hasManagedLabel, OWNER, OWNER_UID, RELEASED_FROM, SOURCE } from '../../shared/api/markers.ts';
+import {
+  CHECKSUM,
+  hasManagedLabel,
+  OWNER,
+  OWNER_UID,
+  RELEASED_FROM,
+  REVISION,
+  SOURCE,
+} from '../../shared/api/markers.ts';
 import { TOKEN_TYPES } from '../../shared/api/secret-types.ts';
 import { loneSource, sourcesText } from '../../shared/api/sources.ts';
 import type { Metadata, OwnerReference } from '../../shared/kube/objects.ts';
@@ -57,6 +65,14 @@ function wasPushedFor(intent: Intent, { metadata, keys }: ObservedObject, payloa
   return metadata.name === source.name && (isEqual || mayTouchOthers(intent, metadata.namespace ?? '', policy));
 }
 
+/** Where the checksum cannot be verified, only the wanted content shows that an object holds no edit. */
+function isUnedited({ keys }: ObservedObject, payload: Hashed, { revisionKey }: ClusterView): boolean {
+  return (
+    !keys.isEdited(revisionKey) ||
+    (!keys.isVerifiable(revisionKey) && keys.holds(payload) && keys.ours.length === payload.digests.size)
+  );
+}
+
 export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObject, payload: Hashed): Claim {
   const { metadata } = observed;
   const { annotations = {} } = metadata;
@@ -66,17 +82,17 @@ export function claimOn({ intent, view, now }: PlanInputs, observed: ObservedObj
   if (named) return keyOf(named) === us ? { by: 'us' } : { by: 'other', owner: named };
 
   if (RELEASED_FROM in annotations) {
-    const { keys } = observed;
-    const isKnownByContent =
-      !keys.isVerifiable(view.revisionKey) && keys.holds(payload) && keys.ours.length === payload.digests.size;
-    const losesNoEdit =
-      releasedHoldUntil(metadata, view.revisionKey) > now || !keys.isEdited(view.revisionKey) || isKnownByContent;
+    const losesNoEdit = releasedHoldUntil(metadata, view.revisionKey) > now || isUnedited(observed, payload, view);
     return { by: annotations[RELEASED_FROM] === us && losesNoEdit ? 'released' : 'nobody' };
   }
   // A damaged copy: it names no CR, and what is left does not point at another source.
   const source = annotations[SOURCE];
+  // A release takes the revision off and leaves the checksum. Such an object is its owner's, also without the release's marker.
+  const losesNothing = (): boolean => REVISION in annotations || isUnedited(observed, payload, view);
   const isRemnant =
-    source === undefined ? hasManagedLabel(metadata) || CHECKSUM in annotations : source === sourcesText(intent);
+    source === undefined
+      ? hasManagedLabel(metadata) || (CHECKSUM in annotations && losesNothing())
+      : source === sourcesText(intent);
   if (isRemnant) return { by: 'us' };
   if (bearsSignature(intent, metadata)) return { by: 'old-operator' };
   return { by: wasPushedFor(intent, observed, payload, view.policy) ? 'old-operator' : 'nobody' };

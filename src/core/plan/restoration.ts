@@ -10,6 +10,8 @@ import type { Removal, Write } from './verdict.ts';
 export interface Displaced extends Content {
   /** For those of its keys that an earlier CR wrote. */
   writers: Writers;
+  /** Whether the object was immutable. */
+  immutable: boolean;
 }
 
 /** The keys that a merge takes out of the object. A saved value takes the place of each. */
@@ -46,7 +48,14 @@ export function exchangeFor(
     restored: new Map(held.filter(([key]) => freed.has(key))),
     writers: new Map([...writersOf(observed, write.keep), ...heldWriters.filter(([key]) => freed.has(key))]),
     toSave:
-      write.displaces || entries.size > 0 ? { type: earlier?.type ?? observed.keys.type, entries, writers } : undefined,
+      write.displaces || entries.size > 0
+        ? {
+            type: earlier?.type ?? observed.keys.type,
+            entries,
+            writers,
+            immutable: earlier?.immutable ?? (observed.immutable && write.action === 'replace'),
+          }
+        : undefined,
     spendsSaved: earlier !== undefined,
   };
 }
@@ -65,6 +74,7 @@ export function handedBack({ otherwise, observed }: Removal, live: Content, save
   const theirs = only(live, (key) => !keys.isOurs(key)).entries;
   return {
     type: keys.type,
+    immutable: false,
     entries: new Map([...(saved?.entries ?? []), ...theirs]),
     writers: new Map([...(saved?.writers ?? []), ...writersOf(observed, theirs.keys())]),
   };

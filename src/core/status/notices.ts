@@ -66,7 +66,7 @@ export function noticeOfDisplacement(owner: Reference, savedIn: string): Notice 
 const NOT_RESTORED = {
   mismatch: 'it is gone, or does not match its checksum',
   unfit: 'this object is immutable, or its type needs other keys',
-  superseded: 'later data has been saved in its place',
+  superseded: 'the object has had other values for its keys since',
 };
 
 export function noticeOfNoRestore(savedIn: string, cause: keyof typeof NOT_RESTORED): Notice {

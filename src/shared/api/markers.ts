@@ -55,11 +55,12 @@ export const HOLD = `${PREFIX}hold`;
 /** On a released object: the syncer's proof that the hold was on the copy, where the webhook had checked it. */
 export const HOLD_SIGNATURE = `${PREFIX}hold-signature`;
 
-// On an object that holds overwritten data: a label, the name of the copy, its CR, and the type that a Secret had.
+// On an object that holds overwritten data: a label, the name of the copy, its CR, and what else the object had.
 export const DISPLACED = `${PREFIX}displaced`;
 export const DISPLACED_FROM = `${PREFIX}displaced-from`;
 export const DISPLACED_BY = `${PREFIX}displaced-by`;
 export const DISPLACED_TYPE = `${PREFIX}displaced-type`;
+export const DISPLACED_IMMUTABLE = `${PREFIX}displaced-immutable`;
 
 // Set by users, on sources and Namespaces.
 export const SHARE_WITH = `${PREFIX}share-with`;

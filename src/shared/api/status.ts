@@ -166,6 +166,9 @@ const PreviousRevision = Type.Object(
 );
 export type PreviousRevision = Static<typeof PreviousRevision>;
 
+const HandedBack = Type.Object({ copy: words('Kind/namespace/name.'), time: time('When the copied keys left it.') });
+export type HandedBack = Static<typeof HandedBack>;
+
 const PHASES = ['Progressing', 'Paused', 'Complete', 'Halted', 'RolledBack'] as const;
 
 const STEPS = ['Starting', 'Waiting', 'Applying', 'Verifying'] as const;
@@ -234,6 +237,11 @@ const RolloutStatus = Type.Object(
         previous: Type.Optional(PreviousRevision),
         earlier: Type.Optional(
           Type.Array(PreviousRevision, { description: 'Up to 20 revisions before the previous one.' }),
+        ),
+        handedBack: Type.Optional(
+          Type.Array(HandedBack, {
+            description: 'The last 100 objects that went back to their owners, where pods may still run old values.',
+          }),
         ),
         latestRevision: whole('The highest revision number given out.'),
         fingerprint: words("Identifies the revision's content. It is keyed, so it tells nothing about the content."),

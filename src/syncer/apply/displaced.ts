@@ -8,6 +8,7 @@ import {
   type Place,
   type RevisionKey,
 } from '../../core/index.ts';
+import { DISPLACED_IMMUTABLE } from '../../shared/api/markers.ts';
 import { asReason } from '../../shared/api/reasons.ts';
 import { ApiError, tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
@@ -32,13 +33,23 @@ export class DisplacedStore {
     const object =
       name && (await this.client.get<DataObject>(RESOURCES[copy.kind], { namespace: copy.namespace, name }));
     const content = object && decodeDisplaced(copy, markers, object, this.key);
-    return content ? { ...content, metadata: object.metadata, writers: leftKeysOn(object.metadata) } : undefined;
+    return content
+      ? {
+          ...content,
+          metadata: object.metadata,
+          writers: leftKeysOn(object.metadata),
+          immutable: object.metadata.annotations?.[DISPLACED_IMMUTABLE] === 'true',
+        }
+      : undefined;
   }
 
   /** Resolves to the markers for the copy, once the data is known to be stored. */
   async save(copy: Place, owner: string, displaced: Displaced): Promise<Labels> {
-    const left = leftKeysMarker(displaced.writers);
-    const { object, markers } = encodeDisplaced(copy, owner, displaced, this.key, left);
+    const more = {
+      ...leftKeysMarker(displaced.writers),
+      ...(displaced.immutable && { [DISPLACED_IMMUTABLE]: 'true' }),
+    };
+    const { object, markers } = encodeDisplaced(copy, owner, displaced, this.key, more);
     const preface = 'its own data cannot be saved, so it is not overwritten';
     try {
       await this.client.create(RESOURCES[copy.kind], copy.namespace, object, { metadataOnly: true });

@@ -64,20 +64,21 @@ function storedAs(reply: DataObject, sent: Payload): Stored {
   return { content, observed: observeReply(reply, content) };
 }
 
+/** Whether kubectl's annotation has a value that the object has now, and is about to lose. */
+function holdsReplacedValue(metadata: Metadata, { keys: { digests } }: ObservedObject, { entries }: Payload): boolean {
+  return [...lastAppliedContent(metadata).entries].some(
+    ([key, { digest }]) => digest === digests.get(key) && digest !== entries.get(key)?.digest,
+  );
+}
+
 /**
  * kubectl's annotation holds an object's data, and so would keep a key that leaves a copy, or a value that is replaced. That
  * one may be revoked later, when there is nothing left to write.
  */
-function dropsLastApplied({ observed, revokes }: Write, before: Metadata, { entries }: Payload): boolean {
+function dropsLastApplied({ observed, revokes }: Write, before: Metadata, payload: Payload): boolean {
   if (!observed || !(LAST_APPLIED in (before.annotations ?? {}))) return false;
-  const { digests } = observed.keys;
-  if (revokes || [...digests.keys()].some((key) => !entries.has(key))) return true;
-  return (
-    isCopy(before) &&
-    [...lastAppliedContent(before).entries].some(
-      ([key, { digest }]) => digest === digests.get(key) && digest !== entries.get(key)?.digest,
-    )
-  );
+  if (revokes || [...observed.keys.digests.keys()].some((key) => !payload.entries.has(key))) return true;
+  return isCopy(before) && holdsReplacedValue(before, observed, payload);
 }
 
 /** Posts an event on the object, for its owner. */
@@ -147,10 +148,10 @@ export class Writer {
       case 'release':
         return this.updateMetadata({ place, observed, edit: (metadata) => released(metadata, owner, this.key) });
       case 'withdraw':
-        return this.handBack(removal, undefined);
+        return this.handBack(removal, undefined, post);
       case 'restore': {
         const saved = await this.displaced.read(place, observed.metadata.annotations);
-        if (saved && canRestore(removal, saved)) return this.handBack(removal, saved);
+        if (saved && canRestore(removal, saved)) return this.handBack(removal, saved, post);
         const left = await this.remove({ ...removal, action: otherwise }, owner, post);
         post(noticeOfNoRestore(displacedTo(observed.metadata) ?? '', saved ? 'unfit' : 'mismatch'));
         return left;
@@ -199,21 +200,26 @@ export class Writer {
   }
 
   /** Takes our keys and markers off the object, and puts back what was saved. The saved object goes last. */
-  private async handBack(removal: Removal, saved: Saved | undefined): Promise<ObservedObject | undefined> {
+  private async handBack(
+    removal: Removal,
+    saved: Saved | undefined,
+    post: PostEvent,
+  ): Promise<ObservedObject | undefined> {
     const { place, observed } = removal;
     const live = await this.readWhole(place, observed);
     const content = handedBack(removal, contentOf(live), saved);
-    const [payload, metadata] = [
-      Payload.of(content),
-      withAnnotations(unmarked(live.metadata), leftKeysMarker(content.writers)),
-    ];
+    const payload = Payload.of(content);
+    const theirs = withAnnotations(unmarked(live.metadata), leftKeysMarker(content.writers));
+    const metadata = holdsReplacedValue(theirs, observed, payload) ? withoutAnnotations(theirs, LAST_APPLIED) : theirs;
     const replaces = observed.immutable || content.type !== observed.keys.type;
     const stuck = replaces && (await this.makeRoom(place, observed, metadata, payload));
     if (stuck) return stuck;
     const stored = await (replaces
-      ? this.create(place, metadata, payload)
-      : this.update(place, metadata, false, payload));
-    if (saved) await this.displaced.discard(place, saved);
+      ? this.create(place, metadata, payload, { immutable: content.immutable })
+      : this.update(place, metadata, content.immutable, payload));
+    if (saved && !stored.observed.keys.holds(Payload.of(saved)))
+      post(noticeOfNoRestore(saved.metadata.name, 'superseded'));
+    else if (saved) await this.displaced.discard(place, saved);
     return stored.observed;
   }
 
@@ -256,9 +262,14 @@ export class Writer {
     return { ...live, metadata: observeReply(live, keys).metadata };
   }
 
-  private async create(place: Place, wanted: Metadata, payload: Payload, dryRun?: 'All'): Promise<Stored> {
+  private async create(
+    place: Place,
+    wanted: Metadata,
+    payload: Payload,
+    { dryRun, immutable = false }: { dryRun?: 'All'; immutable?: boolean } = {},
+  ): Promise<Stored> {
     const { namespace, name, labels, annotations, ownerReferences } = wanted;
-    const body = bodyOf(place, { namespace, name, labels, annotations, ownerReferences }, false, payload);
+    const body = bodyOf(place, { namespace, name, labels, annotations, ownerReferences }, immutable, payload);
     return storedAs(
       await this.client.create(RESOURCES[place.kind], namespace, body, { query: { ...UNCHECKED, dryRun } }),
       payload,
@@ -283,7 +294,7 @@ export class Writer {
     payload: Payload,
   ): Promise<ObservedObject | undefined> {
     // Validation and admission come before storage, so "already exists" means that all else would pass.
-    await this.create(place, metadata, payload, 'All').catch(tolerate(409));
+    await this.create(place, metadata, payload, { dryRun: 'All' }).catch(tolerate(409));
     return this.delete(place, observed);
   }
 }

@@ -118,6 +118,40 @@ describe('what revoke lists', () => {
     expect([code, stderr.includes('left "other" alone')]).to.deep.equal([0, true]);
   });
 
+  it('a pod beside an object that has gone back to its owner, whose kubectl annotation has lost the value', async () => {
+    const { home, targets, old, source, resource, rotate } = await leak(2, {
+      deletionPolicy: 'delete',
+      syncPolicy: { mode: 'merge' },
+    });
+    const copy = copyIn(targets[1], source);
+    const { data } = await setData(copy, { own: 'x' });
+    await kube.patch(copy, {
+      metadata: { annotations: { 'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify({ data }) } },
+    });
+    await pod(targets[1], 'left', ALL_KEYS);
+    await setSpec(resource, only(targets[0]));
+    await untilData(copy, { own: 'x' });
+    await rotate();
+    expect([Object.keys(await remainsAfter(home)), await holdersOf(old)]).to.deep.equal([
+      [`Pod/${targets[1]}/left`],
+      [],
+    ]);
+  });
+
+  it('the history of a CR that has turned to another source', async () => {
+    const { home, targets, source, rotate } = await leak(1);
+    const spec = { targets: [{ namespace: targets[0], name: 'second' }], revisionHistoryLimit: 3 };
+    const [, second] = await kube.createAll(
+      secret(home, 'other', { v: 'unrelated' }),
+      share(source, [], spec, 'second'),
+    );
+    await untilReady(second);
+    await setSpec(second, { source: { name: 'other' } });
+    await untilReady(second);
+    await rotate();
+    expect(await remainsAfter(home)).to.have.all.keys(`SharedResource/${home}/second`);
+  });
+
   it('a stored revision between the one that is named and the replacement', async () => {
     const { home, source, resource, rotate } = await leak(1);
     await setData(source, { other: 'y' });
@@ -225,7 +259,8 @@ describe('status --problems', () => {
     const { printed } = await propagator(`-n ${home} status --problems`, {
       env: await userWho(['get', 'list'], CR_RESOURCES, home),
     });
-    expect(printed).to.include(`you may not get Secret ${home}/app`).and.not.include('No problem');
+    expect(printed).to.include(`you may not get Secret ${home}/app`).and.include('Lease').and.not.include('No problem');
+    expect((await propagator('-n no-such-namespace status --problems')).code).to.equal(2);
   });
 });
 

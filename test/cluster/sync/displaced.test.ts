@@ -74,13 +74,13 @@ describe('data that a copy overwrites', () => {
     expect(await savedIn(members[0], 'ConfigMap')).to.deep.equal([]);
   });
 
-  it('is Opaque while it is saved, and comes back with its type', async () => {
+  it('is Opaque while it is saved, and comes back with its type, and immutable if it was', async () => {
     const type = 'kubernetes.io/basic-auth';
-    const { there, theirs, resource } = await overwritten({ username: 'u' }, OVERWRITE, { type });
+    const { there, theirs, resource } = await overwritten({ username: 'u' }, OVERWRITE, { type, immutable: true });
     expect((await savedIn(there)).map((each) => each.type)).to.deep.equal(['Opaque']);
     await kube.delete(resource);
     await untilData(theirs, { username: 'u' });
-    expect((await kube.get(theirs)).type).to.equal(type);
+    expect(await kube.get(theirs)).to.include({ type, immutable: true });
   });
 
   it('comes back key by key in a merge, and is gone from the saved object then', async () => {
@@ -118,6 +118,27 @@ describe('data that a copy overwrites', () => {
     await setSpec(resource, { syncPolicy: { mode: 'copy' } });
     await untilData(copyIn(there, source), { a: 'ours' });
     await untilSaved(there, [{ own: 'x' }]);
+  });
+
+  it('is an empty object too, if that was joined before the mode changed', async () => {
+    const { there, theirs, resource } = await overwritten({}, MERGE);
+    await setSpec(resource, { syncPolicy: { mode: 'copy' } });
+    await untilSaved(there, [{}]);
+    await kube.delete(resource);
+    await untilData(theirs, {});
+  });
+
+  it("is its owner's edit of a released copy, also without the marker of the release", async () => {
+    const { there, source, theirs, resource } = await overwritten(
+      { a: 'ours', b: 'ours' },
+      { conflictPolicy: 'overwrite' },
+    );
+    await kube.delete(resource);
+    await untilGone(resource);
+    await kube.patch(theirs, { metadata: { annotations: { [`${P}released-from`]: null } } });
+    await setData(theirs, { a: 'edited' });
+    await untilReason(await kube.create(share(source, [there])), 'ConflictPolicySkip');
+    expect(await readData(theirs)).to.deep.equal({ a: 'edited', b: 'ours' });
   });
 
   it('is not overwritten if it cannot be saved', async () => {

@@ -157,7 +157,7 @@ describe("a push by another replicator's annotations", () => {
 
   const mistakes: [tool: string, mistake: any, words: string][] = [
     ['reflector', reflector({ 'reflection-auto-namespaces': '*' }), 'no regular expression'],
-    ['reflector', reflector({ 'reflection-auto-namespaces': '(?!prod).*' }), 'linear time'],
+    ['reflector', reflector({ 'reflection-auto-namespaces': '.*(?<!prod)' }), 'linear time'],
     ['reflector', reflector({ 'reflection-allowed': 'ture' }), 'neither true nor false'],
     ['replicator', replicator({ 'replicate-to': 'team-(' }), 'no regular expression'],
     ['kubed', kubed({ sync: 'team in a' }), 'no label selector'],
@@ -272,7 +272,7 @@ describe("a push by another replicator's annotations", () => {
     expect(writes()).to.deep.equal([]);
   });
 
-  it('is held to MAX_TARGETS and STRICT_SELECTOR_GUARD, which leave pulls alone', async () => {
+  it('is held to MAX_TARGETS and STRICT_SELECTOR_GUARD, and its stubs only to the second', async () => {
     await reconfigure('webhook', { MAX_TARGETS: '1', STRICT_SELECTOR_GUARD: 'on' });
     const { home, targets, source, resource, copies } = await pushed('kubed', 1);
     const [second] = await namespaces(1);
@@ -287,19 +287,21 @@ describe("a push by another replicator's annotations", () => {
       undefined,
     ]);
 
-    await publish(secret(home, 'open', ONE, PULL.reflector.allow('')));
+    const anywhere = await publish(secret(home, 'anywhere', ONE, PULL.reflector.allow('')));
+    expect(await untilWarning(anywhere, 'AnnotationRefused')).to.include('spec.pulls');
+    await publish(secret(home, 'open', ONE, PULL.reflector.allow(`${targets[0]},${second}`)));
     for (const each of [targets[0], second])
       await untilData(await kube.create(secret(each, 'stub', {}, PULL.reflector.ask(`${home}/open`))), ONE);
   });
 
-  it('stays inside ALLOWED_NAMESPACES, and passes over excluded namespaces', async () => {
+  it('stays inside ALLOWED_NAMESPACES, and passes over excluded namespaces that it only matches', async () => {
     const [home, elsewhere, [inside, outside]] = [await trusted(), await trusted(), await namespaces(2)];
     const [excluded] = await namespaces(1, { labels: { [`${P}exclude`]: 'true' } });
     await caughtUp();
     await restartWith({ ALLOWED_NAMESPACES: `${home},${inside},${excluded},kube-system,sentinel,sentinel-target` });
     const stub = await kube.create(secret(outside, 'stub', {}, PULL.reflector.ask(`${home}/db`)));
     const foreign = await publish(secret(elsewhere, 'foreign', ONE, PUSH.kubed(inside)));
-    const source = await publish(secret(home, 'db', ONE, PUSH.reflector(inside, outside, excluded, 'kube-system')));
+    const source = await publish(secret(home, 'db', ONE, PUSH.reflector(inside, outside, `${excluded}.*`, 'kube-.*')));
     expect((await untilReady(generatedFor(source, 'reflector'))).status.targetCount).to.equal(1);
     await caughtUp();
     expect(await dataIn([inside, outside], source)).to.deep.equal([ONE, undefined]);

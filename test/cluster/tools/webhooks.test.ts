@@ -156,7 +156,7 @@ describe("beside somebody else's webhook", () => {
     await untilData(copyIn(second, source), { user: 'app' });
   });
 
-  describe('a refusal that quotes every value is blanked', () => {
+  describe('a refusal that quotes every value is withheld', () => {
     const plainly = (object) => Object.values<string>(object?.data ?? {}).map((value) => `${value} ${atob(value)}`);
     const MERGE = { syncPolicy: { mode: 'merge' } };
     const DELETE = { deletionPolicy: 'delete' };
@@ -179,7 +179,7 @@ describe("beside somebody else's webhook", () => {
         }));
         await provoke(resource);
         const { status } = await untilStatus(resource, ({ outOfSync }) =>
-          expect(outOfSync?.[0].message).to.include('it holds [redacted] [redacted]'),
+          expect(outOfSync?.[0].message).to.include('"other.example.com" denied the request; the reason is withheld'),
         );
         const told = JSON.stringify([status, logOf(cluster.syncer).filter(({ object }) => object?.includes(there))]);
         expect(told).to.include('a request failed').and.not.include(MARK).and.not.include(btoa(MARK));

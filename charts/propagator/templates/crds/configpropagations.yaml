@@ -902,6 +902,22 @@ spec:
                                 type: string
                                 description: When its latest rollout began.
                                 format: date-time
+                        handedBack:
+                          type: array
+                          description: The last 100 objects that went back to their owners, where pods may still run old values.
+                          items:
+                            type: object
+                            required:
+                              - copy
+                              - time
+                            properties:
+                              copy:
+                                type: string
+                                description: Kind/namespace/name.
+                              time:
+                                type: string
+                                description: When the copied keys left it.
+                                format: date-time
                         latestRevision:
                           type: integer
                           description: The highest revision number given out.
