@@ -139,6 +139,7 @@ export class Person {
 
     if (need === 'AwaitingApproval') this.promote();
     else if (need === 'RevisionMissing') this.bringRevisionBack(tries);
+    else if (need === 'KeyNotFound') this.editSpec({ syncPolicy: undefined });
     else if (need === 'Revoked') this.editSource({ v: `fixed${++this.serial}` });
     else if (this.leftovers().length > 0 && tries === 1 && need !== 'Halted' && need !== 'RolledBack')
       this.acceptDeletions();

@@ -7,8 +7,9 @@ import { isWrite, type Place, type Verdict } from '../plan/verdict.ts';
 import type { Unknown } from './answer.ts';
 import { available, type Consumer, isWorkload, keysUsed, namespaceOf, type Workload } from './consumers.ts';
 import { type GateInputs, isInFirstWave, keysJudged, lastSeenIn, verdictOnCopyOf, whyUnjudged } from './inputs.ts';
-import { isEmpty, type KeySet, overlap, union, without } from './keys.ts';
+import { intersect, isEmpty, type KeySet, overlap, union, without } from './keys.ts';
 import { isMarkOf } from './mark.ts';
+import { keysToProve } from './outstanding.ts';
 import { type Gate, isBroken, type Subject, type Trial } from './state.ts';
 import { holdersOf } from './witnesses.ts';
 
@@ -55,9 +56,26 @@ export class Canary {
     if (this.awaitsWrite(verdict)) return undefined;
     const given = this.namespaceGiven(keys);
     if (typeof given === 'object') return given;
-    if (given !== undefined) return { keys, why: `the canary is ${given}, where no workload has passed` };
+    if (given !== undefined)
+      return {
+        keys,
+        why: `the canary is ${given}, where no workload has passed`,
+        isLastResort: this.leadsOnNewValues(place, keys),
+      };
     const doubt = this.preferenceForInterrupted(place, keys) ?? this.lackOfReadyPods(place, keys, consumers);
     return doubt && { ...doubt, isLastResort: true };
+  }
+
+  /**
+   * Whether this is the canary for the revision's new values, and another namespace is ahead of it only on values of the stable
+   * revision. That other namespace waits for this one, so this one must not wait in turn.
+   */
+  private leadsOnNewValues({ namespace }: Place, keys: KeySet): boolean {
+    const { gate, inputs } = this;
+    return (
+      this.namespaceGiven(intersect(keys, inputs.newKeys)) === undefined &&
+      this.namespaceGiven(keysToProve(gate, inputs)) === namespace
+    );
   }
 
   /** A namespace whose trial was interrupted goes first. Two canaries with different values would each wait for the other. */
