@@ -12,8 +12,8 @@ import {
 import type { Metadata } from '../shared/kube/objects.ts';
 import { adopted, isWhereWritten, placeMarkers, rekeyed, withAnnotations, withoutAnnotations } from './plan/marks.ts';
 import { isPresent, type ObservedObject } from './plan/observed.ts';
-import type { Planned } from './plan/progress.ts';
-import type { Place, Verdict } from './plan/verdict.ts';
+import { hasContent, type Planned } from './plan/progress.ts';
+import { isWrite, type Place, type Verdict } from './plan/verdict.ts';
 
 export interface MetadataUpdate {
   place: Place;
@@ -24,13 +24,11 @@ export interface MetadataUpdate {
 }
 
 /** A checksum from a lost revision key is replaced only where the copy has the wanted content. Any other may be edited. */
-function needsKeying(
-  { action, place }: Verdict,
-  { metadata: { annotations = {} } }: ObservedObject,
-  { view: { revisionKey: key } }: Planned,
-): boolean {
-  if (place.kind !== 'Secret' || !key || !(CHECKSUM in annotations)) return false;
-  return CHECKSUM_KEY in annotations ? annotations[CHECKSUM_KEY] !== key.id && action === 'none' : true;
+function needsKeying(verdict: Verdict, { metadata: { annotations = {} } }: ObservedObject, inputs: Planned): boolean {
+  const { revisionKey } = inputs.view;
+  if (verdict.place.kind !== 'Secret' || !revisionKey || !(CHECKSUM in annotations)) return false;
+  if (!(CHECKSUM_KEY in annotations)) return true;
+  return annotations[CHECKSUM_KEY] !== revisionKey.id && !isWrite(verdict) && hasContent(verdict, inputs);
 }
 
 function causeOf(

@@ -122,8 +122,9 @@ export async function readContent(
     fingerprint: (checksum) => snapshot.revisionKey?.fingerprint(intent.owner.uid, checksum) ?? checksum,
   };
   // Whether a listed key has been lost shows only once the copies are read.
+  const released = state ? [] : resolveTargets(intent, snapshot.namespaces, policy).values();
   if (intent.projection.include)
-    await Promise.all(snapshot.copiesOf(keyOf(intent.owner)).map((place) => snapshot.inspect(place)));
+    await Promise.all([...snapshot.copiesOf(keyOf(intent.owner)), ...released].map((place) => snapshot.inspect(place)));
   const content = wantedContent(intent, observed, state, Date.now());
   if (refused.length === 0 && content.obstacle?.reason !== 'RevisionUnreadable') return { observed, content };
   const lacking = listSome(refused.sort()) || `get the stored revision, a Secret in ${policy.productNamespace}`;

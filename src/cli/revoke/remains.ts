@@ -141,6 +141,9 @@ class Search {
 
   private checkReplacement(): void {
     const { isConfirmed, revision } = this.replacement;
+    const { revocation } = this.revoked.object.status?.rollout ?? {};
+    if (revocation?.revision && !revocation.fingerprints?.length)
+      this.warnings.push('the revoked content is no longer known, so it would be served if the source went back to it');
     if (isConfirmed) return;
     if (revision !== this.current)
       this.report(

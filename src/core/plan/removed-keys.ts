@@ -1,25 +1,40 @@
 // A key that the spec lists and the source has lost is more often a slip than a wish, and removing it would break every consumer.
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
+import { RELEASED_FROM } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
+import { finish } from '../../shared/api/steps.ts';
 import type { Payload } from '../content/payload.ts';
-import { isPresent } from './observed.ts';
+import { isPresent, type Observation } from './observed.ts';
+import { findTargets } from './plan.ts';
 import type { Explanation } from './verdict.ts';
 import type { ClusterView } from './view.ts';
 
-/** Undefined if the copies never had the listed keys that the payload lacks. One that cannot be read holds up no others. */
+/** Before its first revision, a CR's copies are those that an earlier CR of its name has released. */
+function copiesOf(intent: Intent, view: ClusterView, isNew: boolean): (Observation | undefined)[] {
+  const owner = keyOf(intent.owner);
+  const atTargets = isNew ? [...finish(findTargets(intent, view)).keys()].map((key) => view.objectAt(key)) : [];
+  return [
+    ...[...view.copiesOf(owner)].map(({ key }) => view.objectAt(key)),
+    ...atTargets.filter((each) => isPresent(each) && each.metadata.annotations?.[RELEASED_FROM] === owner),
+  ];
+}
+
+/** Undefined if the copies never had the listed keys that the payload lacks. An edited or unreadable copy holds up no others. */
 export function whyKeysAreLost(
   { missingKeys, digests }: Payload,
-  { owner, projection }: Intent,
+  intent: Intent,
   view: ClusterView,
+  isNew: boolean,
 ): Explanation | undefined {
-  if (missingKeys.length === 0) return undefined;
-  const observations = [...view.copiesOf(keyOf(owner))].map(({ key }) => view.objectAt(key));
+  const { revisionKey } = view;
+  const observations = copiesOf(intent, view, isNew);
   const contents = [...new Set(observations.filter(isPresent).map(({ keys }) => keys))];
-  const newNames = new Map(projection.renames);
+  const unedited = contents.filter((keys) => !(keys.isVerifiable(revisionKey) && keys.isEdited(revisionKey)));
+  const newNames = new Map(intent.projection.renames);
   const lost = missingKeys.filter((key) => {
     const name = newNames.get(key) ?? key;
-    return !digests.has(name) && contents.some((keys) => keys.isOurs(name) && keys.digests.has(name));
+    return !digests.has(name) && unedited.some((keys) => keys.isOurs(name) && keys.digests.has(name));
   });
   const named = (keys: readonly string[]): string => listSome(keys.map(quote), 10);
   if (lost.length > 0) {

@@ -19,11 +19,13 @@ type Entry = Static<typeof Entry>;
 const Index = Type.Object({ format: Type.Literal(1), revoked: Type.Array(Entry) });
 const isIndex = new Ajv({ meta: false, validateSchema: false }).compile<Static<typeof Index>>(Index);
 
+/** A generated CR's name ends in its tool's. The Secret serves the source's CRs of every tool. */
 export function revokedAddress(productNamespace: string, owner: Reference): Address {
+  const ofSource = keyOf(owner).replace(/\.\w+$/, '');
   return {
     kind: 'Secret',
     namespace: productNamespace,
-    name: `propagator-revoked-${hash('sha256', keyOf(owner), 'hex').slice(0, 32)}`,
+    name: `propagator-revoked-${hash('sha256', ofSource, 'hex').slice(0, 32)}`,
   };
 }
 

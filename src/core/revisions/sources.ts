@@ -247,7 +247,7 @@ function whyIncomplete(
 ): Explanation | undefined {
   if (!payload?.missingKeys.length || intent.pinnedRevision !== undefined) return undefined;
   const isKnown = [state?.fingerprint, state?.stableFingerprint].includes(observed.fingerprint(payload.checksum));
-  return isKnown ? undefined : whyKeysAreLost(payload, intent, observed.view);
+  return isKnown ? undefined : whyKeysAreLost(payload, intent, observed.view, state === undefined);
 }
 
 /** What the sources or the pin ask for. */
@@ -296,7 +296,9 @@ export function withCurrentKey(state: Revisions, observed: ObservedContent, payl
   // A CR that is restored with its status has another uid, and so none of the revisions that this lists.
   const isRestored = state.keyId !== undefined && observed.revisions.get(state.revision) === 'missing';
   const history = state.history.filter(({ revision }) => !isRestored || revision === state.stableRevision);
-  return { ...state, keyId, fingerprint: known ?? state.fingerprint, stableFingerprint, history };
+  // A revocation must not take a fingerprint from another key for protection.
+  const forgotten = state.keyId === undefined ? {} : { previous: undefined, earlier: undefined };
+  return { ...state, ...forgotten, keyId, fingerprint: known ?? state.fingerprint, stableFingerprint, history };
 }
 
 /** Why the payload fails a content check now, and when a certificate's dates next change the answer. */

@@ -8,13 +8,18 @@ import {
   type Place,
   type RevisionKey,
 } from '../../core/index.ts';
-import { DISPLACED_IMMUTABLE } from '../../shared/api/markers.ts';
-import { asReason } from '../../shared/api/reasons.ts';
+import { DISPLACED, DISPLACED_FROM, DISPLACED_IMMUTABLE } from '../../shared/api/markers.ts';
+import { asReason, type Reason } from '../../shared/api/reasons.ts';
 import { ApiError, tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { DataObject, Labels, Metadata } from '../../shared/kube/objects.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { Refusal } from '../requests.ts';
+
+/** A controller that keeps writing new data over a copy would otherwise fill its namespace. */
+const MOST_FOR_ONE_COPY = 10;
+
+export type Encoded = ReturnType<typeof encodeDisplaced>;
 
 export interface Saved extends Displaced {
   metadata: Metadata;
@@ -43,29 +48,40 @@ export class DisplacedStore {
       : undefined;
   }
 
-  /** Resolves to the markers for the copy, once the data is known to be stored. */
-  async save(copy: Place, owner: string, displaced: Displaced): Promise<Labels> {
+  encode(copy: Place, owner: string, displaced: Displaced): Encoded {
     const more = {
       ...leftKeysMarker(displaced.writers),
       ...(displaced.immutable && { [DISPLACED_IMMUTABLE]: 'true' }),
     };
-    const { object, markers } = encodeDisplaced(copy, owner, displaced, this.key, more);
-    const preface = 'its own data cannot be saved, so it is not overwritten';
-    try {
-      await this.client.create(RESOURCES[copy.kind], copy.namespace, object, { metadataOnly: true });
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      if (error.code !== 409) throw new Refusal(asReason(error.reason), `${preface}: ${error.message}`);
-      if (!(await this.read(copy, markers)))
-        throw new Refusal(
-          asReason(error.reason),
-          `${preface}: ${object.metadata.name} exists, and holds something else`,
-        );
-    }
-    return markers;
+    return encodeDisplaced(copy, owner, displaced, this.key, more);
+  }
+
+  /** Resolves once the data is known to be stored. */
+  async save(copy: Place, { object, markers }: Encoded): Promise<void> {
+    const refusal = (reason: Reason, why: string): Refusal =>
+      new Refusal(reason, `its own data cannot be saved, so it is not overwritten: ${why}`);
+    if (await this.read(copy, markers)) return;
+    if ((await this.countFor(copy)) >= MOST_FOR_ONE_COPY)
+      throw refusal(
+        'Contested',
+        `${MOST_FOR_ONE_COPY} versions are saved already; stop what keeps writing it, and delete those`,
+      );
+    await this.client
+      .create(RESOURCES[copy.kind], copy.namespace, object, { metadataOnly: true })
+      .catch((error: unknown) => {
+        throw error instanceof ApiError ? refusal(asReason(error.reason), error.message) : error;
+      });
   }
 
   async discard({ kind }: Place, { metadata }: Saved): Promise<void> {
     await this.client.delete(RESOURCES[kind], metadata).catch(tolerate(404));
+  }
+
+  private async countFor({ kind, namespace, name }: Place): Promise<number> {
+    const scope = { namespace, metadataOnly: true, query: { labelSelector: `${DISPLACED}=true` } };
+    let count = 0;
+    for await (const { metadata } of this.client.list(RESOURCES[kind], scope))
+      if (metadata.annotations?.[DISPLACED_FROM] === name) count++;
+    return count;
   }
 }

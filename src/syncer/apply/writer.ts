@@ -38,7 +38,7 @@ import { type DataObject, LAST_APPLIED, type Labels, type Metadata } from '../..
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Clock } from '../../shared/time.ts';
 import { observeReply } from '../cache/field-tracking.ts';
-import { DisplacedStore, type Saved } from './displaced.ts';
+import { DisplacedStore, type Encoded, type Saved } from './displaced.ts';
 
 function bodyOf({ kind }: Place, metadata: Metadata, immutable: boolean, payload: Payload): Buffer[] {
   const head = JSON.stringify({ apiVersion: 'v1', kind, metadata, immutable: immutable || undefined });
@@ -88,6 +88,8 @@ export type PostEvent = (notice: Notice) => void;
 interface Displacement {
   restored: Content['entries'];
   markers: Labels;
+  /** To create before the write. */
+  toSave?: Encoded | undefined;
   /** To post and to delete, once the write has landed. */
   notices: Notice[];
   spent?: Saved | undefined;
@@ -114,7 +116,7 @@ export class Writer {
     post: PostEvent,
   ): Promise<ObservedObject | undefined> {
     const { action, place, observed, marks, keep } = planned;
-    const { restored, markers, notices, spent } = observed
+    const { restored, markers, toSave, notices, spent } = observed
       ? await this.displace(planned, observed, owner)
       : NO_DISPLACEMENT;
     const write = restored.size > 0 ? { ...planned, keep: new Set([...keep, ...restored.keys()]) } : planned;
@@ -129,6 +131,13 @@ export class Writer {
       ...markers,
     });
 
+    if (toSave) {
+      // A write that is refused would leave one saved object behind for each version of the owner's data.
+      await (action === 'update'
+        ? this.update(place, metadata, observed?.immutable ?? false, payload, 'All')
+        : this.tryCreate(place, metadata, payload));
+      await this.displaced.save(place, toSave);
+    }
     const stuck = observed && action === 'replace' && (await this.makeRoom(place, observed, metadata, payload));
     if (stuck) return stuck;
     const stored =
@@ -164,7 +173,7 @@ export class Writer {
     return (await this.update(place, edit(live.metadata), observed.immutable, Payload.of(contentOf(live)))).observed;
   }
 
-  /** Saves what the write would take from its owner, and finds the saved keys that come back. */
+  /** Reads what the write would take from its owner, and the saved keys that come back. */
   private async displace(write: Write, observed: ObservedObject, owner: Reference): Promise<Displacement> {
     const { place, keep, displaces } = write;
     const { annotations } = observed.metadata;
@@ -186,11 +195,13 @@ export class Writer {
         notices,
         markers: name === undefined ? left : { ...left, [DISPLACED_TO]: name, [DISPLACED_CHECKSUM]: checksum },
       };
-    const record = toSave ? await this.displaced.save(place, keyOf(owner), toSave) : {};
+    const encoded = toSave && this.displaced.encode(place, keyOf(owner), toSave);
+    const record = encoded?.markers ?? {};
     const isSameObject = record[DISPLACED_TO] === name;
     return {
       restored,
       markers: { ...left, ...record },
+      toSave: encoded,
       notices: [
         ...(isSameObject ? [] : notices),
         ...(displaces ? [noticeOfDisplacement(owner, record[DISPLACED_TO] ?? '')] : []),
@@ -276,14 +287,28 @@ export class Writer {
     );
   }
 
-  private async update(place: Place, metadata: Metadata, immutable: boolean, payload: Payload): Promise<Stored> {
+  private async update(
+    place: Place,
+    metadata: Metadata,
+    immutable: boolean,
+    payload: Payload,
+    dryRun?: 'All',
+  ): Promise<Stored> {
     const body = bodyOf(place, metadata, immutable, payload);
-    return storedAs(await this.client.replace(RESOURCES[place.kind], place, body, { query: UNCHECKED }), payload);
+    return storedAs(
+      await this.client.replace(RESOURCES[place.kind], place, body, { query: { ...UNCHECKED, dryRun } }),
+      payload,
+    );
   }
 
   private async delete(place: Place, observed: ObservedObject): Promise<ObservedObject | undefined> {
     const stuck = await this.client.delete(RESOURCES[place.kind], observed.metadata);
     return stuck && observeReply(stuck, observed.keys);
+  }
+
+  /** Validation and admission come before storage, so "already exists" means that all else would pass. */
+  private async tryCreate(place: Place, metadata: Metadata, payload: Payload): Promise<void> {
+    await this.create(place, metadata, payload, { dryRun: 'All' }).catch(tolerate(409));
   }
 
   /** Deletes the object, once its replacement is known to be valid. Returns it if a finalizer keeps it. */
@@ -293,8 +318,7 @@ export class Writer {
     metadata: Metadata,
     payload: Payload,
   ): Promise<ObservedObject | undefined> {
-    // Validation and admission come before storage, so "already exists" means that all else would pass.
-    await this.create(place, metadata, payload, { dryRun: 'All' }).catch(tolerate(409));
+    await this.tryCreate(place, metadata, payload);
     return this.delete(place, observed);
   }
 }

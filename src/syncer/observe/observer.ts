@@ -110,6 +110,7 @@ export class Observer {
     } as const;
     for (const { revision, address } of revisions)
       contents.revisions.set(revision, await this.sources.read(pass, address, FAILURE_KEY.readRevision(revision)));
+    const targets = await this.findTargets(intent, view);
     const own = await requests.finish(ownContent(intent, contents, now));
     const content = await requests.compute(() => servedContent(intent, contents, state, now));
     // A payload that is not a source's own takes memory besides.
@@ -120,7 +121,6 @@ export class Observer {
       await requests.finish(view.cache.checkContent(intent, content.payload));
     await this.noticeSource(resource, content);
 
-    const targets = await this.findTargets(intent, view);
     const addresses = new Set([...targets.keys(), ...keys, ...revisions.map(({ address }) => keyOf(address))]);
     if (revoked) addresses.add(keyOf(revoked));
     caches.interests[only ? 'add' : 'replace'](resource.declaration.key, addresses);

@@ -17,7 +17,7 @@ import {
   untilReady,
   untilReason,
 } from '../../support/scenario.ts';
-import { jsonOf, userWho } from '../cli/command.ts';
+import { jsonOf, propagator, userWho } from '../cli/command.ts';
 import { revoke, untilRevision } from '../steering/leak.ts';
 import { annotate } from './guarded-rollout.ts';
 
@@ -146,6 +146,17 @@ describe("a Secret's checksum", () => {
     for (const copy of copies) await eventually(() => expectKeyed(copy));
     await untilReady(resource);
     expect((await kube.get(copies[0])).metadata.annotations[`${P}changed-at`]).to.equal(annotations[`${P}changed-at`]);
+  });
+
+  it('is made again on an unedited held copy, and revoke says that an earlier content is forgotten', async () => {
+    const { home, source, resource, copies } = await shared(1);
+    await setData(source, { v: '2' });
+    await untilData(copies[0], { v: '2' });
+    await untilReady(resource);
+    await annotate(copies[0], 'hold', 'indefinitely');
+    await loseKey();
+    await eventually(() => expectKeyed(copies[0]));
+    expect((await propagator(`-n ${home} revoke secret/app --revision 1`)).stderr).to.include('no longer known');
   });
 
   it('is no obstacle to a user of the command line who may not read the key', async () => {

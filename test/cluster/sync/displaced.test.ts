@@ -152,6 +152,22 @@ describe('data that a copy overwrites', () => {
     await untilSaved(there, [{ a: 'theirs' }]);
   });
 
+  it('is not saved for a write that is refused, nor more than ten times', async () => {
+    const [home, there] = await namespaces(2);
+    const [source, theirs] = [secret(home, 'app', { a: 'ours' }), secret(there, 'app', { a: 'theirs' })];
+    const lift = await refuseWrites(there, 'UPDATE');
+    const [, , resource] = await kube.createAll(theirs, source, share(source, [there], OVERWRITE));
+    await untilReason(resource, 'Forbidden');
+    expect(await savedIn(there)).to.deep.equal([]);
+    const metadata = { labels: { [`${P}displaced`]: 'true' }, annotations: { [`${P}displaced-from`]: 'app' } };
+    await kube.createAll(
+      ...Array.from({ length: 10 }, (_, index) => secret(there, `earlier-${index}`, {}, { metadata })),
+    );
+    await lift();
+    await untilReason(resource, 'Contested');
+    expect(await readData(theirs)).to.deep.equal({ a: 'theirs' });
+  });
+
   it('is put back only if it matches, and an impostor is left alone', async () => {
     const { there, theirs, resource } = await overwritten({ a: 'theirs' }, OVERWRITE);
     const [{ metadata }] = await savedIn(there);
