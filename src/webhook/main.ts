@@ -77,10 +77,9 @@ export async function runWebhook(env: Environment): Promise<never> {
             { namespace, name },
             { signal: AbortSignal.timeout(ACCOUNT_TIMEOUT_MS) },
           )
-          .catch(
-            (error: unknown) =>
-              void log.warn({ namespace, name, error: messageOf(error) }, 'cannot read a ServiceAccount'),
-          ),
+          .catch((error: unknown): undefined => {
+            log.warn({ namespace, name, error: messageOf(error) }, 'cannot read a ServiceAccount');
+          }),
     }),
   };
   const server = new WebhookServer(admissionHandlers(rules, log, registry, ['/pods']), log);

@@ -19,6 +19,7 @@ import { conditionOf, controlsOf, describeKey, isObserved } from '../status/summ
 import type { Terminal } from '../terminal/terminal.ts';
 import { toned } from '../terminal/text.ts';
 import { describeWait, findRemains, type Remains } from './remains.ts';
+import { contentInSources } from './replacement.ts';
 
 export interface RevokeOptions extends ClusterOptions, OutputOptions {
   revision?: string;
@@ -77,6 +78,13 @@ async function startNewerContent(
   return object;
 }
 
+/** A revocation drops them, so the content changes although the sources stay as they are. */
+async function hasRetainedCertificates(cluster: Cluster, kind: Kind, object: CustomResource): Promise<boolean> {
+  const snapshot = await Snapshot.take(cluster, (await cluster.installation()).policy, [cluster.namespace]);
+  const { intent } = snapshot.declare(kind, object);
+  return intent !== undefined && (await contentInSources(snapshot, intent)).hasRetained;
+}
+
 /** Why the content that would go everywhere may not be the one that the user means. */
 async function whyNotNow(
   cluster: Cluster,
@@ -101,9 +109,9 @@ async function whyNotNow(
     return 'it is pinned, and so ignores its source; run "propagator rollout unpin" first';
   if (found?.status !== 'True') return found?.message;
   if (ready && NOTHING_TO_SERVE.includes(ready.reason)) return ready.message;
-  return current !== undefined && current > revoked
-    ? undefined
-    : `the source's content is revision ${current}, and must be a later one; give it the new value first`;
+  if (current !== undefined && current > revoked) return undefined;
+  if (current === revoked && (await hasRetainedCertificates(cluster, kind, object))) return undefined;
+  return `the source's content is revision ${current}, and must be a later one; give it the new value first`;
 }
 
 async function awaitRemains(

@@ -3,6 +3,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import {
   type Declaration,
+  glanceAt,
   isOrWasCopy,
   layoutOn,
   leftKeysOn,
@@ -41,7 +42,7 @@ function placeAt(key: string): Place[] {
 
 export class Places {
   readonly sources: Place[];
-  /** By key: the revoked CR, and the others that read one of its sources. */
+  /** By key: the revoked CR, and the others that read one of the origins. */
   readonly readers = new Map<string, Declaration>();
   /** By key: the revoked CR's targets, whatever their status. */
   readonly targets: ReadonlyMap<string, Place>;
@@ -49,11 +50,14 @@ export class Places {
   readonly objects: Map<string, Place>;
   /** By key: the objects that hold overwritten data. */
   readonly saved = new Map<string, Place>();
-  readonly revisions: StoredRevision[] = [];
+  /** By the name of its Secret. */
+  readonly revisions = new Map<string, StoredRevision>();
   /** Running pods that need an object of a copy's name, where that is gone. Nothing else shows where a copy was deleted. */
   readonly podsMissingCopy: { pod: string; place: Place }[] = [];
   /** How the user's rights fell short. */
   readonly unseen: string[] = [];
+  /** By key: the sources, and each object that got data from them and so may have passed it on. */
+  private readonly origins: Map<string, Place>;
 
   private constructor(
     private readonly snapshot: Snapshot,
@@ -61,10 +65,8 @@ export class Places {
     intent: Intent,
   ) {
     this.sources = sourceKeysOf(intent, revoked.object.status).flatMap(placeAt);
-    for (const each of snapshot.resources.values()) {
-      const reads = each.intent ? sourceKeysOf(each.intent, each.object.status) : [];
-      if (each === revoked || this.sources.some(({ key }) => reads.includes(key))) this.readers.set(each.key, each);
-    }
+    this.origins = new Map(this.sources.map((place) => [place.key, place]));
+    this.readers.set(revoked.key, revoked);
     this.targets = resolveTargets(intent, snapshot.namespaces, snapshot.policy);
     this.objects = new Map(this.targets);
     if (snapshot.unlisted.has('CR'))
@@ -75,19 +77,21 @@ export class Places {
 
   static async find(snapshot: Snapshot, revoked: Declaration, intent: Intent): Promise<Places> {
     const places = new Places(snapshot, revoked, intent);
-    const kinds = [...places.sources, ...[...places.readers.values()].flatMap((each) => each.intent?.output ?? [])].map(
-      ({ kind }) => kind,
-    );
+    const lists = new Map<DataKind, readonly KubeObject[]>();
     for (const kind of DATA_KINDS) {
       // A released copy has no label to select by.
       const all = await snapshot.cluster.list(RESOURCES[kind], { metadataOnly: true }).catch(tolerate(403));
-      for (const { metadata } of all ?? []) places.consider(kind, metadata);
-      if (all && kind === intent.output.kind) await places.findPodsMissingCopy(revoked, intent, all);
-      if (!all && (kind === 'Secret' || kinds.includes(kind)))
-        places.unseen.push(
-          `you may not list ${kind}s in all namespaces, where former copies and stored revisions may be`,
-        );
+      if (all) lists.set(kind, all);
     }
+    places.follow(lists);
+    const ofOutputKind = lists.get(intent.output.kind);
+    if (ofOutputKind) await places.findPodsMissingCopy(revoked, intent, ofOutputKind);
+    const outputs = [...places.readers.values()].flatMap((each) => each.intent?.output ?? []);
+    const needed = new Set<DataKind>(['Secret', ...[...places.sources, ...outputs].map(({ kind }) => kind)]);
+    for (const kind of DATA_KINDS.filter((each) => needed.has(each) && !lists.has(each)))
+      places.unseen.push(
+        `you may not list ${kind}s in all namespaces, where former copies and stored revisions may be`,
+      );
     return places;
   }
 
@@ -113,10 +117,11 @@ export class Places {
     return this.sources.some(isFrom) ? writer : undefined;
   }
 
-  /** The name of the replicator whose copy of a source the object is, or may be, and the keys that it lists. */
+  /** The name of the replicator whose copy of an origin the object is, or may be, and the keys that it lists. */
   replicatorOf(kind: DataKind, metadata: Metadata): { name: string; keys: string[] | undefined } | undefined {
-    const sources = this.sources.filter((source) => source.kind === kind && !isOrWasCopy(metadata));
-    const glance = sources.map((source) => replicaOf(source, metadata)).find(Boolean);
+    if (isOrWasCopy(metadata) || glanceAt(kind, metadata).length === 0) return undefined;
+    const origins = [...this.origins.values()].filter((origin) => origin.kind === kind);
+    const glance = origins.map((origin) => replicaOf(origin, metadata)).find(Boolean);
     return glance && { name: glance.tool.name, keys: glance.keys };
   }
 
@@ -155,6 +160,17 @@ export class Places {
       );
   }
 
+  /** Copies have copies, by other CRs and other replicators. It goes on until a round finds no further one. */
+  private follow(lists: ReadonlyMap<DataKind, readonly KubeObject[]>): void {
+    const known = this.origins.size;
+    for (const each of this.snapshot.resources.values()) {
+      const reads = each.intent ? sourceKeysOf(each.intent, each.object.status) : [];
+      if (reads.some((key) => this.origins.has(key))) this.readers.set(each.key, each);
+    }
+    for (const [kind, all] of lists) for (const { metadata } of all) this.consider(kind, metadata);
+    if (this.origins.size > known) this.follow(lists);
+  }
+
   private consider(kind: DataKind, metadata: Metadata): void {
     const place = placeOf(kind, metadata);
     if (place.namespace === this.snapshot.policy.productNamespace) {
@@ -163,7 +179,7 @@ export class Places {
       const objects = provenance?.sources.flatMap((each) => each.objects) ?? [];
       const isFromSource = this.sources.some(({ key }) => key === source || objects.includes(objectHash(key)));
       if (this.readers.has(owner) || isFromSource)
-        this.revisions.push({ owner, checksum, revision: revisionIn(place.name) });
+        this.revisions.set(place.name, { owner, checksum, revision: revisionIn(place.name) });
       return;
     }
     const hasLeftKeys = this.leftKeysIn(metadata).length > 0;
@@ -171,6 +187,7 @@ export class Places {
       if (hasLeftKeys || this.readers.has(metadata.annotations?.[DISPLACED_BY] ?? '')) this.saved.set(place.key, place);
     } else if (hasLeftKeys || this.writerOf(kind, metadata) || this.replicatorOf(kind, metadata)) {
       this.objects.set(place.key, place);
+      this.origins.set(place.key, place);
     }
   }
 }

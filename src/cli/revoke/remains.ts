@@ -17,6 +17,7 @@ import {
 } from '../../core/index.ts';
 import { describe, keyOf } from '../../shared/api/address.ts';
 import {
+  CHANGED_AT,
   DISPLACED_FROM,
   heldUntil,
   isCopy,
@@ -94,7 +95,7 @@ class Search {
     const { places, snapshot, finder, unread } = this;
     this.checkReplacement();
     for (const { key, intent } of this.replacement.isInSources ? places.readers.values() : [])
-      this.contents.set(key, intent && (await contentInSources(snapshot, intent)));
+      this.contents.set(key, intent && (await contentInSources(snapshot, intent)).payload);
     await Promise.all(places.sources.map((place) => this.checkSource(place)));
     const others = [...places.objects.values()].filter(
       ({ key }) => !places.sources.some((source) => source.key === key),
@@ -111,7 +112,7 @@ class Search {
       places.handedBack.map(({ place, time }) => this.checkPods(place, { changeTime: () => time + WRITE_DELAY_MS })),
     );
     for (const reader of places.readers.values()) await this.checkStored(reader);
-    for (const { owner, checksum } of places.revisions)
+    for (const { owner, checksum } of places.revisions.values())
       if (!places.readers.has(owner) && checksum !== this.replacement.payload?.checksum)
         this.report(owner, 'it stores revisions from this source, which it no longer reads; revoke there too');
 
@@ -170,13 +171,13 @@ class Search {
     }
   }
 
-  private async checkPods(place: Place, changes: ChangeTimes): Promise<void> {
+  private async checkPods(place: Place, changes: ChangeTimes, advice?: string): Promise<void> {
     const awaitsRestart = PENDING_RESTARTS in (changes.metadata?.annotations ?? {});
     for (const { kind, name, value, isBeingReplaced } of await this.finder.of(place, changes)) {
       if (kind !== 'Pod' || value === 'current') continue;
       const why = isBeingReplaced
         ? `it started before ${place.name} changed; it is being replaced, so check that the new pods become ready`
-        : WHY_POD[value](place.name);
+        : (advice ?? WHY_POD[value](place.name));
       this.report(
         keyOf({ kind, namespace: place.namespace, name }),
         why,
@@ -185,12 +186,18 @@ class Search {
     }
   }
 
+  /** Nothing says when the object went, so a restart alone clears no pod. */
+  private checkPodsOfAbsent(place: Place): Promise<void> {
+    const advice = `it may have read ${place.name}, which is missing now; restart it once that exists again`;
+    return this.checkPods(place, OUT_OF_DATE, advice);
+  }
+
   private async checkSource(place: Place): Promise<void> {
     const { isInSources, isConfirmed } = this.replacement;
     const { object } = this.revoked;
     const source = await this.read(place);
     if (source === undefined) return;
-    if (source === 'absent') return this.checkPods(place, OUT_OF_DATE);
+    if (source === 'absent') return this.checkPodsOfAbsent(place);
     const { metadata, keys } = source;
     if (conditionOf(object, 'Stalled')?.reason === 'Revoked')
       this.report(place.key, 'it has gone back to a revoked content; give it the new value');
@@ -229,7 +236,7 @@ class Search {
       // Its data may have been put back into an object that was read before.
       if (places.saved.has(place.key))
         return this.report(place.key, 'it went while it was being read; try again', true);
-      return this.checkPods(place, OUT_OF_DATE);
+      return this.checkPodsOfAbsent(place);
     }
     const { metadata, keys } = observed;
     const savedIn = displacedTo(metadata);
@@ -238,15 +245,23 @@ class Search {
       places.saved.set(saved.key, saved);
 
     const writer = places.writerOf(place.kind, metadata);
-    const contents = [replacement.payload, this.contents.get(writer ?? '')].flatMap(
-      (each) => each?.in(place.namespace).digests ?? [],
-    );
+    const ofReaders = writer ? [this.contents.get(writer)] : this.contents.values();
+    const contents = [replacement.payload, ...ofReaders].flatMap((each) => each?.in(place.namespace).digests ?? []);
     const cleanDigests = [...contents, ...(writer === this.revoked.key ? [] : this.sourceDigests)];
     const isOld = (key: string, digest: string | undefined): boolean =>
       digest !== undefined && !cleanDigests.some((each) => each.get(key) === digest);
     const suspects = [...new Set(this.suspectKeys(place, observed))];
     const old = suspects.filter((key) => isOld(key, keys.digests.get(key)));
     if (old.length > 0) return this.report(place.key, ...this.explain(place, observed, old, writer));
+    // A webhook may make its key only once, so what the key holds is known only in a copy that has had no other content.
+    const isClean = (digest: string | undefined): boolean =>
+      digest === undefined || cleanDigests.some((each) => [...each.values()].includes(digest));
+    const added = [...keys.added].filter((key) => !isClean(keys.digests.get(key)));
+    if (writer && added.length > 0 && CHANGED_AT in (metadata.annotations ?? {}))
+      return this.report(
+        place.key,
+        `an admission webhook added ${listSome(added, 3, quote)}, perhaps from the old value; hold and delete it, so that it is made anew`,
+      );
     // What the owner of a joined object applies is its own placeholder.
     const applied = JOINED in (metadata.annotations ?? {}) ? undefined : lastAppliedContent(metadata).entries;
     if (suspects.some((key) => applied?.get(key)?.value && isOld(key, applied.get(key)?.digest)))
@@ -307,7 +322,7 @@ class Search {
     const { revocation, revision: current } = object.status?.rollout ?? {};
     const isOwn = key === this.revoked.key;
     const good = [this.replacement.payload?.checksum, this.contents.get(key)?.checksum];
-    const stored = this.places.revisions
+    const stored = [...this.places.revisions.values()]
       .filter((each) => each.owner === key && !good.includes(each.checksum))
       .map(({ revision }) => revision)
       .sort((a, b) => a - b);
@@ -323,6 +338,8 @@ class Search {
     const keepsOld = !known || known.some(({ revoked = -1 }) => revoked < (revocation?.revision ?? 0));
     if (isOwn ? keepsOld : keepsOld || revocation?.replacedBy !== current)
       this.report(key, `it retains certificates; ${isOwn ? 'they are yet to be dropped' : 'revoke there too'}`, isOwn);
+    else if ((await contentInSources(this.snapshot, intent)).hasRetained)
+      this.report(key, `it retains certificates that have since left its sources; revoke revision ${current} there`);
   }
 }
 

@@ -18,9 +18,13 @@ export interface Replacement {
 }
 
 /** What the CR's sources give now, whatever is pinned or revoked. */
-export async function contentInSources(snapshot: Snapshot, intent: Intent): Promise<Payload | undefined> {
+export async function contentInSources(
+  snapshot: Snapshot,
+  intent: Intent,
+): Promise<{ payload: Payload | undefined; hasRetained: boolean }> {
   const { observed } = await readContent(snapshot, intent);
-  return finish(ownContent(intent, observed, Date.now())).payload;
+  const { payload, composition } = finish(ownContent(intent, observed, Date.now()));
+  return { payload, hasRetained: (composition?.retained.length ?? 0) > 0 };
 }
 
 export async function readReplacement(
@@ -31,7 +35,7 @@ export async function readReplacement(
   const { revocation, revision: current, progress } = object.status?.rollout ?? {};
   // The only revision after the revoked ones is the replacement, though it was not sent out at once.
   const revision = revocation?.replacedBy ?? (revocation && current === revocation.revision + 1 ? current : undefined);
-  const inSources = await contentInSources(snapshot, intent);
+  const { payload: inSources } = await contentInSources(snapshot, intent);
   const address = revisionAddress(snapshot.policy.productNamespace, owner, revision ?? 0);
   const document = await snapshot.readDocument(address).catch(tolerate(403));
   const decoded = document && decodeRevision(document, intent);

@@ -27,8 +27,11 @@ const DER_START = /\x30(?:\x81.|\x82..)\x30(?:\x81.|\x82..)(?:\xA0\x03\x02\x01|\
 /** What the first bytes of a certificate are in base64, among other things. */
 const BASE64_START = /MI[G-I][A-Za-z0-9+/]{17}/g;
 
+/** These begin with the same bytes as a certificate, and often lie beside a CA. */
+const LIST_OR_REQUEST = /-----BEGIN (X509 CRL|(?:NEW )?CERTIFICATE REQUEST)-----[A-Za-z0-9+/=\s]*-----END \1-----/g;
+
 function hasBareBase64(text: string): boolean {
-  for (const [start] of text.matchAll(BASE64_START))
+  for (const [start] of text.replaceAll(LIST_OR_REQUEST, '\n').matchAll(BASE64_START))
     if (DER_START.test(Buffer.from(start, 'base64').toString('latin1'))) return true;
   return false;
 }
@@ -49,9 +52,13 @@ function parse(der: Buffer): X509Certificate | undefined {
 export function* certificatesIn(value: Buffer): Iterable<X509Certificate | string> {
   // A file from Windows is often one certificate in DER.
   const whole = parse(value);
-  if (whole) return yield whole;
-  if (DER_START.test(value.toString('latin1')))
-    return yield 'a certificate in DER that is damaged, or joined to other data';
+  if (whole) yield whole;
+  else if (DER_START.test(value.toString('latin1')))
+    yield 'a certificate in DER that is damaged, or joined to other data';
+  else yield* certificatesInText(value);
+}
+
+function* certificatesInText(value: Buffer): Iterable<X509Certificate | string> {
   let taken = 0;
   for (const [, body = ''] of legacyHookDecode(value).replaceAll(COMMENT, '').matchAll(BLOCK)) {
     taken++;

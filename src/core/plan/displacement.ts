@@ -12,7 +12,10 @@ import { changesData, changesKey, type Write } from './verdict.ts';
 function replicatedKeys(intent: Intent, { metadata, keys }: ObservedObject): ReadonlySet<string> | undefined {
   const source = loneSource(intent);
   const glance = source && replicaOf(source, metadata);
-  return glance && new Set(glance.keys ?? (glance.tool.mergesKeys ? [] : keys.digests.keys()));
+  // Markers that name no source may be those of an unrelated object of the same name, unless the CR vouches for them.
+  if (!glance || !(glance.pullsFrom ?? glance.copyOf?.source ?? glance.tool.id === intent.takesOverFrom))
+    return undefined;
+  return new Set(glance.keys ?? (glance.tool.mergesKeys ? [] : keys.digests.keys()));
 }
 
 /** Undefined if there is nothing to save. An object that is taken whole is saved whole, even if it has no keys. */

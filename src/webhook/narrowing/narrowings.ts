@@ -37,7 +37,7 @@ function* compare(webhook: V1ValidatingWebhook, expected: ExpectedWebhook): Iter
     ({ key, operator }) =>
       !(expected.maySkipNamespaces && key === 'kubernetes.io/metadata.name' && operator === 'NotIn'),
   );
-  if (asksMoreThan({}, { ...namespaceSelector, matchExpressions }))
+  if (asksMoreThan({}, { matchLabels: namespaceSelector?.matchLabels, matchExpressions }))
     yield `it has the namespaceSelector ${JSON.stringify(namespaceSelector)}`;
   if (asksMoreThan(expected.objectLabels, objectSelector))
     yield `it has the objectSelector ${JSON.stringify(objectSelector)}`;

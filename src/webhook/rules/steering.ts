@@ -22,6 +22,7 @@ import {
 } from '../../shared/api/markers.ts';
 import { listSome, quote } from '../../shared/api/names.ts';
 import type { Problem } from '../../shared/api/schema.ts';
+import { retainsCertificates } from '../../shared/api/sources.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
 import type { Request } from '../review.ts';
 
@@ -116,11 +117,13 @@ function whyNotLowered(request: Update, revoked: number = -1): string | undefine
   return revoked < least ? `can only rise, since what has leaked stays leaked; leave it at ${least}` : undefined;
 }
 
-function whyNotRevoked(text: string, request: Update): string | undefined {
+function whyNotRevoked(text: string, request: Update, intent: Intent): string | undefined {
   const [revoked, current] = [parseRevoked(text), request.oldObject?.status?.rollout?.revision];
   if (revoked === undefined) return `${quote(text)} is not a revision's number; "propagator revoke" sets it for you`;
   const tooHigh = `must be below the current revision${current === undefined ? ', and there is none yet' : `, ${current}`}; give the source its new value first`;
-  return whyNotLowered(request, revoked) ?? (revoked < (current ?? 0) ? undefined : tooHigh);
+  // Revoking drops the certificates that are only retained, which makes a later revision without a change of the source.
+  const isReplaceable = revoked < (current ?? 0) || (revoked === current && retainsCertificates(intent));
+  return whyNotLowered(request, revoked) ?? (isReplaceable ? undefined : tooHigh);
 }
 
 /** A pin serves an old number again, and a key filter then gives it other content. Nobody has accepted that rollout. */

@@ -3,7 +3,8 @@ import { expect } from 'chai';
 import { cluster, kube, whileDown } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { refuseWrites } from '../../support/interference.ts';
-import { copyIn, P, secret, share } from '../../support/objects.ts';
+import { configMap, copyIn, P, secret, share } from '../../support/objects.ts';
+import { otherWebhook } from '../../support/other-webhook.ts';
 import { reflector } from '../../support/replicators.ts';
 import {
   establish,
@@ -17,6 +18,7 @@ import {
   untilReason,
   untilStatus,
 } from '../../support/scenario.ts';
+import { bundleOf, CA, composing, named, trustedIn, untilKnown } from '../sources/steps.ts';
 import { holdersOf, leak, revoke, untilRevision } from '../steering/leak.ts';
 import { annotate } from '../sync/guarded-rollout.ts';
 import { CR_RESOURCES, jsonOf, outputOf, propagator, userWho } from './command.ts';
@@ -82,6 +84,53 @@ describe('what revoke lists', () => {
       keyIn(joined),
       `Secret/${kept}/stub`,
     );
+  });
+
+  it("another replicator's copy of a copy, and what a CR has stored from such a copy", async () => {
+    const { home, targets, old, rotate } = await leak(1);
+    const [second, third, fourth] = await namespaces(3);
+    await kube.create(secret(second, 'app', { v: old }, reflector({ reflects: `${targets[0]}/app` })));
+    const replica = secret(third, 'app', { v: old }, reflector({ reflects: `${second}/app` }));
+    const reader = await establish(replica, share(replica, [fourth], { revisionHistoryLimit: 3 }));
+    await rotate();
+    await setData(replica, { v: 'new' });
+    await untilRevision(reader, 2);
+    await untilData(copyIn(fourth, replica), { v: 'new' });
+    expect(await remainsAfter(home)).to.have.all.keys(keyIn(second), `SharedResource/${third}/app`);
+  });
+
+  it('a key that a webhook has made from the old value, until the copy is made anew', async () => {
+    const [home, there] = await namespaces(2);
+    await otherWebhook(there, ({ object: { data } }) =>
+      data?.v && !data.url ? { data: { ...data, url: btoa(`db://${atob(data.v)}`) } } : undefined,
+    );
+    const source = secret(home, 'app', { v: 'leaked' });
+    const resource = await establish(source, share(source, [there]));
+    await setData(source, { v: 'new' });
+    await untilRevision(resource, 2);
+    expect(await remainsAfter(home)).to.have.all.keys(keyIn(there));
+    await outputOf(`-n ${there} hold secret/app --for 1m`);
+    await kube.delete(copyIn(there, source));
+    await untilData(copyIn(there, source), { v: 'new', url: 'db://new' });
+    expect(await remainsAfter(home)).to.deep.equal({});
+  });
+
+  it('a certificate that is retained since the revocation, until the current revision is revoked', async () => {
+    const [home, there] = await namespaces(2);
+    const root = configMap(home, 'root', { ca: CA.old + CA.other });
+    const bundle = composing(home, [named('r', root)], bundleOf(['r'], { retainSeconds: 3600 }), [there]);
+    const [, live] = await kube.createAll(root, bundle);
+    await untilKnown(live, 2);
+    expect((await propagator(`-n ${home} revoke shres/app --revision 1`)).stderr).to.include(
+      'give it the new value first',
+    );
+    expect(await remainsAfter(home, '--revision 0')).to.deep.equal({});
+    const { revision } = (await kube.get(live)).status.rollout;
+    const { metadata } = await setData(root, { ca: CA.other });
+    await untilStatus(live, ({ sources }) => expect(sources[0].resourceVersion).to.equal(metadata.resourceVersion));
+    expect(Object.values(await remainsAfter(home, '--revision 0')).join()).to.include(`revoke revision ${revision}`);
+    expect(await remainsAfter(home, `--revision ${revision}`)).to.deep.equal({});
+    expect(await trustedIn(there)).to.deep.equal(['other']);
   });
 
   it('pods that mount a copy, have it in an ephemeral container, or use the source', async () => {
@@ -274,6 +323,12 @@ describe('a Secret in place of a CR', () => {
       ['early', 'older'],
       ['late', 'current'],
     ]);
+  });
+
+  it('is refused by a command that its kind of CR does not have', async () => {
+    const [home] = await namespaces(1);
+    const { code, stderr } = await propagator(`-n ${home} rollout undo smirror/db`);
+    expect([code, stderr]).to.deep.equal([2, 'error: a SecretMirror keeps no revisions\n']);
   });
 
   it('stands for the one CR that it leads to', async () => {

@@ -4,6 +4,7 @@ import { eventually } from '../../support/eventually.ts';
 import { refuseWrites } from '../../support/interference.ts';
 import { conditionOf } from '../../support/invariants.ts';
 import { configMap, copyIn, dataOf, P, propagate, secret, share } from '../../support/objects.ts';
+import { replicator } from '../../support/replicators.ts';
 import {
   caughtUp,
   establish,
@@ -38,6 +39,20 @@ async function overwritten(own: Record<string, string>, spec: object, rest = {})
 }
 
 describe('data that a copy overwrites', () => {
+  it("is saved if it is another replicator's, and its markers do not say of which source", async () => {
+    const markers = replicator({
+      'replicated-at': '2024-05-01T10:00:00Z',
+      'replicated-from-version': '1',
+      'replicated-keys': 'a',
+    });
+    const { there, theirs, resource } = await overwritten({ a: 'theirs' }, OVERWRITE, markers);
+    await untilSaved(there, [{ a: 'theirs' }]);
+    await kube.delete(resource);
+    await untilData(theirs, { a: 'theirs' });
+    // `revoke` would list it for any source of that name, in whichever test comes later.
+    await kube.delete(theirs);
+  });
+
   it('is saved by a default ConfigPropagation, with a warning there, and put back when that is deleted', async () => {
     const [[home], { labels, members }] = [await namespaces(1), await team(1)];
     const theirs = await kube.create(

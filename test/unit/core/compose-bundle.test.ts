@@ -19,7 +19,7 @@ import { sourceId } from '../../../src/shared/api/sources.ts';
 import { finish } from '../../../src/shared/api/steps.ts';
 import { NEVER } from '../../../src/shared/time.ts';
 import { ecKeys, pemOf } from '../../support/certificates.ts';
-import { FIRST, SECOND } from '../../support/fixed-certificates.ts';
+import { CRL, CSR, FIRST, SECOND } from '../../support/fixed-certificates.ts';
 import { built, bytesAt, composed, failure, inputsOf } from './composing.ts';
 import { SEED } from './fixtures.ts';
 
@@ -132,6 +132,13 @@ describe('retention', () => {
   it('follows the present retainSeconds, and ends with the source', () => {
     const left = (...spec: [number, string?]) => stillKnown(rotated().known, retaining('', ...spec).intent, 70_000);
     expect([left(10), left(30), left(0), left(30, 'b')].map(({ length }) => length)).to.deep.equal([1, 2, 0, 0]);
+  });
+});
+
+describe('a revocation list or a signing request beside a CA', () => {
+  it('is passed over, in the same key or another', () => {
+    const bundle = (data) => built({ a: data }, { certificates: { from: ['a'] } }).toString();
+    expect(bundle({ crt: FIRST + CSR + CRL, crl: CRL })).to.equal(bundle({ crt: FIRST }));
   });
 });
 
