@@ -73,6 +73,7 @@ describe('the sample manifests, applied unchanged with kubectl', () => {
     expect(orphan.metadata.annotations).to.have.keys(
       `${P}released-from`,
       `${P}checksum`,
+      `${P}checksum-key`,
       `${P}changed-at`,
       ...['namespace', 'name', 'cr'].map((word) => `sharedresource.platform.dev/source-${word}`),
     );

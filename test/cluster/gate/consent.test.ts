@@ -101,6 +101,15 @@ describe('consent to restart', () => {
     it('is not missed where no workload uses the copy', async () => {
       const { source, resource, apps, versions } = await byConsent();
       await Promise.all(apps.map((app) => kube.delete(app)));
+      // What a Deployment owned outlives it for a moment, and uses the copy until then.
+      for (const { namespace: where } of apps.map(({ metadata }) => metadata))
+        for (const [apiVersion, kind] of [
+          ['apps/v1', 'ReplicaSet'],
+          ['v1', 'Pod'],
+        ])
+          await eventually(async () =>
+            expect(await kube.list({ apiVersion, kind, metadata: { namespace: where } })).to.deep.equal([]),
+          );
       await setData(source, { v: 'next' });
       expect(conditionOf(await untilReady(resource), 'Degraded').status).to.equal('False');
       expect(await versions()).to.deep.equal(['next', 'next', 'next']);

@@ -36,7 +36,7 @@ const plainOf = ({ type, data }) =>
     ]),
   );
 
-async function expectKeyed(ref, written = undefined) {
+async function expectKeyed(ref, written?) {
   const [copy, { data }] = [await kube.get(ref), await kube.get(KEY)];
   const { annotations } = copy.metadata;
   const text = JSON.stringify([annotations[`${P}owner`], plainOf(written ?? copy)]);

@@ -122,7 +122,7 @@ describe('the reach of a CR', () => {
     );
     await kube.createAll(source, share(source, [failing]));
     const { status } = await untilReason(share(source, [failing]), 'Forbidden');
-    expect(status.outOfSync[0].message).to.include('it holds [redacted] and [redacted]');
+    expect(status.outOfSync[0].message).to.include('the reason is withheld').and.not.include('it holds');
   });
 
   it('stays within ALLOWED_NAMESPACES, with rights in those alone', async () => {

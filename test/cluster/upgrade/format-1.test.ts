@@ -16,17 +16,7 @@ import {
 import { restartsOf } from '../../support/workloads.ts';
 import { setGate, setStrategy } from '../steering/fleet.ts';
 import { annotate, CANARY, SHORT, untilRolledOut } from '../sync/guarded-rollout.ts';
-import { expectUndisturbed, fixSource, loadScenes, pick, restoreKeyAfterwards } from './scenes.ts';
-
-async function expectOnlyNewMarker(before) {
-  const { namespace, name, annotations } = before.metadata;
-  const view = (copy) => ({
-    ...pick(copy, ['type', 'data']),
-    ...pick(copy.metadata, ['uid', 'labels', 'annotations']),
-  });
-  const marked = { ...annotations, [`${P}written-to`]: `${namespace}/${name}` };
-  expect(view(await kube.get(before))).to.deep.equal({ ...view(before), annotations: marked });
-}
+import { expectOnlyNewMarkers, expectUndisturbed, fixSource, loadScenes, restoreKeyAfterwards } from './scenes.ts';
 
 /**
  * For each scene: what makes it go on, and how it must end. `values` and `restarts` are by namespace, the canary last.
@@ -87,13 +77,16 @@ describe('an upgrade from format 1', () => {
   restoreKeyAfterwards(1);
 
   // One test for all scenes, since every CR is deleted after each test and a restart of the syncer takes seconds.
-  it('only adds a marker to each copy, and each rollout goes on from where it was', async () => {
+  it('changes only the markers of each copy, and each rollout goes on from where it was', async () => {
     const { scenes, writes } = await whileDown('syncer', () => loadScenes(1, Object.keys(SEQUELS)));
     await expectUndisturbed(scenes, async () => {
       const copies = scenes.flatMap((scene) => scene.copies);
       const oneWriteEach = copies.map(({ metadata: { namespace, name } }) => `update ${namespace}/${name} 200`);
       expect(writes()).to.have.members(oneWriteEach);
-      for (const before of copies) await expectOnlyNewMarker(before);
+      for (const before of copies) {
+        const { namespace, name } = before.metadata;
+        await expectOnlyNewMarkers(before, { [`${P}written-to`]: `${namespace}/${name}` });
+      }
     });
 
     await Promise.all(

@@ -9,7 +9,7 @@ import { bundleOf } from '../sources/steps.ts';
 import { setGate } from '../steering/fleet.ts';
 import { annotate, SHORT, untilCondition, untilRolledOut } from '../sync/guarded-rollout.ts';
 import { followAnnotations, whileSyncerDown } from '../tools/compat.ts';
-import { expectUndisturbed, fixSource, loadScenes, restoreKeyAfterwards } from './scenes.ts';
+import { expectOnlyNewMarkers, expectUndisturbed, fixSource, loadScenes, restoreKeyAfterwards } from './scenes.ts';
 
 /** The pods of the tolerated workload never start. */
 const STUCK = 'format2-tolerated-early';
@@ -79,7 +79,7 @@ const SEQUELS = {
       await untilCondition(resource, 'Stalled', 'Revoked');
       await setSpec(resource, { pinnedRevision: 2 });
       expect((await untilCondition(resource, 'Stalled', 'Revoked')).message).to.include('pinnedRevision');
-      expect(await kube.get(copy)).to.deep.equal(copy);
+      await expectOnlyNewMarkers(copy);
       await editSource({ source });
       await setSpec(resource, { pinnedRevision: null });
     },
@@ -96,11 +96,15 @@ describe('an upgrade from format 2', () => {
   followAnnotations();
 
   // One test for all scenes, since every CR is deleted after each test and a restart of the syncer takes seconds.
-  it('writes no copy, stored Secret or workload, and each rollout goes on from where it was', async () => {
+  it('writes nothing but the keyed checksums of Secrets, and each rollout goes on from where it was', async () => {
     const { scenes, writes } = await whileSyncerDown(() => loadScenes(2, Object.keys(SEQUELS), [STUCK]));
     await expectUndisturbed(scenes, async () => {
-      expect(writes()).to.deep.equal([]);
-      for (const copy of scenes.flatMap((scene) => scene.copies)) expect(await kube.get(copy)).to.deep.equal(copy);
+      const copies = scenes.flatMap((scene) => scene.copies);
+      const secrets = copies.filter(({ kind }) => kind === 'Secret');
+      expect(writes()).to.have.members(
+        secrets.map(({ metadata: { namespace, name } }) => `update ${namespace}/${name} 200`),
+      );
+      for (const before of copies) await expectOnlyNewMarkers(before);
     });
 
     await Promise.all(

@@ -150,6 +150,23 @@ export async function loadScenes(format: number, names: string[], stuckIn: strin
   return { scenes, writes };
 }
 
+/** Checks that the copy is as it was, but for the `added` annotations and, on a Secret, checksums that are keyed now. */
+export async function expectOnlyNewMarkers(before, added = {}) {
+  const view = (copy) => ({
+    ...pick(copy, ['type', 'data']),
+    ...pick(copy.metadata, ['uid', 'labels', 'annotations']),
+  });
+  const after = view(await kube.get(before));
+  const annotations = { ...before.metadata.annotations, ...added };
+  if (before.kind === 'Secret') {
+    const [plain, keyed] = [annotations, after.annotations].map((each) => each[`${P}checksum`]);
+    expect(keyed).to.not.equal(plain);
+    for (const name of Object.keys(annotations)) if (annotations[name] === plain) annotations[name] = keyed;
+    annotations[`${P}checksum-key`] = after.annotations[`${P}checksum-key`];
+  }
+  expect(after).to.deep.equal({ ...view(before), annotations });
+}
+
 /** What users see of a rollout. `restarts` and `progress` are each release's own. */
 const visible = (resource) => ({
   ...pick(resource.status.rollout, ['phase', 'revision', 'stableRevision', 'wave', 'awaitedWave', 'lastBatchTime']),

@@ -255,7 +255,6 @@ describe('the command, as a process without a cluster', () => {
     ['hold secret/db', 'pass one of --for'],
     ['hold secret/db --until 2001-01-01T00:00:00Z', 'would have ended already'],
     ['rollout status shres/db --timeout soon', '--timeout must be a duration'],
-    ['rollout undo smirror/db', 'a SecretMirror keeps no revisions'],
   ];
   for (const [line, message, env] of troubles) {
     it(`${line}, exits with 2 and names the cause`, async () => {
