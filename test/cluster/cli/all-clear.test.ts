@@ -101,9 +101,10 @@ describe('what revoke lists', () => {
 
   it('a key that a webhook has made from the old value, until the copy is made anew', async () => {
     const [home, there] = await namespaces(2);
-    await otherWebhook(there, ({ object: { data } }) =>
-      data?.v && !data.url ? { data: { ...data, url: btoa(`db://${atob(data.v)}`) } } : undefined,
-    );
+    await otherWebhook(there, ({ object }) => {
+      const data = object?.data;
+      return data?.v && !data.url ? { data: { ...data, url: btoa(`db://${atob(data.v)}`) } } : undefined;
+    });
     const source = secret(home, 'app', { v: 'leaked' });
     const resource = await establish(source, share(source, [there]));
     await setData(source, { v: 'new' });
