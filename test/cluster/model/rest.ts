@@ -11,17 +11,28 @@ type Things = Map<Address, (Thing | undefined)[]>;
 /** Throws unless nothing is left to do and every status is right. Returns what is in each place, and the reports. */
 export function checkAtRest(model: Model, reals: Map<Address, any>) {
   const seen: Things = new Map(model.addresses.map((place) => [place, model.recognise(place, reals.get(place))]));
-  const things: Things = new Map(model.addresses.map((place) => [place, settled(model, place, seen)]));
+  const wishes = model.liveWishes.map((wish) => ({ ...wish, hasLostKey: stallsForKey(wish, seen, reals) }));
+  const things: Things = new Map(model.addresses.map((place) => [place, settled(model, wishes, place, seen)]));
   for (const place of model.addresses) model.checkUndisturbed(place, reals.get(place));
-  const reports = model.liveWishes.flatMap((wish) => checkStatus(model, wish, things, reals));
+  const reports = wishes.flatMap((wish) => checkStatus(model, wish, things, reals));
   return { things, reports };
 }
 
-function settled(model: Model, place: Address, seen: Things) {
+/** A CR may stall for a key only if its spec lists that, the source lacks it, and a copy still has it. */
+function stallsForKey({ address, source, include = [], renames }: Wish, seen: Things, reals: Map<Address, any>) {
+  if (conditionOf(reals.get(address), 'Stalled')?.reason !== 'KeyNotFound') return false;
+  const copies = [...seen.values()].flat().filter((thing) => (thing?.owner ?? thing?.releasedFrom) === address);
+  const isLost = (key: string) =>
+    !(key in (seen.get(source)![0]?.data ?? {})) && copies.some((copy) => (renames[key] ?? key) in copy!.data);
+  expect(include.filter(isLost), `${address}: the keys that it stalls for`).to.not.deep.equal([]);
+  return true;
+}
+
+function settled(model: Model, wishes: Wish[], place: Address, seen: Things) {
   const objections = (thing: Thing | undefined) => [
     ...model.abandonment(thing).map((next) => `its CR is gone, so it should be ${canonical(looksOf(next))}`),
-    ...(thing?.owner && !model.liveWishes.some(({ address }) => address === thing.owner) ? ['its CR is gone'] : []),
-    ...model.liveWishes.flatMap((wish) => {
+    ...(thing?.owner && !wishes.some(({ address }) => address === thing.owner) ? ['its CR is gone'] : []),
+    ...wishes.flatMap((wish) => {
       const { moves, reports } = model.ruling(wish, place, thing, seen.get(wish.source)![0]);
       return reports.length > 0
         ? []

@@ -1,9 +1,11 @@
 // The contract, for one CR and one place: what may happen to the object there, and whether it may stay as it is.
 import { isHeld } from './hold.ts';
 import { theirMetadata, wantedMetadata, withMetadata } from './metadata.ts';
+import { lostKeys, restored, withSaved } from './saved.ts';
 import {
   type Address,
   canonical,
+  type Data,
   isLegal,
   isUnedited,
   type Metadata,
@@ -75,6 +77,8 @@ function remove(thing: Thing): Ruling {
   // Without the label, the copy guard has not vouched for the other markers.
   if (thing.lost === 'managed') return either(release(thing), remove({ ...thing, lost: undefined }));
   const rest = { ...unmarked(thing), ...theirMetadata(thing), data: theirData(thing) };
+  const returns = restored(thing, rest);
+  if (returns.length > 0) return become(...returns);
   if (!thing.joined && Object.keys(rest.data).length === 0) return become(undefined);
   // Where the API server would refuse the change, letting go is all that is left.
   if (thing.immutable || !isLegal(rest)) return either(release(thing), become(unmarked(thing)));
@@ -153,16 +157,25 @@ function deliver(view: View, content: Content, thing: Thing | undefined): Ruling
   const known = thing.owner !== undefined || adoptable;
 
   if (known && !thing.joined) {
-    return wish.merges ? merge(wish, content, thing, thing) : write(wish, content, thing, { ...thing, data: {} });
+    if (wish.merges) return merge(wish, content, thing, thing);
+    return write(wish, content, thing, { ...thing, data: {} }, lostKeys(theirData(thing), content.data));
   }
   // An object that we joined is in the way once we may not merge, and the contract does not say how we leave it.
   const letGo = thing.owner ? either(release(thing), remove(thing)) : stay();
   if (!mayIntrude) return either(stay(REPORTED), letGo);
   if (wish.merges) return merge(wish, content, thing, known ? thing : stranger(thing));
   if (!wish.overwrites) return either(stay('ConflictPolicySkip'), letGo);
-  const overwrite = write(wish, content, thing, { ...unmarked(thing), data: {} });
+  const overwrite = write(wish, content, thing, { ...unmarked(thing), data: {} }, overwritten(wish, content, thing));
   const needsReplacing = thing.immutable || thing.type !== content.type;
   return either(overwrite, letGo, needsReplacing ? stay(REPORTED) : stay());
+}
+
+/** What is saved when an object is taken whole. */
+function overwritten(wish: Wish, { type, data }: Content, thing: Thing): Data | undefined {
+  const isIntact = thing.lost !== 'checksum' && isUnedited(thing);
+  if (thing.joined && (thing.owner ?? thing.releasedFrom) === wish.address && isIntact) return theirData(thing);
+  if (thing.owner) return lostKeys(theirData(thing), data);
+  return thing.type === type && canonical(thing.data) === canonical(data) ? undefined : thing.data;
 }
 
 const stranger = (thing: Thing): Thing => ({ ...unmarked(thing), joined: true, merged: true, written: { data: {} } });
@@ -171,7 +184,13 @@ const stranger = (thing: Thing): Thing => ({ ...unmarked(thing), joined: true, m
 function merge(wish: Wish, content: Content, thing: Thing, known: Thing): Ruling {
   const theirs = theirData(known);
   const clashes = Object.keys(theirs).filter((key) => key in content.data && theirs[key] !== content.data[key]);
-  const joining = write(wish, content, thing, { ...known, data: theirs });
+  const joining = write(
+    wish,
+    content,
+    thing,
+    { ...known, data: theirs },
+    lostKeys(theirs, { ...theirs, ...content.data }),
+  );
   const result = joining.moves[0] ?? thing;
   const frozen = known.joined && thing.immutable && canonical(result.data) !== canonical(thing.data);
   if (frozen || !isLegal(result)) return stay(REPORTED);
@@ -183,10 +202,10 @@ function merge(wish: Wish, content: Content, thing: Thing, known: Thing): Ruling
   return awkward ? either(ruling, stay(REPORTED)) : ruling;
 }
 
-/** Puts the content on top of `base`. */
-function write(wish: Wish, content: Content, thing: Thing | undefined, base: Thing): Ruling {
+/** Puts the content on top of `base`, and saves what is `lost`. */
+function write(wish: Wish, content: Content, thing: Thing | undefined, base: Thing, lost?: Data): Ruling {
   const { namespace, name } = partsOf(wish.source);
-  const copy: Thing = {
+  const filled: Thing = {
     ...unmarked(base),
     ...withMetadata(thing, content.metadata),
     data: { ...base.data, ...content.data },
@@ -199,6 +218,7 @@ function write(wish: Wish, content: Content, thing: Thing | undefined, base: Thi
     joined: base.joined,
     immutable: base.joined ? base.immutable : undefined,
   };
+  const copy = withSaved(filled, thing, lost);
   const exactly = (goal: Thing) => (canonical(goal) === canonical(thing) ? stay(SYNCED) : become(goal));
   // The contract does not say whether a hold that is over is tidied away.
   const hold = isHeld(thing) ? undefined : thing?.hold;

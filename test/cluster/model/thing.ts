@@ -36,6 +36,7 @@ export interface Thing extends Metadata {
   joined?: boolean;
   ourLabels?: string[];
   ourAnnotations?: string[];
+  saved?: Pick<Thing, 'data' | 'type' | 'immutable'>;
 }
 
 export const SSH_AUTH = 'kubernetes.io/ssh-auth';

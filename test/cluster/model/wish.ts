@@ -47,6 +47,8 @@ export function wishOf(resource: any, uid: string) {
     suspended: spec.suspend === true,
     needsConsent: spec.authorization === 'consent',
     deleted: false,
+    /** Whether its copies have a listed key that the source lacks. Only a look at all of them tells. */
+    hasLostKey: false,
   };
 }
 
@@ -86,5 +88,6 @@ export function supplyOf(wish: Wish, source?: Thing) {
   const kept = filterKeys(source.data, (key) => (wish.include?.includes(key) ?? true) && !wish.exclude.includes(key));
   const data = Object.fromEntries(Object.entries(kept).map(([key, value]) => [wish.renames[key] ?? key, value]));
   if (Object.keys(data).length < Object.keys(kept).length) return 'KeyCollision';
+  if (wish.hasLostKey) return 'KeyNotFound';
   return { type: source.type === SSH_AUTH && !(SSH_KEY in data) ? 'Opaque' : source.type, data };
 }
