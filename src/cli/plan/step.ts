@@ -4,7 +4,9 @@ import {
   type Cause,
   type Change,
   changedKeys,
+  displacedTo,
   type Explanation,
+  freedKeys,
   isWrite,
   type Leftover,
   type Place,
@@ -60,7 +62,9 @@ function describeChange(change: Change): Pick<Step, 'keys' | 'reason' | 'message
     removed: all.filter((key) => !change.payload.digests.has(key)),
   };
   if (change.displaces) return { keys, reason: 'DataDisplaced', message: 'its own data is saved first' };
-  return { keys, ...(change.damaged && { reason: 'Damaged', message: 'it was edited, and is repaired' }) };
+  if (change.damaged) return { keys, reason: 'Damaged', message: 'it was edited, and is repaired' };
+  const mayRestore = change.observed && displacedTo(change.observed.metadata) && freedKeys(change).length > 0;
+  return { keys, ...(mayRestore && { message: 'a removed key gets its saved value back, if it has one' }) };
 }
 
 function addressOf({ kind, namespace, name }: Place): Pick<Step, 'kind' | 'namespace' | 'name'> {

@@ -260,7 +260,7 @@ class Search {
     if (writer && added.length > 0 && CHANGED_AT in (metadata.annotations ?? {}))
       return this.report(
         place.key,
-        `an admission webhook added ${listSome(added, 3, quote)}, perhaps from the old value; hold and delete it, so that it is made anew`,
+        `an admission webhook added ${listSome(added, 3, quote)}, perhaps from the old value; drop the target, delete the copy, and add the target again`,
       );
     // What the owner of a joined object applies is its own placeholder.
     const applied = JOINED in (metadata.annotations ?? {}) ? undefined : lastAppliedContent(metadata).entries;

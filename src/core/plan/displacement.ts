@@ -1,7 +1,7 @@
 // Which of an object's keys a write would take from their owner. Those are saved before the write.
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { JOINED, OWNER } from '../../shared/api/markers.ts';
+import { JOINED, OWNER, RELEASED_FROM } from '../../shared/api/markers.ts';
 import { loneSource } from '../../shared/api/sources.ts';
 import { replicaOf } from '../replicators/replica.ts';
 import type { Claim } from './claim.ts';
@@ -25,12 +25,10 @@ export function displacedKeys(intent: Intent, write: Write, { by }: Claim): stri
   const { keys, metadata } = observed;
   const isUnmarked = by === 'nobody' && metadata.annotations?.[OWNER] !== keyOf(intent.owner);
   // A joined object that a change of mode takes whole may have only our data by now. Clean-up must still not delete it.
-  if (
-    by === 'nobody' &&
-    !intent.merge &&
-    JOINED in (metadata.annotations ?? {}) &&
-    !keys.isEdited(write.marks.revisionKey)
-  )
+  const { annotations = {} } = metadata;
+  const isJoinedByUs =
+    JOINED in annotations && (annotations[OWNER] ?? annotations[RELEASED_FROM]) === keyOf(intent.owner);
+  if (by === 'nobody' && !intent.merge && isJoinedByUs && !keys.isEdited(write.marks.revisionKey))
     return [...keys.others];
   if (!isUnmarked && keys.others.length === 0) return undefined;
   const replicated = isUnmarked ? replicatedKeys(intent, observed) : undefined;

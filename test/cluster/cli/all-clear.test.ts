@@ -100,18 +100,19 @@ describe('what revoke lists', () => {
   });
 
   it('a key that a webhook has made from the old value, until the copy is made anew', async () => {
-    const [home, there] = await namespaces(2);
+    const [home, there, other] = await namespaces(3);
     await otherWebhook(there, ({ object }) => {
       const data = object?.data;
       return data?.v && !data.url ? { data: { ...data, url: btoa(`db://${atob(data.v)}`) } } : undefined;
     });
     const source = secret(home, 'app', { v: 'leaked' });
-    const resource = await establish(source, share(source, [there]));
+    const resource = await establish(source, share(source, [there, other]));
     await setData(source, { v: 'new' });
     await untilRevision(resource, 2);
     expect(await remainsAfter(home)).to.have.all.keys(keyIn(there));
-    await outputOf(`-n ${there} hold secret/app --for 1m`);
+    await untilReady(await setSpec(resource, only(other)));
     await kube.delete(copyIn(there, source));
+    await setSpec(resource, only(other, there));
     await untilData(copyIn(there, source), { v: 'new', url: 'db://new' });
     expect(await remainsAfter(home)).to.deep.equal({});
   });

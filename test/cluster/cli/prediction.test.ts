@@ -64,7 +64,13 @@ function whatHappened(before, after) {
   if (before?.metadata.resourceVersion === after?.metadata.resourceVersion) return undefined;
   if (!after) return { action: 'delete' };
   if (after.metadata.annotations?.[`${P}released-from`]) return { action: 'release' };
-  const [old, now] = [before?.data ?? {}, after.data ?? {}];
+  const isManaged = after.metadata.labels?.[`${P}managed`] !== undefined;
+  if (!isManaged && before.metadata.annotations[`${P}displaced-to`]) return { action: 'restore' };
+  const [old, now] = [before?.data ?? {}, { ...after.data }];
+  // A plan lists a key that a merge gives up as removed, and adds that a saved value takes its place.
+  const merged = (object) => object?.metadata.annotations?.[`${P}keys`]?.split(',');
+  if (before?.metadata.annotations?.[`${P}displaced-to`] && before.metadata.labels?.[`${P}managed`] && merged(after))
+    for (const key of merged(before) ?? Object.keys(old)) if (!merged(after).includes(key)) delete now[key];
   const keys = {
     added: Object.keys(now).filter((key) => !(key in old)),
     changed: Object.keys(now).filter((key) => key in old && old[key] !== now[key]),
@@ -72,7 +78,7 @@ function whatHappened(before, after) {
   };
   if (!before) return { action: 'create', keys };
   if (before.metadata.uid !== after.metadata.uid) return { action: 'replace', keys };
-  return { action: after.metadata.labels?.[`${P}managed`] ? 'update' : 'withdraw', keys };
+  return { action: isManaged ? 'update' : 'withdraw', keys };
 }
 
 async function stateOf(places) {

@@ -41,7 +41,7 @@ describe('a syncer whose requests fail', () => {
     proxy.rule = (call) => fan.isCopyWrite(call) && { refuse: { code: 500 } };
     await fan.rotate('second');
     await untilStatus(fan.resource, ({ outOfSync = [] }) =>
-      expect(outOfSync.filter(({ message }) => message.includes('refused by the proxy'))).to.have.length(4),
+      expect(outOfSync.filter(({ message }) => message.includes('refused with 500'))).to.have.length(4),
     );
     proxy.rule = undefined;
     await fan.untilDelivered('second');

@@ -53,6 +53,18 @@ describe('data that a copy overwrites', () => {
     await kube.delete(theirs);
   });
 
+  it('includes the keys that another CR has merged in and released', async () => {
+    const { home, there, theirs, resource } = await overwritten({ own: 'x' }, { syncPolicy: { mode: 'merge' } });
+    await kube.delete(resource);
+    await untilGone(resource);
+    const other = secret(home, 'other', { c: 'ours' });
+    await establish(
+      other,
+      share(other, [], { ...OVERWRITE, targets: [{ namespace: there, name: theirs.metadata.name }] }),
+    );
+    await untilSaved(there, [{ own: 'x', a: 'ours', b: 'ours' }]);
+  });
+
   it('is saved by a default ConfigPropagation, with a warning there, and put back when that is deleted', async () => {
     const [[home], { labels, members }] = [await namespaces(1), await team(1)];
     const theirs = await kube.create(
