@@ -49,14 +49,17 @@ describe('RBAC', () => {
     }
   });
 
-  it('lets the webhook follow SharedResources for pull secrets, with no right on pods, accounts or more Secrets', () => {
+  it('lets the webhook follow SharedResources and get an account for pull secrets, with no right on pods or more Secrets', () => {
     const chart = render({ injectPullSecrets: true });
     expect(reach(chart, 'webhook', 'watch', 'sharedresources')).to.deep.equal(['cluster']);
     expect(reach(chart, 'webhook', 'get', 'secrets')).to.deep.equal([`${NAMESPACE} propagator-webhook-tls`]);
     const resources = [...chart.all('Role'), ...chart.all('ClusterRole')].flatMap(({ rules }) =>
       rules.flatMap((rule) => rule.resources),
     );
-    expect(resources).not.to.include('pods').and.not.to.include('serviceaccounts');
+    expect(resources).not.to.include('pods');
+    expect(reach(chart, 'webhook', 'get', 'serviceaccounts')).to.deep.equal(['cluster']);
+    for (const verb of ['list', 'watch', 'create', 'update', 'patch', 'delete'])
+      expect(reach(chart, 'webhook', verb, 'serviceaccounts')).to.be.empty;
   });
 
   it('gives rights on workloads only on request', () => {
