@@ -8,6 +8,7 @@ import {
   HOLD,
   isCopy,
   itemsOf,
+  lastOwnerIn,
   listIn,
   OWNER,
   RELEASED_FROM,
@@ -111,7 +112,7 @@ export async function findCopies(
     if (!everything) terminal.warn(`you may not list ${kind}s in all namespaces, so former copies are not shown`);
     for (const { metadata } of everything ?? []) {
       const { namespace = '', name, annotations = {} } = metadata;
-      const owner = annotations[OWNER] ?? annotations[RELEASED_FROM];
+      const owner = lastOwnerIn(annotations);
       const [from, reader] = [markedSources(metadata), readers.find(({ key }) => key === owner)];
       const isNamed = from.includes(`${source.namespace}/${source.name}`) && (kind === source.kind || reader);
       const isFromHere = isNamed || (reader && (from.length === 0 || reader.object.status?.sources));

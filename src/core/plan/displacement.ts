@@ -1,7 +1,7 @@
 // Which of an object's keys a write would take from their owner. Those are saved before the write.
 import { keyOf } from '../../shared/api/address.ts';
 import type { Intent } from '../../shared/api/intent.ts';
-import { JOINED, OWNER, RELEASED_FROM } from '../../shared/api/markers.ts';
+import { JOINED, lastOwnerIn, OWNER } from '../../shared/api/markers.ts';
 import { loneSource } from '../../shared/api/sources.ts';
 import { replicaOf } from '../replicators/replica.ts';
 import type { Claim } from './claim.ts';
@@ -26,8 +26,7 @@ export function displacedKeys(intent: Intent, write: Write, { by }: Claim): stri
   const isUnmarked = by === 'nobody' && metadata.annotations?.[OWNER] !== keyOf(intent.owner);
   // A joined object that a change of mode takes whole may have only our data by now. Clean-up must still not delete it.
   const { annotations = {} } = metadata;
-  const isJoinedByUs =
-    JOINED in annotations && (annotations[OWNER] ?? annotations[RELEASED_FROM]) === keyOf(intent.owner);
+  const isJoinedByUs = JOINED in annotations && lastOwnerIn(annotations) === keyOf(intent.owner);
   if (by === 'nobody' && !intent.merge && isJoinedByUs && !keys.isEdited(write.marks.revisionKey))
     return [...keys.others];
   if (!isUnmarked && keys.others.length === 0) return undefined;

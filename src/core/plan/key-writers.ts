@@ -3,7 +3,7 @@
 // finds the key. It is a stored format: JSON, from a CR's key to the names of its keys.
 
 import { parseJson } from '../../shared/api/json.ts';
-import { LEFT_KEYS, OWNER, RELEASED_FROM } from '../../shared/api/markers.ts';
+import { LEFT_KEYS, lastOwnerIn } from '../../shared/api/markers.ts';
 import { isRecord } from '../../shared/api/schema.ts';
 import type { Labels, Metadata } from '../../shared/kube/objects.ts';
 import type { ObservedObject } from './observed.ts';
@@ -25,7 +25,7 @@ export function writersOf(
   { metadata, keys }: Pick<ObservedObject, 'metadata' | 'keys'>,
   some: Iterable<string>,
 ): Writers {
-  const owner = metadata.annotations?.[OWNER] ?? metadata.annotations?.[RELEASED_FROM];
+  const owner = lastOwnerIn(metadata.annotations);
   const left = leftKeysOn(metadata);
   const writers = new Map<string, string>();
   for (const key of some) {

@@ -6,6 +6,7 @@ import {
   ALTERED_KEYS,
   CHECKSUM,
   CHECKSUM_KEY,
+  lastOwnerIn,
   listIn,
   OUR_KEYS,
   OWNER,
@@ -136,7 +137,7 @@ export class ObservedKeys implements Hashed {
   }
 
   private get owner(): string | undefined {
-    return this.annotations[OWNER] ?? this.annotations[RELEASED_FROM];
+    return lastOwnerIn(this.annotations);
   }
 
   private records(marker: string, plain: string, key: RevisionKey | undefined): boolean {

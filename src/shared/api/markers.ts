@@ -185,3 +185,8 @@ export function heldUntil(metadata: Pick<Metadata, 'labels' | 'annotations'>): n
   const hold = metadata.annotations?.[HOLD];
   return (hold !== undefined && hasManagedLabel(metadata) && parseHold(hold)) || 0;
 }
+
+/** The CR that manages the object, or else the one that has released it. */
+export function lastOwnerIn(annotations: Labels | undefined): string | undefined {
+  return annotations?.[OWNER] ?? annotations?.[RELEASED_FROM];
+}
