@@ -42,17 +42,18 @@ function parseFilter(name: string): Filter | KeyOfSource | undefined {
 
 function parsePlaceholder(inside: string): Placeholder | { problem: string } {
   const [text = '', ...names] = inside.split('|', MOST_FILTERS + 2).map((word) => word.trim());
-  const [reference, shown] = [parseKeyOfSource(text), quote(`\${${inside}}`)];
-  if (!reference) return { problem: `${shown} is not of the form \${alias.key}; ${LITERAL}` };
+  const reference = parseKeyOfSource(text);
+  const problem = (what: string): { problem: string } => ({ problem: `${quote(`\${${inside}}`)} ${what}` });
+  if (!reference) return problem(`is not of the form \${alias.key}; ${LITERAL}`);
   const { alias, key } = reference;
-  if (alias === NAMESPACE && key !== 'name') return { problem: `${shown} does not exist; use \${namespace.name}` };
-  if (names.length > MOST_FILTERS) return { problem: `${shown} has over ${MOST_FILTERS} filters; remove some` };
+  if (alias === NAMESPACE && key !== 'name') return problem(`does not exist; use \${namespace.name}`);
+  if (names.length > MOST_FILTERS) return problem(`has over ${MOST_FILTERS} filters; remove some`);
   const filters = names.flatMap((name) => parseFilter(name) ?? []);
   if (filters.length < names.length)
-    return { problem: `${shown} has an unknown filter; use ${FILTERS.join(', ')} or ${BASIC_AUTH}ALIAS.KEY` };
+    return problem(`has an unknown filter; use ${FILTERS.join(', ')} or ${BASIC_AUTH}ALIAS.KEY`);
   // A stored revision lists the filters of a namespace's name in an annotation, where no password may go.
   if (filters.some((filter) => typeof filter !== 'string' && [alias, filter.alias].includes(NAMESPACE)))
-    return { problem: `${shown} gives basicauth the namespace's name; use two keys of sources` };
+    return problem(`gives basicauth the namespace's name; use two keys of sources`);
   return { alias, key, filters };
 }
 
