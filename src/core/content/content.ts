@@ -57,11 +57,14 @@ export function entryFor(bytes: Buffer, type: string | undefined): Entry {
 }
 
 export function fieldsOf({ type, entries }: Content): Pick<DataObject, 'type' | 'data' | 'binaryData'> {
-  const field = (binary: boolean): Record<string, string> =>
-    Object.fromEntries([...entries].flatMap(([key, entry]) => (entry.binary === binary ? [[key, entry.value]] : [])));
-  const binaryData = field(true);
+  // Without a prototype, so that `__proto__` is a key like any other.
+  const [text, binaryData] = [Object.create(null), Object.create(null)] as [
+    Record<string, string>,
+    Record<string, string>,
+  ];
+  for (const [key, { value, binary }] of entries) (binary ? binaryData : text)[key] = value;
   // To the API server, `data: {}` is a change to an immutable Secret that has no keys.
-  const data = type !== undefined && entries.size === 0 ? undefined : field(false);
+  const data = type !== undefined && entries.size === 0 ? undefined : text;
   return { type, data, ...(Object.keys(binaryData).length > 0 && { binaryData }) };
 }
 
