@@ -26,9 +26,6 @@ export interface ShareLimits {
   smallBytes: number;
 }
 
-const ONE = { count: 1, bytes: 1 };
-export const ONE_AT_A_TIME: ShareLimits = { total: ONE, perNamespace: ONE, smallBytes: 0 };
-
 export interface Turn {
   /** Claims more bytes. Returns false, and claims none, if a turn of that size could not begin now. */
   growTo(bytes: number): boolean;
@@ -76,7 +73,7 @@ export class FairShare {
     }
   }
 
-  /** The namespace gets no new turn until `resumeAll`, and keeps its place in the queue. */
+  /** Until `resumeAll`, the namespace gets no new turn, and nobody gets a large one. All keep their places in the queue. */
   pause(namespace: string): void {
     this.paused.add(namespace);
   }
@@ -111,7 +108,7 @@ export class FairShare {
       if (this.paused.has(namespace) || (this.used.get(namespace)?.count ?? 0) >= perNamespace.count) continue;
       for (const [key, waiters] of ofNamespace) {
         const [next] = waiters;
-        if (!next || (next.bytes > 0 && !this.hasRoom(namespace, 0))) continue;
+        if (!next || (next.bytes > 0 && (this.paused.size > 0 || !this.hasRoom(namespace, 0)))) continue;
         waiters.shift();
         requeue(ofNamespace, key, waiters, waiters.length === 0);
         requeue(this.waiting, namespace, ofNamespace, ofNamespace.size === 0);

@@ -1,7 +1,8 @@
-import { setImmediate as turn } from 'node:timers/promises';
+import { setTimeout as sleep, setImmediate as turn } from 'node:timers/promises';
 import { expect } from 'chai';
 import { FairShare, type Turn } from '../../src/shared/fair-share.ts';
 import { Processor } from '../../src/shared/processor.ts';
+import { holdThread } from '../support/thread.ts';
 
 const tenantOf = (key: string) => ({ namespace: key[0], key });
 
@@ -69,11 +70,17 @@ describe('the processor', () => {
     expect(visited).to.be.within(1, 2 ** 31);
   });
 
-  it('leaves the thread free after long turns, for work that has yet to come', async () => {
+  const block = () => holdThread(110);
+  function turnsInOrder() {
     const processor = new Processor();
     const order: string[] = [];
-    const run = (key: string, work = () => {}) => processor.run(tenantOf(key), () => (work(), order.push(key)));
-    const block = () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 110);
+    const run = (key: string, work = () => {}, bytes = 0) =>
+      processor.run(tenantOf(key), () => (work(), order.push(key)), { bytes });
+    return { order, run };
+  }
+
+  it('leaves the thread free after long turns, for work that has yet to come', async () => {
+    const { order, run } = turnsInOrder();
     const blockThenAsk = () => {
       block();
       // Timers fire in the order of their times, however late.
@@ -81,5 +88,31 @@ describe('the processor', () => {
     };
     await Promise.all([run('a1', block), run('b1', blockThenAsk), run('a2'), run('b2')]);
     expect(order).to.deep.equal(['a1', 'b1', 'c1', 'a2', 'b2']);
+  });
+
+  it('keeps a long turn from coming between the steps of a small change', async () => {
+    const { order, run } = turnsInOrder();
+    // The requests between the steps take longer than the long turn did.
+    const smallChange = async () => {
+      await run('b1');
+      await sleep(150);
+      await run('b2');
+    };
+    await Promise.all([run('a1', block), run('a2'), smallChange()]);
+    expect(order).to.deep.equal(['a1', 'b1', 'b2', 'a2']);
+  });
+
+  it("has other namespaces' large work wait too after a long turn", async () => {
+    const { order, run } = turnsInOrder();
+    await Promise.all([run('a1', block), run('b1', undefined, 1024 * 1024), run('c1')]);
+    expect(order).to.deep.equal(['a1', 'c1', 'b1']);
+  });
+
+  it('ends a pause although small changes never stop', async () => {
+    const { order, run } = turnsInOrder();
+    const long = Promise.all([run('a1', block), run('a2')]);
+    while (!order.includes('a2')) await Promise.all([run('b1'), turn()]);
+    await long;
+    expect(order.indexOf('a2')).to.be.above(2);
   });
 });

@@ -4,7 +4,8 @@ import { hash } from 'node:crypto';
 import { deserialize, serialize } from 'node:v8';
 import { LRUCache } from 'lru-cache';
 import { JOB_LIMITS, TooCostly } from '../api/job.ts';
-import { FairShare, ONE_AT_A_TIME, type Tenant } from '../fair-share.ts';
+import type { Tenant } from '../fair-share.ts';
+import { SerialTurns } from '../serial-turns.ts';
 import type { JobReply, JobRequest } from './protocol.ts';
 
 const DEFAULTS = {
@@ -19,20 +20,15 @@ const DEFAULTS = {
 };
 export type RunnerOptions = typeof DEFAULTS;
 
-/**
- * After a job of this length, the job's namespace pauses. Another namespace that needs several jobs in a row then waits
- * behind one long job, instead of behind a long job each time.
- */
+/** A job that takes this much processor time is followed by a pause. */
 const LONG_JOB_MS = 100;
-/** The pause ends once no job has run for this long, or at the latest after twice the limit on a job. */
-const PAUSE_MS = 250;
 
 /** The child process exited or stopped answering, through no fault of the job. */
 class ChildLost extends Error {}
 
 export class JobRunner {
   private readonly options: RunnerOptions;
-  private readonly turns = new FairShare(ONE_AT_A_TIME);
+  private readonly turns = new SerialTurns(LONG_JOB_MS);
   /**
    * The jobs that exceeded a limit, by name and digest of the input. Without this, a CR that is read again would have
    * the same job run to the limit again.
@@ -40,8 +36,6 @@ export class JobRunner {
   private readonly tooCostly: LRUCache<string, TooCostly>;
   private child: ChildProcess | undefined;
   private ending: NodeJS.Timeout | undefined;
-  private resuming: NodeJS.Timeout | undefined;
-  private pausedUntil = 0;
 
   constructor(options: Partial<RunnerOptions> = {}) {
     this.options = { ...DEFAULTS, ...options };
@@ -59,8 +53,11 @@ export class JobRunner {
   }
 
   /** Resolves to the result, or to TooCostly. A job whose `signal` is aborted before its turn is not run. */
-  run(tenant: Tenant, name: string, input: unknown, signal?: AbortSignal): Promise<unknown> {
-    return this.turns.run(tenant, 0, async () => {
+  async run(tenant: Tenant, name: string, input: unknown, signal?: AbortSignal): Promise<unknown> {
+    const { processorMs, memoryMib } = this.options;
+    const turn = await this.turns.take(tenant);
+    let tookMs = 0;
+    try {
       signal?.throwIfAborted();
       // Serialize only once the turn has come, or every waiting input would be in memory twice.
       const bytes = serialize(input);
@@ -68,34 +65,30 @@ export class JobRunner {
       const known = this.tooCostly.get(id);
       if (known) return known;
 
-      const { processorMs, memoryMib } = this.options;
-      const reply = await this.inTurn(tenant, { name, input: bytes, processorMs, memoryMib });
+      const reply = await this.inChild({ name, input: bytes, processorMs, memoryMib });
+      // A job that ends its child makes the next job wait for a new child, so it counts as the longest.
+      tookMs = reply.isReusable ? reply.spentMs : processorMs;
       if ('failure' in reply) throw new Error(`the job ${name} failed with ${reply.failure}`);
       if ('result' in reply) return deserialize(reply.result) as unknown;
       const outcome = new TooCostly();
       this.tooCostly.set(id, outcome);
       return outcome;
-    });
+    } finally {
+      turn.end(tookMs);
+    }
   }
 
-  private async inTurn({ namespace }: Tenant, request: JobRequest): Promise<JobReply> {
+  private async inChild(request: JobRequest): Promise<JobReply> {
     clearTimeout(this.ending);
-    clearTimeout(this.resuming);
     try {
       const reply = await this.ask(request).catch((error: unknown) => {
         if (error instanceof ChildLost) return this.ask(request);
         throw error;
       });
       if (!reply.isReusable) this.endChild();
-      if (reply.spentMs >= LONG_JOB_MS || !reply.isReusable) {
-        this.turns.pause(namespace);
-        this.pausedUntil = performance.now() + 2 * this.options.processorMs;
-      }
       return reply;
     } finally {
       this.ending = setTimeout(() => this.endChild(), this.options.idleMs).unref();
-      if (performance.now() > this.pausedUntil) this.turns.resumeAll();
-      else this.resuming = setTimeout(() => this.turns.resumeAll(), PAUSE_MS);
     }
   }
 

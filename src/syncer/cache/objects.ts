@@ -1,4 +1,14 @@
-import { contentOf, Document, type Observation, type ObservedObject, type Place, placeOf } from '../../core/index.ts';
+import {
+  type Content,
+  contentOf,
+  Document,
+  type Hashed,
+  hashed,
+  type Observation,
+  type ObservedObject,
+  type Place,
+  placeOf,
+} from '../../core/index.ts';
 import { type Address, DATA_KINDS, type DataKind } from '../../shared/api/address.ts';
 import { ALSO_MANAGED_BY, isFilledStub, JOINED, OWNER, PULLED } from '../../shared/api/markers.ts';
 import { type KubeClient, parseReply } from '../../shared/kube/client.ts';
@@ -102,9 +112,9 @@ export class ObjectCache {
   /** Asks the API server, for decisions that must not rest on a cache. */
   readLive(address: Address, handleReply: ReplyHandler): Promise<Document | undefined> {
     const slot = this.ledger.track(placeOf(address.kind, address));
-    return this.fetch(slot, handleReply, (object) => {
-      const document = new Document({ ...object.metadata, managedFields: undefined }, contentOf(object));
-      this.ledger.read(slot, this.observe(object, document), document);
+    return this.fetch(slot, handleReply, (object, content) => {
+      const document = new Document({ ...object.metadata, managedFields: undefined }, content);
+      this.ledger.read(slot, this.observe(object, document.content), document);
       return document;
     });
   }
@@ -115,8 +125,8 @@ export class ObjectCache {
    */
   async inspect(place: Place, handleReply: ReplyHandler): Promise<Observation> {
     const slot = this.ledger.track(place);
-    const read = (object: DataObject): ObservedObject => {
-      const observed = this.observe(object);
+    const read = (object: DataObject, content: Content): ObservedObject => {
+      const observed = this.observe(object, hashed(content));
       this.ledger.read(slot, observed);
       return observed;
     };
@@ -162,18 +172,22 @@ export class ObjectCache {
   private async fetch<Result>(
     slot: Slot,
     handleReply: ReplyHandler,
-    takeIn: (object: DataObject) => Result,
+    takeIn: (object: DataObject, content: Content) => Result,
   ): Promise<Result | undefined> {
     const reply = await this.client.getUnparsed(RESOURCES[slot.place.kind], slot.place);
-    return handleReply(reply?.length ?? 0, () => {
-      if (reply) return takeIn(parseReply(reply) as DataObject);
+    const bytes = reply?.length ?? 0;
+    // In turns of their own, since each step takes about a tenth of a second for an object with very many keys.
+    const object = await handleReply(bytes, () => reply && (parseReply(reply) as DataObject));
+    if (!object) {
       this.ledger.read(slot, undefined);
       return undefined;
-    });
+    }
+    const content = await handleReply(bytes, () => contentOf(object));
+    return handleReply(bytes, () => takeIn(object, content));
   }
 
-  private observe(object: DataObject, document?: Document): ObservedObject {
-    return this.compactor.compact(observeReply(object, document?.content));
+  private observe(object: DataObject, content?: Hashed): ObservedObject {
+    return this.compactor.compact(observeReply(object, content));
   }
 
   private asListed(object: DataObject, isWhole: boolean): Listed {
