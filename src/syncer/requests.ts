@@ -10,7 +10,7 @@ import { MIB } from './memory.ts';
 import type { Metrics } from './report/metrics.ts';
 import type { Backoffs } from './retry/backoffs.ts';
 import type { Fights } from './retry/fights.ts';
-import { type Shares, SMALL_PASS_MS } from './shares.ts';
+import { MOST_REQUEST_BYTES, type Shares, SMALL_PASS_MS } from './shares.ts';
 
 /** Messages are cut to this length, so that a status with 50 failures stays small. */
 const LONGEST_MESSAGE = 400;
@@ -46,7 +46,7 @@ export function explainError(error: unknown): Explanation {
  */
 export class Requests {
   /** The size of a reply is not known before it comes, so a read is taken to be as large as the last one. */
-  lastReplyBytes = MIB;
+  lastReplyBytes = MIB / 2;
   /** The API server has asked for a pause until this time, so the CR sends one request at a time. */
   private slowUntil = 0;
 
@@ -103,7 +103,7 @@ export class Requests {
   }
 
   inTurn<Result>(bytes: number, request: () => Promise<Result>): Promise<Result> {
-    return this.shares.requests.run(this.tenant, bytes, request);
+    return this.shares.requests.run(this.tenant, Math.min(bytes, MOST_REQUEST_BYTES), request);
   }
 
   compute<Result>(work: () => Result): Promise<Result> {
@@ -116,7 +116,7 @@ export class Requests {
 
   readonly handleReply: ReplyHandler = (bytes, work) => {
     this.lastReplyBytes = bytes;
-    return this.compute(work);
+    return this.shares.processor.run(this.tenant, work, { bytes });
   };
 
   /**

@@ -8,6 +8,12 @@ import { MIB } from './memory.ts';
 export const SMALL_PASS_MS = 250;
 
 /**
+ * One namespace's share of the bytes in flight, and half of the total. No request counts for more, so one namespace
+ * cannot use up the total.
+ */
+export const MOST_REQUEST_BYTES = 2 * MIB;
+
+/**
  * How many requests one CR sends at once. More requests finish a fan-out sooner, but other CRs' requests then queue
  * behind them in the API server. So a CR sends few while another CR's pass is young enough to be a small change.
  */
@@ -57,8 +63,8 @@ export function createShares(workers: number): Shares {
       smallBytes: MIB,
     }),
     requests: new FairShare({
-      total: { count: workers, bytes: 8 * MIB },
-      perNamespace: { count: Math.ceil((workers * 7) / 8), bytes: 2 * MIB },
+      total: { count: workers, bytes: 2 * MOST_REQUEST_BYTES },
+      perNamespace: { count: Math.ceil((workers * 7) / 8), bytes: MOST_REQUEST_BYTES },
       smallBytes: 16 * 1024,
     }),
     concurrency: new Concurrency(workers),

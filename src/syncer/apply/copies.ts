@@ -47,12 +47,18 @@ function restsOnNamespace({ action, cause }: Removal): boolean {
 }
 
 /**
+ * A byte of metadata costs about four times what a byte of data does. Every metadata watch receives it too, ours
+ * included, and the API server records who set each label and annotation.
+ */
+const METADATA_WEIGHT = 4;
+
+/**
  * Estimates the size of the requests for a change. An abridged object must be read again in full, and its size is not
  * kept, so it counts as large.
  */
 function bytesOf(change: Change | MetadataUpdate): number {
   const { observed } = change;
-  const sent = 'payload' in change ? change.payload.size + change.marks.given.size : 0;
+  const sent = 'payload' in change ? change.payload.size + METADATA_WEIGHT * change.marks.given.size : 0;
   if (observed?.isAbridged) return sent + MIB / 8;
   return sent + (observed && isLarge(observed) ? observed.sharedBytes : 0);
 }

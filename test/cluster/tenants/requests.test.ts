@@ -1,7 +1,16 @@
 import { expect } from 'chai';
 import { cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
-import { allowanceFor, largeResource, namedTargets, QUICK_CHANGES, times, withHistory } from '../../support/hostile.ts';
+import {
+  allowanceFor,
+  heavyAnnotations,
+  largeResource,
+  namedTargets,
+  QUICK_CHANGES,
+  times,
+  tinyKeys,
+  withHistory,
+} from '../../support/hostile.ts';
 import type { Ref } from '../../support/kube.ts';
 import { copyIn, PRODUCT_NAMESPACE, secret, share } from '../../support/objects.ts';
 import {
@@ -17,6 +26,7 @@ import {
   untilReady,
   untilStatus,
 } from '../../support/scenario.ts';
+import { FOREVER } from '../faults/proxy.ts';
 import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
 
 const isDelivered = (resource: Ref, copy: Ref, value: string) => async () => {
@@ -81,6 +91,32 @@ describe("one tenant's requests", () => {
       await isDelivered(resource, copyIn(away, source), 'second')();
       for (const each of fanOuts) await untilReady(each, ONCE);
     });
+  });
+
+  it('are few at a time if the copies have much metadata', async () => {
+    const { home, away, proxy } = await neighbours({ proxied: true });
+    const { source, resource } = heavyAnnotations(home, away, 30);
+    await establish(source, resource);
+    const writes = proxy!.writes.filter(({ url }) => url.pathname.endsWith(`/${away}/secrets`));
+    const inFlightAt = (time: number) =>
+      writes.filter((each) => each.startedAt <= time && time < each.answeredAt!).length;
+    expect(writes).to.have.length(30);
+    expect(Math.max(...writes.map(({ startedAt }) => inFlightAt(startedAt)))).to.be.within(1, 4);
+  });
+
+  it("do not hold up another's new CR while a write of very many keys hangs", async () => {
+    const { home, away, proxy } = await neighbours({ proxied: true });
+    const [otherHome, otherAway] = await namespaces(2);
+    const [{ source, grown, resource }] = tinyKeys(home, away, 1);
+    await establish(source, resource);
+    const hangs = ({ method, url }) => method === 'PUT' && url.pathname.includes(`/${away}/configmaps/`);
+    proxy!.rule = (call) => hangs(call) && { delay: FOREVER };
+    await kube.replace(grown);
+    await eventually(() => expect(proxy!.calls.some(hangs)).to.equal(true));
+
+    const theirs = secret(otherHome, 'token', { value: 'first' });
+    await establish(theirs, share(theirs, [otherAway]));
+    expect(proxy!.calls.filter(hangs)).to.have.length(1);
   });
 
   it('are lists at a restart, which still finds a copy that was edited meanwhile', async () => {
