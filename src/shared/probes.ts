@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type Server as HttpServer } from 'node:http';
 import type { Server } from 'node:net';
+import { setImmediate } from 'node:timers/promises';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { messageOf, UsageError } from './errors.ts';
 import type { Watching } from './kube/watch.ts';
 import type { ProcessSettings } from './settings.ts';
+import { Slice } from './slice.ts';
 
 /** A registry with the metrics that both processes have. */
 export function createRegistry(watches: () => Iterable<Watching>): Registry {
@@ -33,6 +35,17 @@ export async function listen(server: Server, port: number, host: string | undefi
   });
 }
 
+/** One metric at a time, since several have a series for each CR, and `registry.metrics` would render all in one go. */
+async function render(registry: Registry): Promise<string> {
+  const slice = new Slice();
+  const texts: string[] = [];
+  for (const { name } of registry.getMetricsAsArray()) {
+    while (slice.isOver()) await setImmediate();
+    texts.push(await registry.getSingleMetricAsString(name));
+  }
+  return `${texts.join('\n\n')}\n`;
+}
+
 /** Serves /healthz, /readyz and /metrics. `whyNotReady` gives undefined when the process is ready. */
 export async function serveProbes(
   { probePort, bindAddress }: ProcessSettings,
@@ -50,7 +63,7 @@ export async function serveProbes(
       const reason = whyNotReady();
       reply(reason ? 503 : 200, `${reason ?? 'ok'}\n`);
     } else if (path === '/metrics') {
-      registry.metrics().then(
+      render(registry).then(
         (metrics) => reply(200, metrics, registry.contentType),
         (error: unknown) => reply(500, messageOf(error)),
       );
