@@ -3,7 +3,6 @@ import { aborted } from '../shared/termination.ts';
 import { backoffMs, sleep } from '../shared/time.ts';
 import { Writer } from './apply/writer.ts';
 import { Dispatcher } from './dispatcher.ts';
-import { isWorthAnEarlyPass } from './early-pass.ts';
 import { loadRevisionKey } from './observe/revision-key.ts';
 import { Pass } from './pass.ts';
 import { WorkQueue } from './queue.ts';
@@ -68,8 +67,7 @@ export class Controller {
       if (namespace !== undefined) dispatcher.noteNews(key, namespace);
       queue.add(key);
     };
-    for (const key of caches.ownerKeys())
-      if (caches.isComplete || isWorthAnEarlyPass(caches.resources.all.get(key))) queue.add(key);
+    for (const key of caches.ownerKeys()) queue.add(key);
 
     await Promise.all([
       insist('remove orphaned revisions', () => dispatcher.sweepRevisions()),

@@ -7,14 +7,15 @@ import type { Summary } from './cache/custom-resources.ts';
 /** Ends an early pass that needs the complete list of CRs. */
 export class TooEarly extends Error {}
 
-/**
- * Reading more targets than this one by one takes longer than most lists. So a CR with more targets gets an early pass
- * only if something that concerns it changes.
- */
-const MOST_TARGETS = 100;
+/** About how long it takes to read one target by itself. */
+const READ_MS = 3;
 
-export function isWorthAnEarlyPass(summary: Summary | undefined): boolean {
-  return summary !== undefined && (summary.status.targetCount ?? 0) <= MOST_TARGETS;
+/**
+ * How long the CR waits for the lists before its first early pass: as long as that pass would take to read its targets.
+ * So a list that is nearly complete is not slowed by thousands of reads, and a list that takes minutes is not awaited.
+ */
+export function patienceMs({ status }: Summary): number {
+  return (status.targetCount ?? 0) * READ_MS;
 }
 
 /** Whether nothing that the pass decides or reports depends on stubs, or on copies outside the targets. */

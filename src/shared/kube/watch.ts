@@ -1,6 +1,8 @@
+import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../errors.ts';
 import { BodyTooLarge } from '../http.ts';
 import type { Logger } from '../logging.ts';
+import { Slice } from '../slice.ts';
 import { type Backoff, backoffMs, sleep } from '../time.ts';
 import { tolerateAbsence } from './absent-kinds.ts';
 import { ApiError, hasCode, retryAfterOf } from './api-error.ts';
@@ -21,6 +23,11 @@ export interface Subject {
    * Lists again after every failure. For a server that may have been restored from a backup while it was unreachable.
    */
   relistsAfterFailure?: boolean;
+  /**
+   * Makes no list. Each object in the API server's cache arrives as a change, and nothing marks the last of them. That
+   * cache may be out of date.
+   */
+  startsFromCache?: boolean;
   query?: Query;
   /** Narrows the list and not the watch. For a sink that reads the unlisted objects itself when it needs them. */
   listQuery?: Query;
@@ -37,8 +44,8 @@ export interface Sink<Item, Kept = Item> {
   keep?(item: Item, isWhole: boolean): Kept;
   /** Receives the complete list: at the start, and again whenever events may have been missed. */
   listed(items: Kept[], resourceVersion?: string): void;
-  changed(item: Item): void;
-  deleted(item: Item): void;
+  changed(item: Item, eventBytes: number): void;
+  deleted(item: Item, eventBytes: number): void;
   failed?(error: unknown): void;
 }
 
@@ -79,6 +86,8 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
   private resolveListed: (() => void) | undefined;
   private version: string | undefined;
   private heardAt = performance.now();
+  /** Tenants choose how many objects there are, and how long each takes to handle. */
+  private readonly slice = new Slice();
 
   constructor(
     private readonly client: KubeClient,
@@ -107,6 +116,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
     while (!signal.aborted) {
       const [versionBefore, startedAt] = [this.version, performance.now()];
       try {
+        if (this.subject.startsFromCache) this.version ??= '0';
         if (this.version === undefined) await this.list(signal);
         await this.follow(signal);
       } catch (error) {
@@ -150,10 +160,14 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
       signal,
       query: { ...query, ...listQuery },
     })) {
-      for (const item of page.items ?? [])
+      for (const item of page.items ?? []) {
+        while (this.slice.isOver()) await setImmediate();
+        signal.throwIfAborted();
         items.push(this.sink.keep?.(item, page.isWhole) ?? (withoutManagedFields(item) as Item & Kept));
+      }
       version = page.metadata.resourceVersion;
     }
+    signal.throwIfAborted();
     this.deliverList(items, version);
   }
 
@@ -199,14 +213,19 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
       const lines = chunk.split('\n');
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? '';
-      for (const line of lines) this.deliver(parseReply(line) as WatchEvent);
+      for (const line of lines) {
+        while (this.slice.isOver()) await setImmediate();
+        signal.throwIfAborted();
+        this.deliver(line);
+      }
     }
   }
 
-  private deliver({ type, object }: WatchEvent): void {
+  private deliver(line: string): void {
+    const { type, object } = parseReply(line) as WatchEvent;
     if (type === 'ERROR') throw ApiError.from(object.code ?? 500, object);
-    if (type === 'DELETED') this.sink.deleted(object as Item);
-    else if (type !== 'BOOKMARK') this.sink.changed(withoutManagedFields(object as Item));
+    if (type === 'DELETED') this.sink.deleted(object as Item, line.length);
+    else if (type !== 'BOOKMARK') this.sink.changed(withoutManagedFields(object as Item), line.length);
     this.version = object.metadata.resourceVersion;
   }
 }

@@ -116,7 +116,8 @@ export class Caches {
       for (const watch of watches) void watch.run(signal, this.log);
       await Promise.all(watches.map(({ listed }) => listed));
     };
-    await Promise.all([listAll([this.namespaces.watch]), this.resources.listOrdinary(signal, this.log)]);
+    const slow = sleep(SLOW_LIST_MS, signal);
+    const ordinary = this.resources.listOrdinary(slow, signal, this.log);
     const listCopies = async (): Promise<void> => {
       // List the CRs first, since a copy's owner may have to be looked up by the CR's uid.
       await this.resources.completed;
@@ -125,7 +126,12 @@ export class Caches {
       this.isComplete = true;
       for (const key of this.ownerKeys()) this.onTouch?.(key);
     };
-    await Promise.race([listCopies(), sleep(SLOW_LIST_MS, signal)]);
+    const [, isQuick] = await Promise.all([
+      listAll([this.namespaces.watch]),
+      Promise.race([ordinary.then(() => true), slow.then(() => false)]),
+    ]);
+    const copies = listCopies();
+    if (isQuick) await Promise.race([copies, sleep(SLOW_LIST_MS, signal)]);
     if (this.isComplete) return;
     await Promise.all(
       this.objects.copyWatches.map((each) => each.watchMeanwhile(this.policy.productNamespace, this.log)),

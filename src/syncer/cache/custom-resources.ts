@@ -81,7 +81,7 @@ export class CustomResourceCache {
   readonly completed = new Promise<void>((resolve) => {
     this.resolveCompleted = resolve;
   });
-  private readonly ofKinds: ResourceWatch<Summary>[];
+  private readonly ofKinds = new Map<Kind, ResourceWatch<Summary>>();
   private readonly bySource = new Multimap<Reader>();
   private readonly byRequest = new Multimap<string>();
   private readonly byNamespace = new Multimap<string>();
@@ -92,27 +92,34 @@ export class CustomResourceCache {
     private readonly policy: Policy,
     private readonly listener: SummaryListener,
   ) {
-    this.ofKinds = KINDS.map(
-      (kind) =>
-        new ResourceWatch<Summary>(client, kind, (covers) => ({
-          keep: (object) => summaryOf(this.declare(kind, object)),
-          listed: (items) => this.replaceAll(kind, covers, items),
-          changed: (object) => this.offer(kind, object),
-          deleted: (object) => this.forget(keyOf(ownerOf(kind, object)), object.metadata.uid),
-        })),
-    );
+    for (const kind of KINDS) {
+      const watch = new ResourceWatch<Summary>(client, kind, {
+        keep: (object) => summaryOf(this.declare(kind, object)),
+        listed: (items, covers, listedAt) => this.replaceAll(kind, items, covers, listedAt),
+        changed: (object) => this.offer(kind, object),
+        deleted: (object) => this.forget(keyOf(ownerOf(kind, object)), object.metadata.uid),
+        find: (object) => this.all.get(keyOf(ownerOf(kind, object))),
+      });
+      this.ofKinds.set(kind, watch);
+    }
   }
 
   get watches(): Watching[] {
-    return this.ofKinds.flatMap(({ watches }) => watches);
+    return [...this.ofKinds.values()].flatMap(({ watches }) => watches);
   }
 
   /**
    * Starts the watches, and resolves when the CRs are listed in every namespace except those that take long to list.
+   * Once `slow` resolves, CRs are read one by one meanwhile.
    */
-  async listOrdinary(signal: AbortSignal, log: Logger): Promise<void> {
-    await Promise.all(this.ofKinds.map((each) => each.listOrdinary(signal, log)));
+  async listOrdinary(slow: Promise<void>, signal: AbortSignal, log: Logger): Promise<void> {
+    await Promise.all([...this.ofKinds.values()].map((each) => each.listOrdinary(slow, signal, log)));
     void this.listLarge(signal, log);
+  }
+
+  /** Whether a change of the CR would be heard of. */
+  isWatched({ kind, owner }: Summary): boolean {
+    return this.ofKinds.get(kind)?.covers(owner.namespace) ?? false;
   }
 
   readersOf(sourceKey: string): Iterable<Reader> {
@@ -183,18 +190,22 @@ export class CustomResourceCache {
   }
 
   private async listLarge(signal: AbortSignal, log: Logger): Promise<void> {
-    for (const each of this.ofKinds) await each.listLarge(signal, log);
+    for (const each of this.ofKinds.values()) await each.listLarge(signal, log);
     this.isComplete = true;
     this.resolveCompleted?.();
   }
 
-  private replaceAll(kind: Kind, covers: (namespace: string) => boolean, items: Summary[]): void {
+  private replaceAll(kind: Kind, items: Summary[], covers: (namespace: string) => boolean, listedAt?: string): void {
     const listed = new Set(items.map(({ key }) => key));
+    const isNewerThanList = (key: string): boolean => {
+      const version = this.all.get(key)?.metadata.resourceVersion;
+      return listedAt !== undefined && version !== undefined && isNewer(version, listedAt);
+    };
     for (const { key, kind: itsKind, owner } of this.all.values()) {
-      if (itsKind === kind && covers(owner.namespace) && !listed.has(key)) this.forget(key, owner.uid);
+      if (itsKind === kind && covers(owner.namespace) && !listed.has(key) && !isNewerThanList(key))
+        this.forget(key, owner.uid);
     }
-    // Listed CRs are stored without comparing versions, since versions go backwards after a restore of etcd.
-    for (const summary of items) this.store(summary, false);
+    for (const summary of items) if (!isNewerThanList(summary.key)) this.store(summary, false);
   }
 
   private offer(kind: Kind, object: CustomResource, quietly: boolean = false): void {

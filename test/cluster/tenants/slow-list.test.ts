@@ -1,0 +1,160 @@
+// A tenant can make the syncer's first lists take minutes. Here the proxy holds them back instead.
+import { expect } from 'chai';
+import { pino } from 'pino';
+import { KubeClient } from '../../../src/shared/kube/client.ts';
+import { Connection } from '../../../src/shared/kube/connection.ts';
+import { serviceKubeconfig } from '../../../src/shared/kube/kubeconfig.ts';
+import { RESOURCES } from '../../../src/shared/kube/resources.ts';
+import { Watch } from '../../../src/shared/kube/watch.ts';
+import { afterTest, cluster, kube } from '../../support/cluster.ts';
+import { eventually } from '../../support/eventually.ts';
+import { largeResource, namedTargets, times } from '../../support/hostile.ts';
+import { configMap, copyIn, secret, share } from '../../support/objects.ts';
+import {
+  caughtUp,
+  establish,
+  namespaces,
+  readData,
+  recordWrites,
+  setData,
+  setSpec,
+  unguarded,
+  untilData,
+  untilReady,
+} from '../../support/scenario.ts';
+import { slowSteps } from '../../support/thread.ts';
+import type { Call, Rule } from '../faults/proxy.ts';
+import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
+
+const listsResources = ({ method, url, isWatch }: Call) =>
+  method === 'GET' && !isWatch && /\/(sharedresources|secretmirrors)$/.test(url.pathname);
+
+/** `startSlowly` starts the syncer. Its lists of CRs are made at once, and arrive only when `finish` is called. */
+async function slowLists() {
+  const tenants = await neighbours({ proxied: true });
+  const proxy = tenants.proxy!;
+  const startSlowly = (otherwise: Rule = () => undefined) => {
+    let release = () => {};
+    const held = new Promise<void>((resolve) => (release = resolve));
+    proxy.calls.length = 0;
+    proxy.rule = (call) => (listsResources(call) ? { beforeReply: () => held } : otherwise(call));
+    const started = tenants.start();
+    const finish = async () => {
+      release();
+      await started;
+      await caughtUp();
+    };
+    afterTest(() => (release(), started));
+    return finish;
+  };
+  return { ...tenants, proxy, startSlowly };
+}
+
+describe('while the first list of CRs is under way', () => {
+  afterEach(stopSyncerAfterFailure);
+
+  it('changes from before the start arrive, also in hundreds of targets', async () => {
+    const { home, away, startSlowly } = await slowLists();
+    const [few, many] = ['few', 'many'].map((name) => secret(home, name, { value: 'first' }));
+    const targets = namedTargets(away, 150);
+    await establish(few, share(few, [away]));
+    await establish(many, share(many, [], { targets }));
+    await cluster.syncer.stop();
+    for (const source of [few, many]) await setData(source, { value: 'second' });
+
+    const finish = startSlowly();
+    await untilData(copyIn(away, few), { value: 'second' });
+    for (const { name } of targets) await untilData(secret(away, name), { value: 'second' });
+    await finish();
+  });
+
+  it('new and edited CRs are followed, and the older list then undoes nothing', async () => {
+    const { home, away, startSlowly, expectBystanderServed } = await slowLists();
+    const [paused, later] = ['paused', 'later'].map((name) => secret(home, name, { value: 'first' }));
+    const [pausing, newer] = [share(paused, [away]), share(later, [away])];
+    await establish(paused, pausing);
+    await cluster.syncer.stop();
+
+    const finish = startSlowly();
+    await expectBystanderServed();
+    await setSpec(pausing, { suspend: true });
+    // The CRs of one namespace are read in order, so the suspension is known once this CR is served.
+    await kube.createAll(later, newer);
+    await untilReady(newer);
+    await setData(copyIn(away, paused), { value: 'edited' }, unguarded());
+
+    const writes = recordWrites('secrets');
+    await finish();
+    expect(writes()).to.deep.equal([]);
+    expect(await readData(copyIn(away, paused))).to.deep.equal({ value: 'edited' });
+  });
+
+  it('a CR whose edit cannot be read is no longer served', async () => {
+    const { home, away, startSlowly } = await slowLists();
+    const [paused, later] = ['paused', 'later'].map((name) => secret(home, name, { value: 'first' }));
+    const pausing = share(paused, [away]);
+    await establish(paused, pausing);
+    await cluster.syncer.stop();
+    await setData(paused, { value: 'second' });
+
+    let isReadable = true;
+    const finish = startSlowly(
+      ({ url }) => !isReadable && url.pathname.endsWith('/sharedresources/paused') && { refuse: { code: 500 } },
+    );
+    await untilData(copyIn(away, paused), { value: 'second' });
+    const { metadata } = await kube.get(paused);
+    await eventually(async () =>
+      expect((await kube.get(pausing)).status.observedSourceVersion).to.equal(metadata.resourceVersion),
+    );
+    isReadable = false;
+    await setSpec(pausing, { suspend: true });
+    await establish(later, share(later, [away]));
+
+    await setData(copyIn(away, paused), { value: 'edited' }, unguarded());
+    await setData(later, { value: 'second' });
+    await untilData(copyIn(away, later), { value: 'second' });
+    expect(await readData(copyIn(away, paused))).to.deep.equal({ value: 'edited' });
+    isReadable = true;
+    await finish();
+  });
+
+  it('a CR is no longer served once its namespace is left out of the watch for being large', async () => {
+    const { home, away, proxy, startSlowly, expectBystanderServed } = await slowLists();
+    const source = secret(home, 'token', { value: 'first' });
+    const resource = share(source, [away]);
+    await establish(source, resource);
+    await cluster.syncer.stop();
+    await setData(source, { value: 'second' });
+
+    const finish = startSlowly();
+    await untilData(copyIn(away, source), { value: 'second' });
+    await createEach(times(8, (serial) => largeResource(home, serial)));
+    const leavesOutHome = ({ url, isWatch }: Call) => isWatch && url.searchParams.get('fieldSelector')?.includes(home);
+    await eventually(() => expect(proxy.calls.some(leavesOutHome)).to.equal(true));
+    await setSpec(resource, { suspend: true });
+    await setData(copyIn(away, source), { value: 'edited' }, unguarded());
+    await expectBystanderServed();
+
+    await finish();
+    expect(await readData(copyIn(away, source))).to.deep.equal({ value: 'edited' });
+  });
+});
+
+describe('a watch', () => {
+  it('lets other work run between slow objects, in its list and in its events', async () => {
+    const [namespace] = await namespaces(1);
+    await createEach(
+      times(30, (index) => configMap(namespace, `slow-${index}`, {}, { metadata: { labels: { slow: 'yes' } } })),
+    );
+    const [listed, changed, stop] = [slowSteps(11), slowSteps(11), new AbortController()];
+    afterTest(() => stop.abort());
+    const client = new KubeClient(new Connection(serviceKubeconfig(cluster.kubeconfig)));
+    const subject = { resource: RESOURCES.ConfigMap, namespace, query: { labelSelector: 'slow' } };
+    const sink = { keep: listed.take, listed: () => {}, changed: changed.take, deleted: () => {} };
+    // Starting from the cache gives one burst of events.
+    for (const startsFromCache of [false, true])
+      void new Watch(client, { ...subject, startsFromCache }, sink).run(stop.signal, pino({ level: 'silent' }));
+    await eventually(() => expect([listed.count, changed.count]).to.deep.equal([30, 30]));
+    expect([listed.mostInARow, changed.mostInARow]).to.deep.equal([1, 1]);
+  });
+});
