@@ -9,6 +9,7 @@ import {
   costlyLabelGlobs,
   heavyAnnotations,
   manyStarGlobs,
+  namedTargets,
   QUICK_CHANGES,
   reviewOfEmptyObjects,
   tinyKeys,
@@ -22,7 +23,7 @@ import { bulkyObjects, costlyJobs, fuzzersFinds } from './costly.ts';
 import { Observer } from './observer.ts';
 import { amount, type Result, timed } from './results.ts';
 import type { Rig } from './rig.ts';
-import { AWAY, HOSTILE, Trial, VARIABLES } from './trial.ts';
+import { AWAY, HOSTILE, MORE_HOMES, TENANT, Trial, VARIABLES } from './trial.ts';
 
 /** Posts to the cluster's own webhook, since the API server would not pass such a review on. Any answer will do. */
 async function postReview({ cluster, kube }: Rig, body: Buffer): Promise<void> {
@@ -45,6 +46,19 @@ async function postReview({ cluster, kube }: Rig, body: Buffer): Promise<void> {
       .on('close', resolve)
       .end(body);
   });
+}
+
+/** Each namespace has a share of its own, so together they get more than one could. */
+async function severalNamespaces(trial: Trial): Promise<void> {
+  const { kube } = trial.rig;
+  const deliver = async (home: string): Promise<void> => {
+    const { source, resource } = heavyAnnotations(home, AWAY);
+    await kube.createAll(source, { ...resource, spec: { ...resource.spec, targets: namedTargets(AWAY, 100, home) } });
+    await trial.untilReady(resource);
+  };
+  await trial.beside(`${MORE_HOMES.length} namespaces with 100 such copies each`, trial.bystander.update, () =>
+    Promise.all(MORE_HOMES.map(deliver)),
+  );
 }
 
 async function manyKeys(trial: Trial): Promise<void> {
@@ -96,7 +110,7 @@ async function quickChanges(trial: Trial): Promise<void> {
 
 export async function hostileTenant(rig: Rig): Promise<Result[]> {
   const { cluster, kube } = rig;
-  await kube.createAll(namespace(HOSTILE), namespace(AWAY), namespace(QUIET));
+  await kube.createAll(...[...TENANT, QUIET].map((name) => namespace(name)));
   const bystander = await Bystander.create(rig, 'quiet');
   const checked = await Bystander.create(rig, 'checked', { contentChecks: [{ key: 'blob', is: 'yaml' }] });
   const restartBoth = async (variables?: Record<string, string>): Promise<void> => {
@@ -110,6 +124,7 @@ export async function hostileTenant(rig: Rig): Promise<Result[]> {
   // Each case leaves its objects, so the later ones and the restart meet them all.
   const trial = new Trial(rig, bystander);
   await trial.delivery('1,000 copies with 127 KiB of annotations', heavyAnnotations(HOSTILE, AWAY));
+  await severalNamespaces(trial);
   await manyKeys(trial);
   await trial.delivery('64 globs against 2,000 labels', costlyLabelGlobs(HOSTILE, AWAY));
   await quickChanges(trial);
@@ -128,7 +143,7 @@ export async function hostileTenant(rig: Rig): Promise<Result[]> {
   }
   await rig.untilCalm();
   await cluster.syncer.stop();
-  await evict(kube, [HOSTILE, AWAY]);
+  await evict(kube, TENANT);
   await cluster.installChart({});
   await restartBoth();
   const { results, peaks, failures } = trial;

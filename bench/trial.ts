@@ -1,4 +1,5 @@
 // Measures a bystander, and both processes' memory, while a hostile tenant acts.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../src/shared/errors.ts';
 import { eventually } from '../test/support/eventually.ts';
 import { evict } from '../test/support/eviction.ts';
@@ -10,13 +11,18 @@ import { amount, median, type Result, timed } from './results.ts';
 import type { Rig } from './rig.ts';
 
 export const [HOSTILE, AWAY] = ['hostile', 'hostile-targets'];
+export const MORE_HOMES = [1, 2, 3, 4, 5].map((serial) => `${HOSTILE}-${serial}`);
+/** All of the hostile tenant's namespaces. */
+export const TENANT = [HOSTILE, AWAY, ...MORE_HOMES];
 /** The heap that the chart's limit allows, and the features that read more of a tenant's objects. */
 export const VARIABLES = { ...heapCap(), COMPAT_ANNOTATIONS: 'replicator', INJECT_PULL_SECRETS: 'true' };
 const WORST_MS = 2000;
 const RESTART_MS = 10_000;
-const SETTLE_MS = 180_000;
+const SETTLE_MS = 600_000;
 /** The syncer serves others meanwhile, but is ready only when it has listed all of the hostile tenant's objects. */
 const READY_MS = 600_000;
+/** Asking whether the syncer is idle renders the metrics of every CR. This is still far more often than Prometheus asks. */
+const SCRAPE_MS = 2000;
 const WEBHOOK_ROUNDS = 5;
 
 export class Trial {
@@ -44,14 +50,13 @@ export class Trial {
     const deaths = this.deaths;
     await cluster.syncer.stop();
     const { arrival } = await this.bystander.change();
+    const starting = timed(() => cluster.syncer.start(VARIABLES, READY_MS));
     let [served, startUp, catchUp] = [0, 0, 0];
-    await this.watchMemory(async () => {
-      [served, startUp] = await Promise.all([
-        timed(() => arrival),
-        timed(() => cluster.syncer.start(VARIABLES, READY_MS)),
-      ]);
-    });
+    await this.watchMemory(
+      async () => (served = await timed(() => Promise.race([arrival, starting.then(() => arrival)]))),
+    );
     await this.beside('the rest of a restart with all of those', this.bystander.update, async () => {
+      startUp = await starting;
       catchUp = await timed(() => this.untilIdle(deaths));
     });
     this.results.push(
@@ -98,7 +103,7 @@ export class Trial {
     this.failures++;
     await cluster.syncer.stop('SIGKILL');
     await cluster.webhook.restart(VARIABLES);
-    await eventually(() => evict(kube, [HOSTILE, AWAY]));
+    await eventually(() => evict(kube, TENANT));
     await cluster.syncer.start(VARIABLES);
     await this.rig.untilCalm();
   }
@@ -131,7 +136,9 @@ export class Trial {
 
   untilIdle(deaths: number = this.deaths): Promise<void> {
     return this.until(deaths, async () => {
-      if (await this.rig.isSyncerBusy()) throw new Error('the syncer is still busy');
+      if (!(await this.rig.isSyncerBusy())) return;
+      await sleep(SCRAPE_MS);
+      throw new Error('the syncer is still busy');
     });
   }
 
