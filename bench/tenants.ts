@@ -23,7 +23,7 @@ import { bulkyObjects, costlyJobs, fuzzersFinds } from './costly.ts';
 import { Observer } from './observer.ts';
 import { amount, type Result, timed } from './results.ts';
 import type { Rig } from './rig.ts';
-import { AWAY, HOSTILE, MORE_HOMES, TENANT, Trial, VARIABLES } from './trial.ts';
+import { AWAY, EXTRA_NAMESPACES, HOSTILE, HOSTILE_NAMESPACES, Trial, VARIABLES } from './trial.ts';
 
 /** Posts to the cluster's own webhook, since the API server would not pass such a review on. Any answer will do. */
 async function postReview({ cluster, kube }: Rig, body: Buffer): Promise<void> {
@@ -56,8 +56,10 @@ async function severalNamespaces(trial: Trial): Promise<void> {
     await kube.createAll(source, { ...resource, spec: { ...resource.spec, targets: namedTargets(AWAY, 100, home) } });
     await trial.untilReady(resource);
   };
-  await trial.beside(`${MORE_HOMES.length} namespaces with 100 such copies each`, trial.bystander.update, () =>
-    Promise.all(MORE_HOMES.map(deliver)),
+  await trial.beside(
+    `${EXTRA_NAMESPACES.length} namespaces, each with 100 copies with 127 KiB of annotations`,
+    trial.bystander.update,
+    () => Promise.all(EXTRA_NAMESPACES.map(deliver)),
   );
 }
 
@@ -110,7 +112,7 @@ async function quickChanges(trial: Trial): Promise<void> {
 
 export async function hostileTenant(rig: Rig): Promise<Result[]> {
   const { cluster, kube } = rig;
-  await kube.createAll(...[...TENANT, QUIET].map((name) => namespace(name)));
+  await kube.createAll(...[...HOSTILE_NAMESPACES, QUIET].map((name) => namespace(name)));
   const bystander = await Bystander.create(rig, 'quiet');
   const checked = await Bystander.create(rig, 'checked', { contentChecks: [{ key: 'blob', is: 'yaml' }] });
   const restartBoth = async (variables?: Record<string, string>): Promise<void> => {
@@ -143,7 +145,7 @@ export async function hostileTenant(rig: Rig): Promise<Result[]> {
   }
   await rig.untilCalm();
   await cluster.syncer.stop();
-  await evict(kube, TENANT);
+  await evict(kube, HOSTILE_NAMESPACES);
   await cluster.installChart({});
   await restartBoth();
   const { results, peaks, failures } = trial;

@@ -11,9 +11,8 @@ import { amount, median, type Result, timed } from './results.ts';
 import type { Rig } from './rig.ts';
 
 export const [HOSTILE, AWAY] = ['hostile', 'hostile-targets'];
-export const MORE_HOMES = [1, 2, 3, 4, 5].map((serial) => `${HOSTILE}-${serial}`);
-/** All of the hostile tenant's namespaces. */
-export const TENANT = [HOSTILE, AWAY, ...MORE_HOMES];
+export const EXTRA_NAMESPACES = [1, 2, 3, 4, 5].map((serial) => `${HOSTILE}-${serial}`);
+export const HOSTILE_NAMESPACES = [HOSTILE, AWAY, ...EXTRA_NAMESPACES];
 /** The heap that the chart's limit allows, and the features that read more of a tenant's objects. */
 export const VARIABLES = { ...heapCap(), COMPAT_ANNOTATIONS: 'replicator', INJECT_PULL_SECRETS: 'true' };
 const WORST_MS = 2000;
@@ -52,6 +51,7 @@ export class Trial {
     const { arrival } = await this.bystander.change();
     const starting = timed(() => cluster.syncer.start(VARIABLES, READY_MS));
     let [served, startUp, catchUp] = [0, 0, 0];
+    // The race fails at once if the syncer cannot start.
     await this.watchMemory(
       async () => (served = await timed(() => Promise.race([arrival, starting.then(() => arrival)]))),
     );
@@ -103,7 +103,7 @@ export class Trial {
     this.failures++;
     await cluster.syncer.stop('SIGKILL');
     await cluster.webhook.restart(VARIABLES);
-    await eventually(() => evict(kube, TENANT));
+    await eventually(() => evict(kube, HOSTILE_NAMESPACES));
     await cluster.syncer.start(VARIABLES);
     await this.rig.untilCalm();
   }

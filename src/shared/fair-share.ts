@@ -73,7 +73,10 @@ export class FairShare {
     }
   }
 
-  /** Until `resumeAll`, the namespace gets no new turn, and nobody gets a large one. All keep their places in the queue. */
+  /**
+   * Until `resumeAll`, this namespace gets no new turn, and no namespace gets a turn over `smallBytes`. Waiting turns
+   * keep their places.
+   */
   pause(namespace: string): void {
     this.paused.add(namespace);
   }

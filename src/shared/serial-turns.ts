@@ -2,10 +2,10 @@ import { FairShare, type Tenant } from './fair-share.ts';
 
 const ONE = { count: 1, bytes: 1 };
 
-// The pause after a long turn goes by that turn's length, and is limited, so that long work is never starved.
-/** Time enough for other work to show up. */
+// A pause grows with the long turn before it. It has a limit, so that the paused namespace is not starved.
+/** Long enough for another namespace to ask for a turn. */
 const pauseAlone = (tookMs: number): number => Math.min(tookMs, 250);
-/** Time enough for that work to finish. */
+/** Long enough for another namespace to finish a small change. */
 const pauseBesideOthers = (tookMs: number): number => Math.min(4 * tookMs, 2000);
 
 export interface SerialTurn {
@@ -15,11 +15,11 @@ export interface SerialTurn {
 /**
  * Gives one turn at a time, for work that cannot be interrupted. A small change needs several turns, with requests in
  * between, and must not wait behind a long turn for each of them. So a long turn pauses its namespace, and all large
- * work. The pause gets longer if another namespace uses it.
+ * work. The pause is extended once if another namespace takes a turn during the pause.
  */
 export class SerialTurns {
   private readonly share: FairShare;
-  /** The length of the turn that began the pause, until another namespace has used the pause. */
+  /** The length of the turn that began the pause, until the pause is extended or over. */
   private pausedByMs: number | undefined;
   private resuming: NodeJS.Timeout | undefined;
 
@@ -47,7 +47,7 @@ export class SerialTurns {
     };
   }
 
-  /** All resume together, or two namespaces with long turns would each run during the other's pause. */
+  /** All paused namespaces resume together, or two with long turns would each run during the other's pause. */
   private resumeIn(ms: number): void {
     clearTimeout(this.resuming);
     this.resuming = setTimeout(() => {

@@ -9,7 +9,10 @@ export class Slice {
   /** Unset until the first step in this iteration of the event loop. */
   private endsAt: number | undefined;
 
-  /** Before each step, await `setImmediate` for as long as this returns true. */
+  /**
+   * Before each step, await `setImmediate` for as long as this returns true. The method is not async itself, since an
+   * await at every step would let a pass begin between the events of one network read.
+   */
   isOver(): boolean {
     if (this.endsAt !== undefined) return performance.now() > this.endsAt;
     this.endsAt = performance.now() + SLICE_MS;

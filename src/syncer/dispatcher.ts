@@ -13,7 +13,7 @@ import { TokenBucket } from '../shared/token-bucket.ts';
 import { Applier } from './apply/applier.ts';
 import { CopyChanger } from './apply/copies.ts';
 import { CleanUp } from './clean-up.ts';
-import { mayPassEarly, patienceMs, TooEarly } from './early-pass.ts';
+import { earlyPassAt, mayPassEarly, TooEarly } from './early-pass.ts';
 import { Focus } from './focus.ts';
 import { type Ending, type Generation, Generator } from './generator.ts';
 import { NotLeader } from './leadership.ts';
@@ -77,14 +77,14 @@ interface Worker extends Parts {
 export class Dispatcher {
   private readonly workers = new Map<string, Worker>();
   private readonly expiries: Expiries;
-  private readonly startedAt: number;
+  private readonly leadingSince: number;
 
   constructor(
     private readonly services: Services,
     private readonly term: AbortSignal,
   ) {
     this.expiries = new Expiries(services, term);
-    this.startedAt = services.clock();
+    this.leadingSince = services.clock();
   }
 
   noteNews(key: string, namespace: string): void {
@@ -110,7 +110,7 @@ export class Dispatcher {
     const { client, caches, clock } = this.services;
     const named = parseOwner(key);
     if (!named) return NEVER;
-    const earliest = this.earliestPassAt(key);
+    const earliest = caches.isComplete ? 0 : earlyPassAt(caches.resources, key, this.leadingSince);
     if (earliest > clock()) return earliest;
     const declaration = await caches.resources.load(key);
     if (!caches.isComplete && !mayPassEarly(declaration)) return NEVER;
@@ -142,13 +142,6 @@ export class Dispatcher {
   sweepRevisions(): Promise<void> {
     const uids = new Set([...this.services.caches.resources.all.values()].map(({ owner }) => owner.uid));
     return this.services.revisions.sweep((uid) => uids.has(uid));
-  }
-
-  private earliestPassAt(key: string): number {
-    const { isComplete, resources } = this.services.caches;
-    if (isComplete) return 0;
-    const summary = resources.all.get(key);
-    return summary && resources.isWatched(summary) ? this.startedAt + patienceMs(summary) : NEVER;
   }
 
   private async reconcileDeclared(

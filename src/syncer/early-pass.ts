@@ -2,7 +2,8 @@
 // no copy elsewhere. Every CR gets another pass once the lists are complete.
 import type { Declaration } from '../core/index.ts';
 import { REVOKED } from '../shared/api/markers.ts';
-import type { Summary } from './cache/custom-resources.ts';
+import { NEVER } from '../shared/time.ts';
+import type { CustomResourceCache } from './cache/custom-resources.ts';
 
 /** Ends an early pass that needs the complete list of CRs. */
 export class TooEarly extends Error {}
@@ -11,11 +12,13 @@ export class TooEarly extends Error {}
 const READ_MS = 3;
 
 /**
- * How long the CR waits for the lists before its first early pass: as long as that pass would take to read its targets.
+ * When the CR may have its first early pass. It waits for the lists as long as that pass would take to read its targets.
  * So a list that is nearly complete is not slowed by thousands of reads, and a list that takes minutes is not awaited.
  */
-export function patienceMs({ status }: Summary): number {
-  return (status.targetCount ?? 0) * READ_MS;
+export function earlyPassAt(resources: CustomResourceCache, key: string, leadingSince: number): number {
+  const summary = resources.all.get(key);
+  if (!summary || !resources.isKeptCurrent(summary)) return NEVER;
+  return leadingSince + (summary.status.targetCount ?? 0) * READ_MS;
 }
 
 /** Whether nothing that the pass decides or reports depends on stubs, or on copies outside the targets. */

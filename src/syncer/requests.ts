@@ -45,7 +45,10 @@ export function explainError(error: unknown): Explanation {
  * nothing else.
  */
 export class Requests {
-  /** The size of a reply is not known before it comes, so a read is taken to be as large as the last one. */
+  /**
+   * The size of a reply is not known before it comes, so a read is taken to be as large as the last one. The first
+   * guess lets a namespace make four reads at once.
+   */
   lastReplyBytes = MIB / 2;
   /** The API server has asked for a pause until this time, so the CR sends one request at a time. */
   private slowUntil = 0;

@@ -8,8 +8,8 @@ import { MIB } from './memory.ts';
 export const SMALL_PASS_MS = 250;
 
 /**
- * One namespace's share of the bytes in flight, and half of the total. No request counts for more, so one namespace
- * cannot use up the total.
+ * A request may begin while its namespace has fewer bytes than this in flight, and counts for at most this many. So one
+ * namespace always stays under the total, which is twice this.
  */
 export const MOST_REQUEST_BYTES = 2 * MIB;
 

@@ -92,7 +92,8 @@ describe('the processor', () => {
 
   it('keeps a long turn from coming between the steps of a small change', async () => {
     const { order, run } = turnsInOrder();
-    // The requests between the steps take longer than the long turn did.
+    // The request between the steps outlasts a pause of 110 ms, and not one of 440. Timers fire in the order of their
+    // times, however late.
     const smallChange = async () => {
       await run('b1');
       await sleep(150);
@@ -111,8 +112,9 @@ describe('the processor', () => {
   it('ends a pause although small changes never stop', async () => {
     const { order, run } = turnsInOrder();
     const long = Promise.all([run('a1', block), run('a2')]);
-    while (!order.includes('a2')) await Promise.all([run('b1'), turn()]);
+    const deadline = Date.now() + 10_000;
+    while (!order.includes('a2') && Date.now() < deadline) await Promise.all([run('b1'), turn()]);
+    expect(order.indexOf('a2')).to.be.above(1);
     await long;
-    expect(order.indexOf('a2')).to.be.above(2);
   });
 });

@@ -44,6 +44,7 @@ export interface Sink<Item, Kept = Item> {
   keep?(item: Item, isWhole: boolean): Kept;
   /** Receives the complete list: at the start, and again whenever events may have been missed. */
   listed(items: Kept[], resourceVersion?: string): void;
+  /** `eventBytes` is the length of the event's JSON. */
   changed(item: Item, eventBytes: number): void;
   deleted(item: Item, eventBytes: number): void;
   failed?(error: unknown): void;
@@ -86,7 +87,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
   private resolveListed: (() => void) | undefined;
   private version: string | undefined;
   private heardAt = performance.now();
-  /** Tenants choose how many objects there are, and how long each takes to handle. */
+  /** A tenant's objects can be many and slow to handle, so other work must run between them. */
   private readonly slice = new Slice();
 
   constructor(

@@ -126,12 +126,13 @@ export class Caches {
       this.isComplete = true;
       for (const key of this.ownerKeys()) this.onTouch?.(key);
     };
-    const [, isQuick] = await Promise.all([
+    const [, areResourcesListed] = await Promise.all([
       listAll([this.namespaces.watch]),
       Promise.race([ordinary.then(() => true), slow.then(() => false)]),
     ]);
     const copies = listCopies();
-    if (isQuick) await Promise.race([copies, sleep(SLOW_LIST_MS, signal)]);
+    // If the CRs were listed in time, give the copies as long again before passes begin.
+    if (areResourcesListed) await Promise.race([copies, sleep(SLOW_LIST_MS, signal)]);
     if (this.isComplete) return;
     await Promise.all(
       this.objects.copyWatches.map((each) => each.watchMeanwhile(this.policy.productNamespace, this.log)),

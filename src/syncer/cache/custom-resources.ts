@@ -117,9 +117,9 @@ export class CustomResourceCache {
     void this.listLarge(signal, log);
   }
 
-  /** Whether a change of the CR would be heard of. */
-  isWatched({ kind, owner }: Summary): boolean {
-    return this.ofKinds.get(kind)?.covers(owner.namespace) ?? false;
+  /** False while the CR's namespace is large and not yet listed. No watch delivers the CR's changes then. */
+  isKeptCurrent({ kind, owner }: Summary): boolean {
+    return !this.ofKinds.get(kind)?.awaitsOwnList(owner.namespace);
   }
 
   readersOf(sourceKey: string): Iterable<Reader> {

@@ -176,7 +176,7 @@ export class ObjectCache {
   ): Promise<Result | undefined> {
     const reply = await this.client.getUnparsed(RESOURCES[slot.place.kind], slot.place);
     const bytes = reply?.length ?? 0;
-    // In turns of their own, since each step takes about a tenth of a second for an object with very many keys.
+    // Parsing, hashing and the checksum each get a turn, since each takes about 100 ms for an object with very many keys.
     const object = await handleReply(bytes, () => reply && (parseReply(reply) as DataObject));
     if (!object) {
       this.ledger.read(slot, undefined);

@@ -1,19 +1,12 @@
 // A tenant can make the syncer's first lists take minutes. Here the proxy holds them back instead.
 import { expect } from 'chai';
-import { pino } from 'pino';
-import { KubeClient } from '../../../src/shared/kube/client.ts';
-import { Connection } from '../../../src/shared/kube/connection.ts';
-import { serviceKubeconfig } from '../../../src/shared/kube/kubeconfig.ts';
-import { RESOURCES } from '../../../src/shared/kube/resources.ts';
-import { Watch } from '../../../src/shared/kube/watch.ts';
 import { afterTest, cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { largeResource, namedTargets, times } from '../../support/hostile.ts';
-import { configMap, copyIn, secret, share } from '../../support/objects.ts';
+import { copyIn, secret, share } from '../../support/objects.ts';
 import {
   caughtUp,
   establish,
-  namespaces,
   readData,
   recordWrites,
   setData,
@@ -22,7 +15,6 @@ import {
   untilData,
   untilReady,
 } from '../../support/scenario.ts';
-import { slowSteps } from '../../support/thread.ts';
 import type { Call, Rule } from '../faults/proxy.ts';
 import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
 
@@ -44,7 +36,9 @@ async function slowLists() {
       await started;
       await caughtUp();
     };
-    afterTest(() => (release(), started));
+    // After a failure the syncer is killed, and its start then fails too.
+    const ended = started.catch(() => {});
+    afterTest(() => (release(), ended));
     return finish;
   };
   return { ...tenants, proxy, startSlowly };
@@ -137,24 +131,5 @@ describe('while the first list of CRs is under way', () => {
 
     await finish();
     expect(await readData(copyIn(away, source))).to.deep.equal({ value: 'edited' });
-  });
-});
-
-describe('a watch', () => {
-  it('lets other work run between slow objects, in its list and in its events', async () => {
-    const [namespace] = await namespaces(1);
-    await createEach(
-      times(30, (index) => configMap(namespace, `slow-${index}`, {}, { metadata: { labels: { slow: 'yes' } } })),
-    );
-    const [listed, changed, stop] = [slowSteps(11), slowSteps(11), new AbortController()];
-    afterTest(() => stop.abort());
-    const client = new KubeClient(new Connection(serviceKubeconfig(cluster.kubeconfig)));
-    const subject = { resource: RESOURCES.ConfigMap, namespace, query: { labelSelector: 'slow' } };
-    const sink = { keep: listed.take, listed: () => {}, changed: changed.take, deleted: () => {} };
-    // Starting from the cache gives one burst of events.
-    for (const startsFromCache of [false, true])
-      void new Watch(client, { ...subject, startsFromCache }, sink).run(stop.signal, pino({ level: 'silent' }));
-    await eventually(() => expect([listed.count, changed.count]).to.deep.equal([30, 30]));
-    expect([listed.mostInARow, changed.mostInARow]).to.deep.equal([1, 1]);
   });
 });

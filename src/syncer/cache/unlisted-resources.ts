@@ -1,0 +1,77 @@
+// Finds CRs while their first list is under way. Even a list that leaves out a large namespace can take minutes, since
+// the API server may decode every CR in order to filter them. A watch from the API server's cache is quick, but that
+// cache may be out of date. So the watch supplies only names, and each CR is then read.
+import type { CustomResource, Kind } from '../../shared/api/kind.ts';
+import { messageOf } from '../../shared/errors.ts';
+import { FairShare } from '../../shared/fair-share.ts';
+import type { KubeClient, Query } from '../../shared/kube/client.ts';
+import { isNewer, type KubeObject, type Metadata } from '../../shared/kube/objects.ts';
+import { Watch } from '../../shared/kube/watch.ts';
+import type { Logger } from '../../shared/logging.ts';
+
+/** One read at a time for each namespace, so that the replies about one CR arrive in order. */
+const READS = { total: { count: 4, bytes: 1 }, perNamespace: { count: 1, bytes: 1 }, smallBytes: 0 };
+
+export interface CachedResource {
+  bytes: number;
+  metadata: Pick<Metadata, 'uid' | 'resourceVersion'>;
+}
+
+export interface ResourceStore {
+  changed(object: CustomResource): void;
+  deleted(object: KubeObject): void;
+  /** What is cached under the object's name. */
+  find(object: KubeObject): CachedResource | undefined;
+}
+
+/** Is told what a CR has cost, in order to find the large namespaces. */
+export type Count = (object: KubeObject, bytes: number) => void;
+
+export interface UnlistedResources {
+  client: KubeClient;
+  kind: Kind;
+  query: Query;
+  store: ResourceStore;
+  /** Hears of every event, since a namespace that floods the watch delays the names of all other CRs. */
+  countEvent: Count;
+  /** Hears of each CR that is read for the first time. */
+  countRead: Count;
+}
+
+/** Keeps the store current, and resolves once `signal` is aborted. */
+export function readUntilListed(
+  { client, kind, query, store, countEvent, countRead }: UnlistedResources,
+  signal: AbortSignal,
+  log: Logger,
+): Promise<void> {
+  const reads = new FairShare(READS);
+  /** The version in the latest event, for each CR that waits to be read. */
+  const versions = new Map<string, string | undefined>();
+
+  const read = async (key: string, metadata: Metadata): Promise<void> => {
+    const version = versions.get(key);
+    versions.delete(key);
+    const before = store.find({ metadata });
+    if (signal.aborted || (before && !isNewer(version, before.metadata.resourceVersion))) return;
+    const live = await client.get<CustomResource>(kind, metadata, { signal }).catch((error: unknown) => {
+      if (!signal.aborted)
+        log.warn({ kind: kind.kind, ...metadata, error: messageOf(error) }, 'cannot read a CR; it waits for the list');
+      return undefined;
+    });
+    if (signal.aborted) return;
+    if (live) store.changed(live);
+    const cached = store.find({ metadata });
+    // A CR that cannot be read is dropped like a deleted CR, or passes would go on with the spec from before the event.
+    if (cached && !live) store.deleted({ metadata: { ...metadata, uid: cached.metadata.uid } });
+    else if (cached && !before) countRead({ metadata }, cached.bytes);
+  };
+  const heard = (object: KubeObject, eventBytes: number): void => {
+    const { namespace = '', name, resourceVersion } = object.metadata;
+    const key = `${namespace}/${name}`;
+    if (!versions.has(key)) void reads.run({ namespace, key }, 0, () => read(key, { namespace, name }));
+    versions.set(key, resourceVersion);
+    countEvent(object, eventBytes);
+  };
+  const subject = { resource: kind, query, metadataOnly: true, startsFromCache: true };
+  return new Watch(client, subject, { listed: () => undefined, changed: heard, deleted: heard }).run(signal, log);
+}
