@@ -24,7 +24,15 @@ export interface ShareLimits {
    * bytes.
    */
   smallBytes: number;
+  /**
+   * Lets a turn begin although the total's bytes are used up, if its namespace then holds no more than an equal part of
+   * them. Otherwise a few namespaces with slow turns would let the others have only one turn for each of theirs.
+   */
+  guaranteesEqualPart?: boolean;
 }
+
+const ONE = { count: 1, bytes: 1 };
+export const ONE_AT_A_TIME: ShareLimits = { total: ONE, perNamespace: ONE, smallBytes: 0 };
 
 export interface Turn {
   /** Claims more bytes. Returns false, and claims none, if a turn of that size could not begin now. */
@@ -73,17 +81,17 @@ export class FairShare {
     }
   }
 
-  /**
-   * Until `resumeAll`, this namespace gets no new turn, and no namespace gets a turn over `smallBytes`. Waiting turns
-   * keep their places.
-   */
+  /** The namespace gets no new turn until it is resumed, and keeps its place in the queue. */
   pause(namespace: string): void {
     this.paused.add(namespace);
   }
 
-  resumeAll(): void {
-    this.paused.clear();
+  /** Resumes the namespace that has been paused longest. Returns whether others are still paused. */
+  resumeOne(): boolean {
+    const [first = ''] = this.paused;
+    this.paused.delete(first);
     this.dispatch();
+    return this.paused.size > 0;
   }
 
   private counted(bytes: number): number {
@@ -94,6 +102,14 @@ export class FairShare {
   private hasRoom(namespace: string, own: number): boolean {
     const { total, perNamespace } = this.limits;
     return this.total.bytes - own < total.bytes && (this.used.get(namespace)?.bytes ?? 0) - own < perNamespace.bytes;
+  }
+
+  private mayBegin(namespace: string, bytes: number): boolean {
+    if (bytes === 0 || this.hasRoom(namespace, 0)) return true;
+    const { total, perNamespace, guaranteesEqualPart } = this.limits;
+    if (!guaranteesEqualPart) return false;
+    const others = [...this.used].filter(([each, used]) => each !== namespace && used.bytes > 0).length;
+    return (this.used.get(namespace)?.bytes ?? 0) + bytes <= Math.min(total.bytes / (others + 1), perNamespace.bytes);
   }
 
   private add(namespace: string, count: number, bytes: number): void {
@@ -111,7 +127,7 @@ export class FairShare {
       if (this.paused.has(namespace) || (this.used.get(namespace)?.count ?? 0) >= perNamespace.count) continue;
       for (const [key, waiters] of ofNamespace) {
         const [next] = waiters;
-        if (!next || (next.bytes > 0 && (this.paused.size > 0 || !this.hasRoom(namespace, 0)))) continue;
+        if (!next || !this.mayBegin(namespace, next.bytes)) continue;
         waiters.shift();
         requeue(ofNamespace, key, waiters, waiters.length === 0);
         requeue(this.waiting, namespace, ofNamespace, ofNamespace.size === 0);

@@ -6,19 +6,10 @@ import { SLICE_MS } from './slice.ts';
 
 /** Some work cannot be sliced, such as parsing one large object. A turn of this length is followed by a pause. */
 const LONG_TURN_MS = 50;
-/** Parsing more than this can make a long turn. */
-const SMALL_BYTES = 128 * 1024;
-
-export interface WorkOptions {
-  /** The size of the input, if known. */
-  bytes?: number;
-  /** Once this is aborted, a job that has not begun is not run. */
-  signal?: AbortSignal | undefined;
-}
 
 /** Shares out the process's one thread, for work whose length a tenant chooses. */
 export class Processor {
-  private readonly turns = new SerialTurns(LONG_TURN_MS, SMALL_BYTES);
+  private readonly turns = new SerialTurns(LONG_TURN_MS);
   private spentMs = 0;
 
   constructor(private readonly jobs: Pick<JobRunner, 'run'> = new JobRunner()) {}
@@ -27,10 +18,10 @@ export class Processor {
    * Runs `work` in the tenant's turn. If `work` throws JobNeeded, the job is run and `work` is called again, so until
    * `work` returns it must change nothing but caches.
    */
-  async run<Result>(tenant: Tenant, work: () => Result, { bytes = 0, signal }: WorkOptions = {}): Promise<Result> {
+  async run<Result>(tenant: Tenant, work: () => Result, signal?: AbortSignal): Promise<Result> {
     for (;;) {
       try {
-        return await this.inTurn(tenant, bytes, work);
+        return await this.inTurn(tenant, work);
       } catch (error) {
         if (!(error instanceof JobNeeded)) throw error;
         error.settle(await this.jobs.run(tenant, error.job.name, error.input, signal));
@@ -49,8 +40,8 @@ export class Processor {
     while (next < items.length) await this.run(tenant, slice);
   }
 
-  private async inTurn<Result>(tenant: Tenant, bytes: number, work: () => Result): Promise<Result> {
-    const turn = await this.turns.take(tenant, bytes);
+  private async inTurn<Result>(tenant: Tenant, work: () => Result): Promise<Result> {
+    const turn = await this.turns.take(tenant);
     const startedAt = performance.now();
     try {
       return work();

@@ -119,7 +119,7 @@ export class Requests {
 
   readonly handleReply: ReplyHandler = (bytes, work) => {
     this.lastReplyBytes = bytes;
-    return this.shares.processor.run(this.tenant, work, { bytes });
+    return this.compute(work);
   };
 
   /**

@@ -66,6 +66,7 @@ export function createShares(workers: number): Shares {
       total: { count: workers, bytes: 2 * MOST_REQUEST_BYTES },
       perNamespace: { count: Math.ceil((workers * 7) / 8), bytes: MOST_REQUEST_BYTES },
       smallBytes: 16 * 1024,
+      guaranteesEqualPart: true,
     }),
     concurrency: new Concurrency(workers),
     queries: new FairShare({ total: { count: 16, bytes: 1 }, perNamespace: { count: 8, bytes: 1 }, smallBytes: 0 }),

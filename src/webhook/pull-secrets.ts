@@ -159,7 +159,7 @@ export class PullSecrets implements Sink<CustomResource, Entry[]> {
     try {
       const offer = this.large.get(version) ?? (await this.reads.run(tenant, 0, load));
       const given = offer
-        ? await this.processor.run(tenant, () => copyNamesIn(offer, namespace, this.policy), { signal })
+        ? await this.processor.run(tenant, () => copyNamesIn(offer, namespace, this.policy), signal)
         : [];
       if (given.length <= MOST_REMEMBERED) answers.set(namespace, given);
       return given;

@@ -44,6 +44,17 @@ describe('a fair share', () => {
     expect(await ask('')).to.equal('a1 a3 c1 b1');
   });
 
+  it('can guarantee an equal part of the bytes beside namespaces that have used up the total', async () => {
+    begun = [];
+    const [total, perNamespace] = [
+      { count: 99, bytes: 120 },
+      { count: 99, bytes: 60 },
+    ];
+    share = new FairShare({ total, perNamespace, smallBytes: 10, guaranteesEqualPart: true });
+    await ask('a1 a2 b1 b2', 60);
+    expect(await ask('c1 c2 c3', 20)).to.equal('a1 b1 c1 c2');
+  });
+
   it('lets a turn grow only while the others leave room', async () => {
     limit({ count: 9, bytes: 100 }, { count: 9, bytes: 50 });
     await ask('a1 a2 b1 c1');
@@ -74,8 +85,7 @@ describe('the processor', () => {
   function turnsInOrder() {
     const processor = new Processor();
     const order: string[] = [];
-    const run = (key: string, work = () => {}, bytes = 0) =>
-      processor.run(tenantOf(key), () => (work(), order.push(key)), { bytes });
+    const run = (key: string, work = () => {}) => processor.run(tenantOf(key), () => (work(), order.push(key)));
     return { order, run };
   }
 
@@ -103,10 +113,14 @@ describe('the processor', () => {
     expect(order).to.deep.equal(['a1', 'b1', 'b2', 'a2']);
   });
 
-  it("has other namespaces' large work wait too after a long turn", async () => {
+  it('resumes namespaces one by one, so that their long turns do not come back to back', async () => {
     const { order, run } = turnsInOrder();
-    await Promise.all([run('a1', block), run('b1', undefined, 1024 * 1024), run('c1')]);
-    expect(order).to.deep.equal(['a1', 'c1', 'b1']);
+    const blockThenAsk = () => {
+      block();
+      setTimeout(() => void run('c1'), 50);
+    };
+    await Promise.all([run('a1', block), run('b1', block), run('a2', blockThenAsk), run('b2', block)]);
+    expect(order).to.deep.equal(['a1', 'b1', 'a2', 'c1', 'b2']);
   });
 
   it('ends a pause although small changes never stop', async () => {

@@ -64,7 +64,7 @@ export class Expiries {
     const outcome = new JobOutcome(READ_EXPIRY, () => false);
     const read = (): Expiry | TooCostly => outcome.get(() => values, { isolatesJobs: true });
     try {
-      this.answers.set(id, await shares.processor.run(tenant, read, { signal: this.term }));
+      this.answers.set(id, await shares.processor.run(tenant, read, this.term));
     } catch (error) {
       if (!this.term.aborted)
         log.warn({ owner: tenant.key, error: messageOf(error) }, 'cannot read when the certificates expire');

@@ -66,8 +66,7 @@ export function onSpecChange(
     const now = await processor.run(tenant, () => interpret(kind, object.spec, owner, policy));
     if (!now.valid) return invalid(describeProblems(now.problems));
     const before = oldObject && (await processor.run(tenant, () => interpret(kind, oldObject.spec, owner, policy)));
-    const compute: SpecChange['compute'] = (work) =>
-      processor.run(tenant, work, { signal: AbortSignal.timeout(JOB_PATIENCE_MS) });
+    const compute: SpecChange['compute'] = (work) => processor.run(tenant, work, AbortSignal.timeout(JOB_PATIENCE_MS));
     try {
       const problems = changesSpec ? await compute(() => laterProblems(now.intent)) : [];
       if (problems.length > 0) return invalid(describeProblems(problems));
