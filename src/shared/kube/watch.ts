@@ -42,8 +42,11 @@ export interface Subject {
 export interface Sink<Item, Kept = Item> {
   /** What to keep of a listed object until the list is complete. The default is all but its managedFields. */
   keep?(item: Item, isWhole: boolean): Kept;
-  /** Receives the complete list: at the start, and again whenever events may have been missed. */
-  listed(items: Kept[], resourceVersion?: string): void;
+  /**
+   * Receives the complete list: at the start, and again whenever events may have been missed. The list shows the
+   * objects as they were `ageMs` ago, when it began.
+   */
+  listed(items: Kept[], resourceVersion: string | undefined, ageMs: number): void;
   /** `eventBytes` is the length of the event's JSON. */
   changed(item: Item, eventBytes: number): void;
   deleted(item: Item, eventBytes: number): void;
@@ -123,7 +126,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
       } catch (error) {
         if (signal.aborted) return;
         if (await this.showsAbsence(error)) {
-          this.deliverList([], undefined);
+          this.deliverList([], undefined, 0);
           await sleep(ABSENT_MS, signal);
           continue;
         }
@@ -152,6 +155,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
 
   private async list(signal: AbortSignal): Promise<void> {
     const { resource, namespace, metadataOnly, query, listQuery, listNamespace } = this.subject;
+    const startedAt = performance.now();
     const items: Kept[] = [];
     let version: string | undefined;
     for await (const page of this.client.pages<Item>(resource, {
@@ -169,7 +173,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
       version = page.metadata.resourceVersion;
     }
     signal.throwIfAborted();
-    this.deliverList(items, version);
+    this.deliverList(items, version, performance.now() - startedAt);
   }
 
   private async showsAbsence(error: unknown): Promise<boolean> {
@@ -186,8 +190,8 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
     );
   }
 
-  private deliverList(items: Kept[], version: string | undefined): void {
-    this.sink.listed(items, version);
+  private deliverList(items: Kept[], version: string | undefined, ageMs: number): void {
+    this.sink.listed(items, version, ageMs);
     this.version = version;
     this.heardAt = performance.now();
     this.resolveListed?.();

@@ -13,14 +13,12 @@ import { type Clock, sleep } from '../../shared/time.ts';
 import { TooEarly } from '../early-pass.ts';
 import { MemoryBudget } from '../memory.ts';
 import { AnnotationIndex, type AnnotationListener } from './annotations.ts';
-import { asksTheSame, CustomResourceCache, type Summary } from './custom-resources.ts';
+import { asksTheSame, CustomResourceCache, SLOW_LIST_MS, type Summary } from './custom-resources.ts';
 import { Interests } from './interests.ts';
 import { Ledger } from './ledger.ts';
 import { ObjectCache, type ObjectListener } from './objects.ts';
 import { CopyQuota } from './quota.ts';
 import { Selections } from './selections.ts';
-
-const SLOW_LIST_MS = 2000;
 
 /** All that the syncer knows of the cluster, and the routing of each change to the CRs that it concerns. */
 export class Caches {
@@ -192,7 +190,8 @@ export class Caches {
         [before, after].some((each) => each && pickedNames(intent, each, this.policy).length > 0));
     for (const { key, reader, declaration } of this.resources.all.values()) {
       // A large spec is matched only in the CR's own pass, where matching takes no time from other CRs.
-      const isConcerned = declaration instanceof WeakRef ? reader : declaration.intent && concerns(declaration.intent);
+      const isConcerned =
+        !declaration || declaration instanceof WeakRef ? reader : declaration.intent && concerns(declaration.intent);
       if (isConcerned) this.onTouch(key, name);
     }
     // A CR that is invalid or absent has no spec to match, and its copies must still follow a withdrawal of consent.

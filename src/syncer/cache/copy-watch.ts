@@ -33,8 +33,8 @@ export class CopyWatch {
     this.subject = { resource: RESOURCES[kind], namespace, metadataOnly: true };
     // Only copies are listed, so a start never downloads unrelated Secrets: even their metadata can hold their data.
     const copies = { wholeUpToBytes: LISTED_WHOLE_BYTES, listQuery: { labelSelector: `${MANAGED}=true` } };
-    const listed = (items: Listed[], version?: string): void => {
-      sink.listed(items, this.hasListed.signal.aborted ? undefined : version);
+    const listed = (items: Listed[], version: string | undefined, ageMs: number): void => {
+      sink.listed(items, this.hasListed.signal.aborted ? undefined : version, ageMs);
       this.hasListed.abort();
     };
     this.watch = new Watch(client, { ...this.subject, ...copies }, { ...sink, listed });
@@ -51,7 +51,7 @@ export class CopyWatch {
       listQuery: NO_OBJECTS,
     };
     const listed = (): void => {
-      if (!hasListed.signal.aborted) sink.listed([]);
+      if (!hasListed.signal.aborted) sink.listed([], undefined, 0);
     };
     const second = new Watch(client, { ...subject, ...nothing }, { ...sink, listed });
     void second.run(hasListed.signal, log);

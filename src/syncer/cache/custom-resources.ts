@@ -16,6 +16,8 @@ import { type Cached, cached, ifInMemory } from '../memory.ts';
 import { Multimap } from './multimap.ts';
 import { ResourceWatch } from './resource-watch.ts';
 
+/** A list that takes longer than this is not waited for, and what it shows may be out of date. */
+export const SLOW_LIST_MS = 2000;
 /** An ordinary CR takes about a third of this. */
 const SMALL_BYTES = 24 * 1024;
 
@@ -37,7 +39,8 @@ export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Ve
   status: Status;
   /** What the declaration takes in memory. */
   bytes: number;
-  declaration: Cached<Declaration>;
+  /** Unset if the CR must be read again before it is acted on. */
+  declaration: Cached<Declaration> | undefined;
 }
 
 export type SummaryListener = (before: Summary | undefined, after: Summary | undefined) => void;
@@ -95,7 +98,7 @@ export class CustomResourceCache {
     for (const kind of KINDS) {
       const watch = new ResourceWatch<Summary>(client, kind, {
         keep: (object) => summaryOf(this.declare(kind, object)),
-        listed: (items, covers, listedAt) => this.replaceAll(kind, items, covers, listedAt),
+        listed: (items, covers, ageMs) => this.replaceAll(kind, items, covers, ageMs),
         changed: (object) => this.offer(kind, object),
         deleted: (object) => this.forget(keyOf(ownerOf(kind, object)), object.metadata.uid),
         find: (object) => this.all.get(keyOf(ownerOf(kind, object))),
@@ -195,17 +198,15 @@ export class CustomResourceCache {
     this.resolveCompleted?.();
   }
 
-  private replaceAll(kind: Kind, items: Summary[], covers: (namespace: string) => boolean, listedAt?: string): void {
+  private replaceAll(kind: Kind, items: Summary[], covers: (namespace: string) => boolean, ageMs: number): void {
     const listed = new Set(items.map(({ key }) => key));
-    const isNewerThanList = (key: string): boolean => {
-      const version = this.all.get(key)?.metadata.resourceVersion;
-      return listedAt !== undefined && version !== undefined && isNewer(version, listedAt);
-    };
     for (const { key, kind: itsKind, owner } of this.all.values()) {
-      if (itsKind === kind && covers(owner.namespace) && !listed.has(key) && !isNewerThanList(key))
-        this.forget(key, owner.uid);
+      if (itsKind === kind && covers(owner.namespace) && !listed.has(key)) this.forget(key, owner.uid);
     }
-    for (const summary of items) if (!isNewerThanList(summary.key)) this.store(summary, false);
+    // Listed CRs are stored without comparing versions, since versions go backwards after a restore of etcd. Passes
+    // begin before the watch has caught up with a slow list, so each pass must read its CR, which may be suspended by now.
+    for (const summary of items)
+      this.store(ageMs > SLOW_LIST_MS ? { ...summary, declaration: undefined } : summary, false);
   }
 
   private offer(kind: Kind, object: CustomResource, quietly: boolean = false): void {

@@ -15,12 +15,8 @@ const MOST_LARGE_NAMESPACES = 32;
 
 export interface ResourceSink<Kept> extends ResourceStore {
   keep(object: CustomResource): Kept;
-  /**
-   * Takes the list of those namespaces that `covers` accepts. `listedAt` is given only for a watch's first list, and
-   * cached CRs that are newer must stay. A later list may follow a restore of etcd, after which a higher version is not
-   * a newer version.
-   */
-  listed(items: Kept[], covers: (namespace: string) => boolean, listedAt: string | undefined): void;
+  /** Takes the list of those namespaces that `covers` accepts. */
+  listed(items: Kept[], covers: (namespace: string) => boolean, ageMs: number): void;
 }
 
 export class ResourceWatch<Kept extends CachedResource> {
@@ -84,8 +80,8 @@ export class ResourceWatch<Kept extends CachedResource> {
           if (isFirstList) count?.(object, kept.bytes);
           return kept;
         },
-        listed: (items, version) => {
-          sink.listed(items, covers, isFirstList ? version : undefined);
+        listed: (items, _version, ageMs) => {
+          sink.listed(items, covers, ageMs);
           isFirstList = false;
         },
         changed: (object) => sink.changed(object),

@@ -1,6 +1,7 @@
 // Finds CRs while their first list is under way. Even a list that leaves out a large namespace can take minutes, since
 // the API server may decode every CR in order to filter them. A watch from the API server's cache is quick, but that
 // cache may be out of date. So the watch supplies only names, and each CR is then read.
+
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { FairShare } from '../../shared/fair-share.ts';
@@ -8,9 +9,11 @@ import type { KubeClient, Query } from '../../shared/kube/client.ts';
 import { isNewer, type KubeObject, type Metadata } from '../../shared/kube/objects.ts';
 import { Watch } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
+import { sleep } from '../../shared/time.ts';
 
 /** One read at a time for each namespace, so that the replies about one CR arrive in order. */
 const READS = { total: { count: 4, bytes: 1 }, perNamespace: { count: 1, bytes: 1 }, smallBytes: 0 };
+const RETRY_MS = 1000;
 
 export interface CachedResource {
   bytes: number;
@@ -54,8 +57,9 @@ export function readUntilListed(
     const before = store.find({ metadata });
     if (signal.aborted || (before && !isNewer(version, before.metadata.resourceVersion))) return;
     const live = await client.get<CustomResource>(kind, metadata, { signal }).catch((error: unknown) => {
-      if (!signal.aborted)
-        log.warn({ kind: kind.kind, ...metadata, error: messageOf(error) }, 'cannot read a CR; it waits for the list');
+      if (signal.aborted) return undefined;
+      log.warn({ kind: kind.kind, ...metadata, error: messageOf(error) }, 'cannot read a CR; it will be tried again');
+      void sleep(RETRY_MS, signal).then(() => enqueue({ ...metadata, resourceVersion: version }));
       return undefined;
     });
     if (signal.aborted) return;
@@ -65,11 +69,13 @@ export function readUntilListed(
     if (cached && !live) store.deleted({ metadata: { ...metadata, uid: cached.metadata.uid } });
     else if (cached && !before) countRead({ metadata }, cached.bytes);
   };
-  const heard = (object: KubeObject, eventBytes: number): void => {
-    const { namespace = '', name, resourceVersion } = object.metadata;
+  const enqueue = ({ namespace = '', name, resourceVersion }: Metadata): void => {
     const key = `${namespace}/${name}`;
     if (!versions.has(key)) void reads.run({ namespace, key }, 0, () => read(key, { namespace, name }));
-    versions.set(key, resourceVersion);
+    if (isNewer(resourceVersion, versions.get(key))) versions.set(key, resourceVersion);
+  };
+  const heard = (object: KubeObject, eventBytes: number): void => {
+    enqueue(object.metadata);
     countEvent(object, eventBytes);
   };
   const subject = { resource: kind, query, metadataOnly: true, startsFromCache: true };

@@ -83,7 +83,7 @@ describe('while the first list of CRs is under way', () => {
     expect(await readData(copyIn(away, paused))).to.deep.equal({ value: 'edited' });
   });
 
-  it('a CR whose edit cannot be read is no longer served', async () => {
+  it('a CR whose edit cannot be read is not served, not even from the older list', async () => {
     const { home, away, startSlowly } = await slowLists();
     const [paused, later] = ['paused', 'later'].map((name) => secret(home, name, { value: 'first' }));
     const pausing = share(paused, [away]);
@@ -108,7 +108,17 @@ describe('while the first list of CRs is under way', () => {
     await setData(later, { value: 'second' });
     await untilData(copyIn(away, later), { value: 'second' });
     expect(await readData(copyIn(away, paused))).to.deep.equal({ value: 'edited' });
-    isReadable = true;
+
+    await finish();
+    expect(await readData(copyIn(away, paused))).to.deep.equal({ value: 'edited' });
+  });
+
+  it('a CR whose first read fails is read again', async () => {
+    const { proxy, startSlowly, expectBystanderServed } = await slowLists();
+    await cluster.syncer.stop();
+    const readsQuiet = ({ url }: Call) => url.pathname.endsWith('/sharedresources/quiet');
+    const finish = startSlowly((call) => call === proxy.calls.find(readsQuiet) && { refuse: { code: 500 } });
+    await expectBystanderServed();
     await finish();
   });
 
