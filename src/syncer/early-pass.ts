@@ -5,7 +5,7 @@ import { REVOKED } from '../shared/api/markers.ts';
 import { NEVER } from '../shared/time.ts';
 import type { CustomResourceCache } from './cache/custom-resources.ts';
 
-/** Ends an early pass that needs the complete list of CRs. */
+/** Ends an early pass that needs the complete lists. */
 export class TooEarly extends Error {}
 
 /** About how long it takes to read one target by itself. */

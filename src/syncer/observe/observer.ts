@@ -32,6 +32,7 @@ import { allowsRestarts } from '../../shared/api/consent.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/publication.ts';
 import { type Target } from '../../shared/api/targets.ts';
+import { TooEarly } from '../early-pass.ts';
 import { narrowedTo } from '../focus.ts';
 import { MIB } from '../memory.ts';
 import type { Pass } from '../pass.ts';
@@ -121,6 +122,10 @@ export class Observer {
     for (const { revision, address } of revisions)
       contents.revisions.set(revision, await this.sources.read(pass, address, FAILURE_KEY.readRevision(revision)));
     const targets = await this.findTargets(intent, view);
+    // A target was dropped while the syncer was down. Only the list can find its copy, and the status must not say that
+    // all is done.
+    const isFirstPass = !Number.isFinite(this.observedAt);
+    if (!caches.isComplete && isFirstPass && targets.size < (resource.status.targetCount ?? 0)) throw new TooEarly();
     view.author = await this.author.run(resource, { intent, view, sources, targets });
     const own = await requests.compute(() => ownContent(intent, contents, now));
     const content = await requests.compute(() => servedContent(intent, contents, state, now));
