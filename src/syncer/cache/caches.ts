@@ -190,8 +190,7 @@ export class Caches {
         [before, after].some((each) => each && pickedNames(intent, each, this.policy).length > 0));
     for (const { key, reader, declaration } of this.resources.all.values()) {
       // A large spec is matched only in the CR's own pass, where matching takes no time from other CRs.
-      const isConcerned =
-        !declaration || declaration instanceof WeakRef ? reader : declaration.intent && concerns(declaration.intent);
+      const isConcerned = declaration instanceof WeakRef ? reader : declaration.intent && concerns(declaration.intent);
       if (isConcerned) this.onTouch(key, name);
     }
     // A CR that is invalid or absent has no spec to match, and its copies must still follow a withdrawal of consent.

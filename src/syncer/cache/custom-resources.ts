@@ -39,8 +39,7 @@ export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Ve
   status: Status;
   /** What the declaration takes in memory. */
   bytes: number;
-  /** Unset if the CR must be read again before it is acted on. */
-  declaration: Cached<Declaration> | undefined;
+  declaration: Cached<Declaration>;
 }
 
 export type SummaryListener = (before: Summary | undefined, after: Summary | undefined) => void;
@@ -89,6 +88,12 @@ export class CustomResourceCache {
   private readonly byRequest = new Multimap<string>();
   private readonly byNamespace = new Multimap<string>();
   private readonly byUid = new Map<string, string>();
+  /**
+   * Set by a list that may be older than what we, or another leader, have already acted on. The watch then replays old
+   * versions, and a pass on an old version could undo a suspension or overwrite a stored revision. So each CR is read
+   * before its next pass, and these are the keys that have been read. From then on a CR's version only rises.
+   */
+  private readSinceList: Set<string> | undefined;
 
   constructor(
     private readonly client: KubeClient,
@@ -149,13 +154,16 @@ export class CustomResourceCache {
     return this.bySource.has(key);
   }
 
-  /** The whole CR. A large CR may have been dropped from memory, and is then read again. */
+  /** The whole CR, to act on. It is read again if it has been dropped from memory, or may be an old version. */
   async load(key: string): Promise<Declaration | undefined> {
     for (let summary = this.all.get(key); summary; summary = this.all.get(key)) {
+      const { readSinceList } = this;
       const declaration = ifInMemory(summary.declaration);
-      if (declaration) return declaration;
+      if (declaration && (readSinceList?.has(key) ?? true)) return declaration;
       const live = await this.readLive(summary);
-      if (live && this.all.get(key) === summary) this.store(summaryOf(this.declare(summary.kind, live)), true);
+      if (!live) continue;
+      if (this.all.get(key) === summary) this.store(summaryOf(this.declare(summary.kind, live)), true);
+      if (this.all.get(key)?.owner.uid === live.metadata.uid) readSinceList?.add(key);
     }
     return undefined;
   }
@@ -177,10 +185,10 @@ export class CustomResourceCache {
   }: Pick<Declaration, 'key' | 'kind'> & { owner: Omit<Owner, 'uid'> }): Promise<CustomResource | undefined> {
     const known = this.all.get(key);
     const live = await this.client.get<CustomResource>(kind, owner);
-    // An event that came meanwhile may be newer than this reply.
-    if (this.all.get(key) !== known) return live;
-    if (live) this.offer(kind, live);
-    else this.forget(key, known?.owner.uid);
+    // An event that came meanwhile may be newer than this reply. Versions tell, unless one of the two has no CR.
+    const now = this.all.get(key);
+    if (live && (now || !known)) this.offer(kind, live);
+    else if (!live && now === known) this.forget(key, known?.owner.uid);
     return live;
   }
 
@@ -200,13 +208,11 @@ export class CustomResourceCache {
 
   private replaceAll(kind: Kind, items: Summary[], covers: (namespace: string) => boolean, ageMs: number): void {
     const listed = new Set(items.map(({ key }) => key));
-    for (const { key, kind: itsKind, owner } of this.all.values()) {
-      if (itsKind === kind && covers(owner.namespace) && !listed.has(key)) this.forget(key, owner.uid);
-    }
-    // Listed CRs are stored without comparing versions, since versions go backwards after a restore of etcd. Passes
-    // begin before the watch has caught up with a slow list, so each pass must read its CR, which may be suspended by now.
-    for (const summary of items)
-      this.store(ageMs > SLOW_LIST_MS ? { ...summary, declaration: undefined } : summary, false);
+    const known = [...this.all.values()].filter((each) => each.kind === kind && covers(each.owner.namespace));
+    if (ageMs > SLOW_LIST_MS || known.length > 0) this.readSinceList = new Set();
+    for (const { key, owner } of known) if (!listed.has(key)) this.forget(key, owner.uid);
+    // Listed CRs are stored without comparing versions, since versions go backwards after a restore of etcd.
+    for (const summary of items) this.store(summary, false);
   }
 
   private offer(kind: Kind, object: CustomResource, quietly: boolean = false): void {
@@ -239,6 +245,7 @@ export class CustomResourceCache {
     if (!before || before.owner.uid !== uid) return;
     this.unindex(before);
     this.all.delete(key);
+    this.readSinceList?.delete(key);
     this.listener(before, undefined);
   }
 }

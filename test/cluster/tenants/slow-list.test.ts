@@ -1,12 +1,16 @@
 // A tenant can make the syncer's first lists take minutes. Here the proxy holds them back instead.
+
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { afterTest, cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { largeResource, namedTargets, times } from '../../support/hostile.ts';
-import { copyIn, secret, share } from '../../support/objects.ts';
+import { type Ref } from '../../support/kube.ts';
+import { copyIn, namespace, secret, share } from '../../support/objects.ts';
 import {
   caughtUp,
   establish,
+  namespaces,
   readData,
   recordWrites,
   setData,
@@ -111,6 +115,60 @@ describe('while the first list of CRs is under way', () => {
 
     await finish();
     expect(await readData(copyIn(away, paused))).to.deep.equal({ value: 'edited' });
+  });
+
+  it('a CR is suspended, and the versions that the watch replays after the list undo nothing', async () => {
+    const { home, away, startSlowly } = await slowLists();
+    const source = secret(home, 'paused', { value: 'first' });
+    const [pausing, large] = [share(source, [away]), largeResource(away, 1)];
+    await kube.create(large);
+    await establish(source, pausing);
+    await cluster.syncer.stop();
+    await setData(source, { value: 'second' });
+
+    let readMs = 0;
+    const finish = startSlowly(
+      ({ url }) => url.pathname.endsWith('/sharedresources/paused') && { delay: sleep(readMs) },
+    );
+    await untilData(copyIn(away, source), { value: 'second' });
+    const annotate = (resource: Ref, note: number) =>
+      kube.patch(resource, { metadata: { annotations: { note: `${note}` } } });
+    // In the replay, large events come between an old version of the CR and its suspension.
+    await annotate(pausing, 0);
+    for (let note = 0; note < 12; note++) await annotate(large, note);
+    await setSpec(pausing, { suspend: true });
+    const later = secret(home, 'later', { value: 'first' });
+    await establish(later, share(later, [away]));
+    await setData(copyIn(away, source), { value: 'edited' }, unguarded());
+
+    // The old version then arrives while the CR is being read.
+    readMs = 150;
+    await finish();
+    expect(await readData(copyIn(away, source))).to.deep.equal({ value: 'edited' });
+  });
+
+  it('a CR that has lost a target reports nothing until it can find that copy', async () => {
+    const { home, startSlowly } = await slowLists();
+    const labels = { [home]: 'yes' };
+    const [kept, dropped] = await namespaces(2, { labels });
+    const [source, later] = ['a-selected', 'later'].map((name) => secret(home, name, { value: 'first' }));
+    const resource = share(source, [], {
+      targets: undefined,
+      namespaceSelector: { matchLabels: labels },
+      deletionPolicy: 'delete',
+    });
+    await establish(source, resource);
+    await cluster.syncer.stop();
+    await kube.patch(namespace(dropped), { metadata: { labels: { [home]: null } } });
+    const { status } = await kube.get(resource);
+
+    const finish = startSlowly();
+    await establish(later, share(later, [kept]));
+    await setData(later, { value: 'second' });
+    await untilData(copyIn(kept, later), { value: 'second' });
+    expect((await kube.get(resource)).status).to.deep.equal(status);
+    await finish();
+    await eventually(async () => expect(await kube.get(copyIn(dropped, source))).to.equal(undefined));
   });
 
   it('a CR whose first read fails is read again', async () => {
