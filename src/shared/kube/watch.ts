@@ -13,6 +13,9 @@ import { pathOf, type Resource } from './resources.ts';
 /** No object can be named "-". So a list with this query is one quick read, which gives a resourceVersion to watch from. */
 export const NO_OBJECTS: Query = { fieldSelector: 'metadata.name=-' };
 
+/** Nobody waits for a list that takes longer than this, which any tenant can cause by storing large objects. */
+export const SLOW_LIST_MS = 2000;
+
 export interface Subject {
   resource: Resource;
   namespace?: string | undefined;
@@ -51,6 +54,11 @@ export interface Sink<Item, Kept = Item> {
   changed(item: Item, eventBytes: number): void;
   deleted(item: Item, eventBytes: number): void;
   failed?(error: unknown): void;
+  /**
+   * Called when a list after the first has taken SLOW_LIST_MS, during which no event is delivered. `signal` is aborted
+   * when that list is delivered.
+   */
+  relistIsSlow?(signal: AbortSignal, log: Logger): Promise<void>;
 }
 
 /** A watch, without the type of its objects. */
@@ -88,6 +96,8 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
   readonly listed: Promise<void>;
   /** Unset after the first list. */
   private resolveListed: (() => void) | undefined;
+  /** Set from the first try of a later list until that list is delivered. */
+  private relisting: AbortController | undefined;
   private version: string | undefined;
   private heardAt = performance.now();
   /** A tenant's objects can be many and slow to handle, so other work must run between them. */
@@ -120,8 +130,9 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
     while (!signal.aborted) {
       const [versionBefore, startedAt] = [this.version, performance.now()];
       try {
-        if (this.subject.startsFromCache) this.version ??= '0';
-        if (this.version === undefined) await this.list(signal);
+        // The cache's objects come in no order of version, so a watch that was cut among them cannot be resumed.
+        if (this.subject.startsFromCache) this.version = '0';
+        if (this.version === undefined) await this.list(signal, log);
         await this.follow(signal);
       } catch (error) {
         if (signal.aborted) return;
@@ -153,7 +164,8 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
     }
   }
 
-  private async list(signal: AbortSignal): Promise<void> {
+  private async list(signal: AbortSignal, log: Logger): Promise<void> {
+    if (!this.resolveListed && !this.relisting) void this.noticeSlowRelist(signal, log);
     const { resource, namespace, metadataOnly, query, listQuery, listNamespace } = this.subject;
     const startedAt = performance.now();
     const items: Kept[] = [];
@@ -176,6 +188,14 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
     this.deliverList(items, version, performance.now() - startedAt);
   }
 
+  private async noticeSlowRelist(stop: AbortSignal, log: Logger): Promise<void> {
+    if (!this.sink.relistIsSlow) return;
+    this.relisting = new AbortController();
+    const signal = AbortSignal.any([stop, this.relisting.signal]);
+    await sleep(SLOW_LIST_MS, signal);
+    if (!signal.aborted) await this.sink.relistIsSlow(signal, log);
+  }
+
   private async showsAbsence(error: unknown): Promise<boolean> {
     const { resource, mayBeAbsent } = this.subject;
     return (
@@ -191,6 +211,8 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
   }
 
   private deliverList(items: Kept[], version: string | undefined, ageMs: number): void {
+    this.relisting?.abort();
+    this.relisting = undefined;
     this.sink.listed(items, version, ageMs);
     this.version = version;
     this.heardAt = performance.now();

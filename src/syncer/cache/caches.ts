@@ -5,7 +5,7 @@ import type { Intent } from '../../shared/api/intent.ts';
 import { type Namespace, pickedNames, picksNamespaces } from '../../shared/api/targets.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer } from '../../shared/kube/objects.ts';
-import type { Watching } from '../../shared/kube/watch.ts';
+import { SLOW_LIST_MS, type Watching } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { NamespaceCache } from '../../shared/namespace-cache.ts';
 import type { Policy } from '../../shared/settings.ts';
@@ -13,7 +13,7 @@ import { type Clock, sleep } from '../../shared/time.ts';
 import { TooEarly } from '../early-pass.ts';
 import { MemoryBudget } from '../memory.ts';
 import { AnnotationIndex, type AnnotationListener } from './annotations.ts';
-import { asksTheSame, CustomResourceCache, SLOW_LIST_MS, type Summary } from './custom-resources.ts';
+import { asksTheSame, CustomResourceCache, type Summary } from './custom-resources.ts';
 import { Interests } from './interests.ts';
 import { Ledger } from './ledger.ts';
 import { ObjectCache, type ObjectListener } from './objects.ts';
@@ -132,9 +132,7 @@ export class Caches {
     // If the CRs were listed in time, give the copies as long again before passes begin.
     if (areResourcesListed) await Promise.race([copies, sleep(SLOW_LIST_MS, signal)]);
     if (this.isComplete) return;
-    await Promise.all(
-      this.objects.copyWatches.map((each) => each.watchMeanwhile(this.policy.productNamespace, this.log)),
-    );
+    await Promise.all(this.objects.copyWatches.map((each) => each.watchDuringFirstList(this.log)));
   }
 
   /** The keys of all CRs, including CRs that do not exist but that a copy names or an annotation asks for. */

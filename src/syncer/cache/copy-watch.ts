@@ -15,6 +15,11 @@ import type { Listed } from './ledger.ts';
  */
 const LISTED_WHOLE_BYTES = 32 * 1024;
 
+export interface CopySink extends Sink<DataObject, Listed> {
+  /** Events were missed, and are delivered again from now on. The list that makes up for them is still under way. */
+  resumed(): void;
+}
+
 export class CopyWatch {
   readonly watch: Watching;
   private readonly subject: Subject;
@@ -28,7 +33,8 @@ export class CopyWatch {
     private readonly client: KubeClient,
     kind: DataKind,
     namespace: string | undefined,
-    private readonly sink: Sink<DataObject, Listed>,
+    private readonly anyNamespace: string,
+    private readonly sink: CopySink,
   ) {
     this.subject = { resource: RESOURCES[kind], namespace, metadataOnly: true };
     // Only copies are listed, so a start never downloads unrelated Secrets: even their metadata can hold their data.
@@ -37,24 +43,25 @@ export class CopyWatch {
       sink.listed(items, this.hasListed.signal.aborted ? undefined : version, ageMs);
       this.hasListed.abort();
     };
-    this.watch = new Watch(client, { ...this.subject, ...copies }, { ...sink, listed });
+    const relistIsSlow = (signal: AbortSignal, log: Logger): Promise<void> =>
+      this.withoutList(() => sink.resumed()).run(signal, log);
+    this.watch = new Watch(client, { ...this.subject, ...copies }, { ...sink, listed, relistIsSlow });
   }
 
   /**
    * Starts a temporary watch, which delivers events until the main watch has finished its first list. Resolves once
    * every later change will be heard.
    */
-  async watchMeanwhile(anyNamespace: string, log: Logger): Promise<void> {
-    const { client, subject, sink, hasListed } = this;
-    const nothing = {
-      listNamespace: subject.namespace ?? anyNamespace,
-      listQuery: NO_OBJECTS,
-    };
-    const listed = (): void => {
-      if (!hasListed.signal.aborted) sink.listed([], undefined, 0);
-    };
-    const second = new Watch(client, { ...subject, ...nothing }, { ...sink, listed });
-    void second.run(hasListed.signal, log);
+  async watchDuringFirstList(log: Logger): Promise<void> {
+    const second = this.withoutList(() => this.sink.listed([], undefined, 0));
+    void second.run(this.hasListed.signal, log);
     await Promise.race([second.listed, this.watch.listed]);
+  }
+
+  /** A watch of the changes from now on. */
+  private withoutList(onStart: () => void): Watching {
+    const { client, subject, sink } = this;
+    const nothing = { listNamespace: subject.namespace ?? this.anyNamespace, listQuery: NO_OBJECTS };
+    return new Watch(client, { ...subject, ...nothing }, { ...sink, listed: onStart });
   }
 }

@@ -9,15 +9,13 @@ import { sourceKeysOf } from '../../shared/api/sources.ts';
 import type { Status } from '../../shared/api/status.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
-import { type Watching, withoutManagedFields } from '../../shared/kube/watch.ts';
+import { SLOW_LIST_MS, type Watching, withoutManagedFields } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { type Cached, cached, ifInMemory } from '../memory.ts';
 import { Multimap } from './multimap.ts';
-import { ResourceWatch } from './resource-watch.ts';
+import { type ResourceList, ResourceWatch } from './resource-watch.ts';
 
-/** A list that takes longer than this is not waited for, and what it shows may be out of date. */
-export const SLOW_LIST_MS = 2000;
 /** An ordinary CR takes about a third of this. */
 const SMALL_BYTES = 24 * 1024;
 
@@ -39,6 +37,8 @@ export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Ve
   status: Status;
   /** What the declaration takes in memory. */
   bytes: number;
+  /** When this version reached us, by `performance.now`. */
+  receivedAt: number;
   declaration: Cached<Declaration>;
 }
 
@@ -70,6 +70,7 @@ function summaryOf(declaration: Declaration): Summary {
     requests: intent ? [...requestsFor(intent), ...originsFor(intent)] : [],
     status: { ...status, rollout: rollout && { ...rollout, restarts: undefined, revisions: undefined } },
     bytes,
+    receivedAt: performance.now(),
     declaration: cached(declaration, bytes <= SMALL_BYTES),
   };
 }
@@ -103,7 +104,7 @@ export class CustomResourceCache {
     for (const kind of KINDS) {
       const watch = new ResourceWatch<Summary>(client, kind, {
         keep: (object) => summaryOf(this.declare(kind, object)),
-        listed: (items, covers, ageMs) => this.replaceAll(kind, items, covers, ageMs),
+        listed: (list) => this.replaceAll(kind, list),
         changed: (object) => this.offer(kind, object),
         deleted: (object) => this.forget(keyOf(ownerOf(kind, object)), object.metadata.uid),
         find: (object) => this.all.get(keyOf(ownerOf(kind, object))),
@@ -206,13 +207,16 @@ export class CustomResourceCache {
     this.resolveCompleted?.();
   }
 
-  private replaceAll(kind: Kind, items: Summary[], covers: (namespace: string) => boolean, ageMs: number): void {
-    const listed = new Set(items.map(({ key }) => key));
+  private replaceAll(kind: Kind, { items, covers, version, ageMs }: ResourceList<Summary>): void {
     const known = [...this.all.values()].filter((each) => each.kind === kind && covers(each.owner.namespace));
     if (ageMs > SLOW_LIST_MS || known.length > 0) this.readSinceList = new Set();
-    for (const { key, owner } of known) if (!listed.has(key)) this.forget(key, owner.uid);
-    // Listed CRs are stored without comparing versions, since versions go backwards after a restore of etcd.
-    for (const summary of items) this.store(summary, false);
+    // Versions go backwards after a restore of etcd, so a higher version is newer only if it came during this list.
+    const isAhead = ({ metadata, receivedAt }: Summary): boolean =>
+      performance.now() - receivedAt < ageMs && isNewer(metadata.resourceVersion, version);
+    const ahead = new Set(known.filter(isAhead).map(({ key }) => key));
+    const listed = new Set(items.map(({ key }) => key));
+    for (const { key, owner } of known) if (!listed.has(key) && !ahead.has(key)) this.forget(key, owner.uid);
+    for (const summary of items) if (!ahead.has(summary.key)) this.store(summary, false);
   }
 
   private offer(kind: Kind, object: CustomResource, quietly: boolean = false): void {

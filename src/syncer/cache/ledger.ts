@@ -166,15 +166,28 @@ export class Ledger {
    */
   relisted(kind: DataKind, namespace: string | undefined, copies: readonly Listed[], listedAt?: string): void {
     const listed = new Map(copies.map(({ metadata }) => [placeOf(kind, metadata).key, metadata]));
+    this.expire(kind, namespace, ({ place, version }) => {
+      if (version === undefined) return true;
+      return (
+        listed.get(place.key)?.resourceVersion !== version && !(listedAt !== undefined && isNewer(version, listedAt))
+      );
+    });
+    for (const { metadata, observation } of copies) this.event(kind, metadata, true, observation);
+  }
+
+  /** After missed events, for sources and other objects that the coming list of copies will not show. */
+  expireAllButCopies(kind: DataKind, namespace: string | undefined): void {
+    this.expire(kind, namespace, ({ owner }) => owner === undefined);
+  }
+
+  /** Has these slots of one watch's scope read again, and lets any version replace theirs. */
+  private expire(kind: DataKind, namespace: string | undefined, isDoubtful: (slot: Slot) => boolean): void {
     for (const slot of this.slots.values()) {
-      const { place, version, owner } = slot;
-      if (place.kind !== kind || (namespace ?? place.namespace) !== place.namespace) continue;
-      if (version !== undefined && listed.get(place.key)?.resourceVersion === version) continue;
-      if (listedAt !== undefined && version !== undefined && isNewer(version, listedAt)) continue;
+      const { place, owner } = slot;
+      if (place.kind !== kind || (namespace ?? place.namespace) !== place.namespace || !isDoubtful(slot)) continue;
       this.put({ ...slot, version: LONG_AGO, observation: undefined, document: undefined });
       this.listener.changed(place.key, [owner]);
     }
-    for (const { metadata, observation } of copies) this.event(kind, metadata, true, observation);
   }
 
   /**

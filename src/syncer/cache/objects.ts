@@ -60,12 +60,13 @@ export class ObjectCache {
         ? new Set([...allowedNamespaces, ...(kind === 'Secret' ? [productNamespace] : [])])
         : [undefined];
       for (const namespace of scopes) {
-        const copyWatch = new CopyWatch(client, kind, namespace, {
+        const copyWatch = new CopyWatch(client, kind, namespace, productNamespace, {
           keep: (object, isWhole) => this.asListed(object, isWhole),
           listed: (copies, version) => {
             ledger.relisted(kind, namespace, copies, version);
             listener.missedEvents(kind, namespace);
           },
+          resumed: () => ledger.expireAllButCopies(kind, namespace),
           changed: ({ metadata }) => {
             ledger.event(kind, metadata, true);
             listener.event(kind, metadata, true);

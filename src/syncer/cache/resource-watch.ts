@@ -13,10 +13,17 @@ const LARGE_NAMESPACE_BYTES = 16 * MIB;
 /** Limited, since the main list starts over for each large namespace that it meets. */
 const MOST_LARGE_NAMESPACES = 32;
 
+export interface ResourceList<Kept> {
+  items: Kept[];
+  /** Whether the list is of this namespace. */
+  covers: (namespace: string) => boolean;
+  version: string | undefined;
+  ageMs: number;
+}
+
 export interface ResourceSink<Kept> extends ResourceStore {
   keep(object: CustomResource): Kept;
-  /** Takes the list of those namespaces that `covers` accepts. */
-  listed(items: Kept[], covers: (namespace: string) => boolean, ageMs: number): void;
+  listed(list: ResourceList<Kept>): void;
 }
 
 export class ResourceWatch<Kept extends CachedResource> {
@@ -49,7 +56,13 @@ export class ResourceWatch<Kept extends CachedResource> {
       const listing = new AbortController();
       void watch.run(running, log);
       const [countEvent, countRead] = [this.counter(current), this.counter(current)];
-      const unlisted = { client: this.client, kind: this.kind, query, store: this.sink, countEvent, countRead };
+      const unlisted = {
+        client: this.client,
+        subject: { resource: this.kind, query },
+        store: this.sink,
+        countEvent,
+        countRead,
+      };
       void slow.then(() => readUntilListed(unlisted, AbortSignal.any([running, listing.signal]), log));
       await Promise.race([watch.listed, aborted(current.signal)]);
       listing.abort();
@@ -69,25 +82,23 @@ export class ResourceWatch<Kept extends CachedResource> {
 
   /** `count` is told of each CR in the first list. */
   private watchOf(scope: Partial<Subject>, covers: (namespace: string) => boolean, count?: Count): Watching {
-    const { sink } = this;
+    const { client, sink } = this;
+    const subject = { resource: this.kind, ...scope };
     let isFirstList = true;
-    return new Watch<CustomResource, Kept>(
-      this.client,
-      { resource: this.kind, ...scope },
-      {
-        keep: (object) => {
-          const kept = sink.keep(object);
-          if (isFirstList) count?.(object, kept.bytes);
-          return kept;
-        },
-        listed: (items, _version, ageMs) => {
-          sink.listed(items, covers, ageMs);
-          isFirstList = false;
-        },
-        changed: (object) => sink.changed(object),
-        deleted: (object) => sink.deleted(object),
+    return new Watch<CustomResource, Kept>(client, subject, {
+      keep: (object) => {
+        const kept = sink.keep(object);
+        if (isFirstList) count?.(object, kept.bytes);
+        return kept;
       },
-    );
+      listed: (items, version, ageMs) => {
+        sink.listed({ items, covers, version, ageMs });
+        isFirstList = false;
+      },
+      changed: (object) => sink.changed(object),
+      deleted: (object) => sink.deleted(object),
+      relistIsSlow: (signal, log) => readUntilListed({ client, subject, store: sink }, signal, log),
+    });
   }
 
   /** Adds up bytes by namespace, and aborts the attempt at the first namespace that turns out to be large. */

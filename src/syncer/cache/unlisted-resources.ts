@@ -1,13 +1,13 @@
-// Finds CRs while their first list is under way. Even a list that leaves out a large namespace can take minutes, since
+// Finds CRs while their list is under way. Even a list that leaves out a large namespace can take minutes, since
 // the API server may decode every CR in order to filter them. A watch from the API server's cache is quick, but that
 // cache may be out of date. So the watch supplies only names, and each CR is then read.
 
-import type { CustomResource, Kind } from '../../shared/api/kind.ts';
+import type { CustomResource } from '../../shared/api/kind.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { FairShare } from '../../shared/fair-share.ts';
-import type { KubeClient, Query } from '../../shared/kube/client.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer, type KubeObject, type Metadata } from '../../shared/kube/objects.ts';
-import { Watch } from '../../shared/kube/watch.ts';
+import { type Subject, Watch } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { sleep } from '../../shared/time.ts';
 
@@ -32,21 +32,21 @@ export type Count = (object: KubeObject, bytes: number) => void;
 
 export interface UnlistedResources {
   client: KubeClient;
-  kind: Kind;
-  query: Query;
+  subject: Subject;
   store: ResourceStore;
   /** Hears of every event, since a namespace that floods the watch delays the names of all other CRs. */
-  countEvent: Count;
+  countEvent?: Count;
   /** Hears of each CR that is read for the first time. */
-  countRead: Count;
+  countRead?: Count;
 }
 
 /** Keeps the store current, and resolves once `signal` is aborted. */
 export function readUntilListed(
-  { client, kind, query, store, countEvent, countRead }: UnlistedResources,
+  { client, subject, store, countEvent, countRead }: UnlistedResources,
   signal: AbortSignal,
   log: Logger,
 ): Promise<void> {
+  const { resource } = subject;
   const reads = new FairShare(READS);
   /** The version in the latest event, for each CR that waits to be read. */
   const versions = new Map<string, string | undefined>();
@@ -56,9 +56,12 @@ export function readUntilListed(
     versions.delete(key);
     const before = store.find({ metadata });
     if (signal.aborted || (before && !isNewer(version, before.metadata.resourceVersion))) return;
-    const live = await client.get<CustomResource>(kind, metadata, { signal }).catch((error: unknown) => {
+    const live = await client.get<CustomResource>(resource, metadata, { signal }).catch((error: unknown) => {
       if (signal.aborted) return undefined;
-      log.warn({ kind: kind.kind, ...metadata, error: messageOf(error) }, 'cannot read a CR; it will be tried again');
+      log.warn(
+        { kind: resource.kind, ...metadata, error: messageOf(error) },
+        'cannot read a CR; it will be tried again',
+      );
       void sleep(RETRY_MS, signal).then(() => enqueue({ ...metadata, resourceVersion: version }));
       return undefined;
     });
@@ -67,7 +70,7 @@ export function readUntilListed(
     const cached = store.find({ metadata });
     // A CR that cannot be read is dropped like a deleted CR, or passes would go on with the spec from before the event.
     if (cached && !live) store.deleted({ metadata: { ...metadata, uid: cached.metadata.uid } });
-    else if (cached && !before) countRead({ metadata }, cached.bytes);
+    else if (cached && !before) countRead?.({ metadata }, cached.bytes);
   };
   const enqueue = ({ namespace = '', name, resourceVersion }: Metadata): void => {
     const key = `${namespace}/${name}`;
@@ -76,8 +79,8 @@ export function readUntilListed(
   };
   const heard = (object: KubeObject, eventBytes: number): void => {
     enqueue(object.metadata);
-    countEvent(object, eventBytes);
+    countEvent?.(object, eventBytes);
   };
-  const subject = { resource: kind, query, metadataOnly: true, startsFromCache: true };
-  return new Watch(client, subject, { listed: () => undefined, changed: heard, deleted: heard }).run(signal, log);
+  const names = { ...subject, metadataOnly: true, startsFromCache: true };
+  return new Watch(client, names, { listed: () => undefined, changed: heard, deleted: heard }).run(signal, log);
 }

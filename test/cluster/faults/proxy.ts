@@ -76,6 +76,11 @@ export class ApiProxy {
     for (const reply of this.watches.keys()) reply.destroy();
   }
 
+  /** Also breaks the watches that were silenced. */
+  dropConnections() {
+    this.server.closeAllConnections();
+  }
+
   close() {
     this.server.close().closeAllConnections();
     this.agent.destroy();

@@ -18,6 +18,7 @@ import {
   unguarded,
   untilData,
   untilReady,
+  untilStatus,
 } from '../../support/scenario.ts';
 import type { Call, Rule } from '../faults/proxy.ts';
 import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
@@ -171,6 +172,47 @@ describe('while the first list of CRs is under way', () => {
     await eventually(async () => expect(await kube.get(copyIn(dropped, source))).to.equal(undefined));
   });
 
+  it("a new CR's source is protected, although the older list lacks that CR", async () => {
+    const { home, away, startSlowly, expectBystanderServed } = await slowLists();
+    const [mine, theirs] = [secret(home, 'db', { value: 'mine' }), secret(away, 'db', { value: 'theirs' })];
+    await cluster.syncer.stop();
+
+    const replays = ({ url, isWatch }: Call) =>
+      isWatch && url.pathname.endsWith('/sharedresources') && url.searchParams.get('resourceVersion') !== '0';
+    let replay = () => {};
+    const delay = new Promise<void>((resolve) => (replay = resolve));
+    afterTest(() => replay());
+    const overwriting = share(mine, [away], { conflictPolicy: 'overwrite' });
+    await kube.create(overwriting);
+    const finish = startSlowly((call) => replays(call) && { delay });
+    await expectBystanderServed();
+    const reading = share(theirs, [], { targets: [{ namespace: home, name: 'other' }], suspend: true });
+    await kube.createAll(theirs, reading);
+    await untilStatus(reading, ({ observedGeneration }) => expect(observedGeneration).to.equal(1));
+    await kube.create(mine);
+
+    const finished = finish();
+    await untilStatus(overwriting, ({ outOfSync }) => expect(outOfSync[0].reason).to.equal('TargetIsSource'));
+    replay();
+    await finished;
+    expect(await readData(theirs)).to.deep.equal({ value: 'theirs' });
+  });
+
+  it('a watch of names that was cut starts again from the whole cache', async () => {
+    const { proxy, startSlowly, expectBystanderServed } = await slowLists();
+    await cluster.syncer.stop();
+    const finish = startSlowly();
+    await expectBystanderServed();
+    const versions = () =>
+      proxy.calls
+        .filter(({ url, isWatch }) => isWatch && url.pathname.endsWith('/sharedresources'))
+        .map(({ url }) => url.searchParams.get('resourceVersion'));
+    proxy.cutWatches();
+    await eventually(() => expect(versions()).to.have.length.above(1));
+    expect(new Set(versions())).to.have.all.keys('0');
+    await finish();
+  });
+
   it('a CR whose first read fails is read again', async () => {
     const { proxy, startSlowly, expectBystanderServed } = await slowLists();
     await cluster.syncer.stop();
@@ -199,5 +241,43 @@ describe('while the first list of CRs is under way', () => {
 
     await finish();
     expect(await readData(copyIn(away, source))).to.deep.equal({ value: 'edited' });
+  });
+});
+
+describe('while the lists after lost watches are under way', () => {
+  afterEach(stopSyncerAfterFailure);
+
+  it('changes from the gap and from later arrive, and new and edited CRs are followed', async () => {
+    const { home, away, proxy, expectBystanderServed } = await slowLists();
+    const [missed, paused, later] = ['missed', 'paused', 'later'].map((name) => secret(home, name, { value: 'first' }));
+    const pausing = share(paused, [away]);
+    await establish(missed, share(missed, [away]));
+    await establish(paused, pausing);
+    proxy.silenceWatches();
+    await setData(missed, { value: 'second' });
+
+    let release = () => {};
+    const held = new Promise<void>((resolve) => (release = resolve));
+    afterTest(() => release());
+    const expired = new Set<string>();
+    proxy.rule = (call) => {
+      const { pathname, searchParams } = call.url;
+      if (call.isWatch) return !expired.has(pathname) && expired.add(pathname) && { refuse: { code: 410 } };
+      return (listsResources(call) || searchParams.has('labelSelector')) && { beforeReply: () => held };
+    };
+    proxy.dropConnections();
+
+    await untilData(copyIn(away, missed), { value: 'second' });
+    await expectBystanderServed();
+    await setSpec(pausing, { suspend: true });
+    await establish(later, share(later, [away]));
+    await setData(copyIn(away, paused), { value: 'edited' }, unguarded());
+
+    const writes = recordWrites('secrets');
+    release();
+    await eventually(() => expect(proxy.calls.filter(({ answeredAt }) => !answeredAt)).to.deep.equal([]));
+    await caughtUp();
+    expect(writes()).to.deep.equal([]);
+    await expectBystanderServed();
   });
 });
