@@ -1,6 +1,6 @@
 // The steps that tests of what `revoke` lists are written in.
 import { expect } from 'chai';
-import { kube } from '../../support/cluster.ts';
+import { afterTest, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { propagator } from '../cli/command.ts';
 
@@ -30,6 +30,8 @@ export async function pod(namespace: string, name: string, container: object, se
   const created = await eventually(() =>
     kube.create({ apiVersion: 'v1', kind: 'Pod', metadata: { namespace, name }, spec }),
   );
+  // `revoke` looks at the pods of all namespaces, and would list this one in a test that begins within the same second.
+  afterTest(async () => (await kube.get(created)) && kube.delete(created));
   const startedAt = new Date(Date.now() + seconds * 1000).toISOString();
   const containerStatuses = [
     { name: 'app', image: 'app', imageID: '', ready: true, restartCount: 0, state: { running: { startedAt } } },
