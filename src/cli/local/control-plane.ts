@@ -115,6 +115,8 @@ async function startEtcd(site: Site): Promise<{ url: string; streamsLists: boole
       `--listen-peer-urls=${peerUrl}`,
       `--initial-advertise-peer-urls=${peerUrl}`,
       `--initial-cluster=default=${peerUrl}`,
+      // The benchmark can write more than the default of 2 GiB between two compactions.
+      `--quota-backend-bytes=${8 * 1024 ** 3}`,
       ...(atLeast('3.4.10') ? ['--unsafe-no-fsync'] : []),
     ],
     ready: () => probe(`${url}/health`),
