@@ -208,11 +208,12 @@ export class CustomResourceCache {
   }
 
   private replaceAll(kind: Kind, { items, covers, version, ageMs }: ResourceList<Summary>): void {
+    const listBeganAt = performance.now() - ageMs;
     const known = [...this.all.values()].filter((each) => each.kind === kind && covers(each.owner.namespace));
     if (ageMs > SLOW_LIST_MS || known.length > 0) this.readSinceList = new Set();
     // Versions go backwards after a restore of etcd, so a higher version is newer only if it came during this list.
     const isAhead = ({ metadata, receivedAt }: Summary): boolean =>
-      performance.now() - receivedAt < ageMs && isNewer(metadata.resourceVersion, version);
+      receivedAt > listBeganAt && isNewer(metadata.resourceVersion, version);
     const ahead = new Set(known.filter(isAhead).map(({ key }) => key));
     const listed = new Set(items.map(({ key }) => key));
     for (const { key, owner } of known) if (!listed.has(key) && !ahead.has(key)) this.forget(key, owner.uid);
