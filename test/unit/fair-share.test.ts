@@ -86,16 +86,16 @@ describe('the processor', () => {
     const processor = new Processor();
     const order: string[] = [];
     const run = (key: string, work = () => {}) => processor.run(tenantOf(key), () => (work(), order.push(key)));
-    return { order, run };
-  }
-
-  it('leaves the thread free after long turns, for work that has yet to come', async () => {
-    const { order, run } = turnsInOrder();
     const blockThenAsk = () => {
       block();
       // Timers fire in the order of their times, however late.
       setTimeout(() => void run('c1'), 50);
     };
+    return { order, run, blockThenAsk };
+  }
+
+  it('leaves the thread free after long turns, for work that has yet to come', async () => {
+    const { order, run, blockThenAsk } = turnsInOrder();
     await Promise.all([run('a1', block), run('b1', blockThenAsk), run('a2'), run('b2')]);
     expect(order).to.deep.equal(['a1', 'b1', 'c1', 'a2', 'b2']);
   });
@@ -114,11 +114,7 @@ describe('the processor', () => {
   });
 
   it('resumes namespaces one by one, so that their long turns do not come back to back', async () => {
-    const { order, run } = turnsInOrder();
-    const blockThenAsk = () => {
-      block();
-      setTimeout(() => void run('c1'), 50);
-    };
+    const { order, run, blockThenAsk } = turnsInOrder();
     await Promise.all([run('a1', block), run('b1', block), run('a2', blockThenAsk), run('b2', block)]);
     expect(order).to.deep.equal(['a1', 'b1', 'a2', 'c1', 'b2']);
   });

@@ -36,6 +36,13 @@ export type Rule = (call: Call) => Fault | false | undefined;
 
 export const FOREVER = new Promise(() => {});
 
+/** A delay that lasts until `release` is called. */
+export function hold() {
+  let release = () => {};
+  const held = new Promise<void>((resolve) => (release = resolve));
+  return { held, release };
+}
+
 export class ApiProxy {
   readonly calls: Call[] = [];
   /** Sees each request first, and may change its URL. */

@@ -26,7 +26,7 @@ import {
   untilReady,
   untilStatus,
 } from '../../support/scenario.ts';
-import { FOREVER } from '../faults/proxy.ts';
+import { FOREVER, hold } from '../faults/proxy.ts';
 import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
 
 const isDelivered = (resource: Ref, copy: Ref, value: string) => async () => {
@@ -154,8 +154,7 @@ describe("one tenant's requests", () => {
     await kube.createAll(mine, overwriting);
 
     // The last of the tenant's CRs never arrive, whether by the list of all namespaces or by that of its own.
-    let release = () => {};
-    const delay = new Promise<void>((resolve) => (release = resolve));
+    const { held: delay, release } = hold();
     proxy!.rule = ({ url, isWatch }) => {
       const after = Buffer.from(url.searchParams.get('continue') ?? '', 'base64').toString();
       return !isWatch && after.includes('large-8') && { delay };

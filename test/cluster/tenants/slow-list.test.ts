@@ -20,7 +20,7 @@ import {
   untilReady,
   untilStatus,
 } from '../../support/scenario.ts';
-import type { Call, Rule } from '../faults/proxy.ts';
+import { type Call, hold, type Rule } from '../faults/proxy.ts';
 import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
 
 const listsResources = ({ method, url, isWatch }: Call) =>
@@ -31,8 +31,7 @@ async function slowLists() {
   const tenants = await neighbours({ proxied: true });
   const proxy = tenants.proxy!;
   const startSlowly = (otherwise: Rule = () => undefined) => {
-    let release = () => {};
-    const held = new Promise<void>((resolve) => (release = resolve));
+    const { held, release } = hold();
     proxy.calls.length = 0;
     proxy.rule = (call) => (listsResources(call) ? { beforeReply: () => held } : otherwise(call));
     const started = tenants.start();
@@ -179,8 +178,7 @@ describe('while the first list of CRs is under way', () => {
 
     const replays = ({ url, isWatch }: Call) =>
       isWatch && url.pathname.endsWith('/sharedresources') && url.searchParams.get('resourceVersion') !== '0';
-    let replay = () => {};
-    const delay = new Promise<void>((resolve) => (replay = resolve));
+    const { held: delay, release: replay } = hold();
     afterTest(() => replay());
     const overwriting = share(mine, [away], { conflictPolicy: 'overwrite' });
     await kube.create(overwriting);
@@ -256,8 +254,7 @@ describe('while the lists after lost watches are under way', () => {
     proxy.silenceWatches();
     await setData(missed, { value: 'second' });
 
-    let release = () => {};
-    const held = new Promise<void>((resolve) => (release = resolve));
+    const { held, release } = hold();
     afterTest(() => release());
     const expired = new Set<string>();
     proxy.rule = (call) => {
