@@ -63,7 +63,7 @@ export { changeMarker, changeTimeOf } from './plan/change-times.ts';
 export { ownerNamedBy } from './plan/claim.ts';
 export { leftKeysMarker, leftKeysOn } from './plan/key-writers.ts';
 export { keyMarkersIn, ObservedKeys } from './plan/keys.ts';
-export { copiesWithoutConsent, planCleanUp, planRelease, planWithdrawals } from './plan/leftover.ts';
+export { copiesWithoutConsent, isAskedFor, planCleanUp, planRelease, planWithdrawals } from './plan/leftover.ts';
 export {
   abridged,
   isDuplicate,
@@ -103,7 +103,7 @@ export {
   type Verdict,
   type Write,
 } from './plan/verdict.ts';
-export type { AuthorRights, ClusterView } from './plan/view.ts';
+export type { AuthorRights, ClusterView, PlanInputs } from './plan/view.ts';
 export type { WorkloadReads } from './reads.ts';
 export {
   IGNORE,

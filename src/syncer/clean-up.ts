@@ -1,9 +1,11 @@
-// What happens when a CR is deleted, or turns out to be gone. Its copies go at once, without batches.
+// What happens to the copies of a CR that is deleted or turns out to be gone, and to strays. They go at once, without
+// batches.
 
 import {
   type Change,
   type ClusterView,
   copiesWithoutConsent,
+  isAskedFor,
   isRemoval,
   type Leftover,
   noticeOfChanges,
@@ -70,7 +72,7 @@ export class CleanUp {
         ending === 'source missing' ? 'SourceMissing' : 'OwnerDeleted',
       );
     };
-    const { leftovers, made, resumeAt } = await this.sweep(pass, owner, plan, () => resource.confirm());
+    const { leftovers, made, resumeAt } = await this.sweep(pass, plan, () => resource.confirm());
     if (made.length > 0) reporter.post(resource, noticeOfChanges('CleanedUp', 'on deletion', made));
     if (resumeAt !== undefined) {
       // After a pass that removed something, `leftovers` is out of date, so the next pass writes the status.
@@ -99,12 +101,41 @@ export class CleanUp {
     return NEVER;
   }
 
-  /** Releases the copies whose owner marker names a CR that does not exist, so that the copies can be edited again. */
-  async releaseOrphans(pass: Pass, kind: Kind, owner: Reference): Promise<number> {
+  /**
+   * A pass over a CR's strays in one namespace. They fare as the copies of dropped targets do. If the CR does not exist
+   * they are released, so that they can be edited again. Returns when the next pass is due.
+   */
+  async removeStrays(pass: Pass, kind: Kind, owner: Reference, resource: Resource | undefined): Promise<number> {
+    const { caches, clock } = this.services;
+    const { tenant, backoffs } = this.requests;
+    caches.interests.replace(tenant.key, new Set());
     const confirmGone = async (): Promise<void> => {
-      if (await this.services.caches.resources.readLive({ key: keyOf(owner), kind, owner })) throw new Superseded();
+      if (await caches.resources.readLive({ key: keyOf(owner), kind, owner })) throw new Superseded();
     };
-    return (await this.sweep(pass, owner, (view) => planRelease(view, owner), confirmGone)).resumeAt ?? NEVER;
+    const sweep = resource
+      ? await this.sweepStrays(pass, resource)
+      : await this.sweep(pass, (view) => planRelease(view, owner), confirmGone);
+    if (resource && sweep?.made.length)
+      this.reporter.post(resource, noticeOfChanges('CleanedUp', 'outside the targets', sweep.made));
+    // Remember a fight until its wait is over, in case the other writer puts the markers back.
+    const waitsEndAt = [...backoffs.all.values()].reduce((latest, { retryAt }) => Math.max(latest, retryAt), 0);
+    return sweep?.resumeAt ?? (waitsEndAt > clock() ? waitsEndAt : NEVER);
+  }
+
+  /** First gives the CR back what it has come to want. Undefined if the rest must wait until the CR changes. */
+  private async sweepStrays(pass: Pass, resource: Resource): Promise<Sweep | undefined> {
+    const { caches, clock } = this.services;
+    const { key: ownerKey, intent, object } = resource.declaration;
+    if (!intent || object.metadata.deletionTimestamp) return undefined;
+    const inputs = { intent, view: { ...caches.view, cache: new PlanCache() }, now: clock() };
+    await this.requests.computeEach([...caches.view.copiesOf(this.requests.tenant.key)], (place) => {
+      if (caches.interests.includes(ownerKey, place.key) || isAskedFor(inputs, place))
+        caches.ledger.setStray(place.key, ownerKey, false);
+    });
+    if (intent.suspended) return undefined;
+    const plan = (view: ClusterView): Leftover[] =>
+      planCleanUp({ ...inputs, view, hasSameReach: true }, 'TargetDropped');
+    return this.sweep(pass, plan, () => resource.confirm());
   }
 
   /**
@@ -114,7 +145,7 @@ export class CleanUp {
   async releaseWithdrawn(pass: Pass, owner: Reference, resource?: Resource): Promise<number> {
     const places = copiesWithoutConsent(this.services.caches.view, owner);
     const confirm = async (): Promise<void> => resource?.confirm();
-    const { made, resumeAt } = await this.sweep(pass, owner, (view) => planWithdrawals(view, owner), confirm, places);
+    const { made, resumeAt } = await this.sweep(pass, (view) => planWithdrawals(view, owner), confirm, places);
     if (resource && made.length > 0)
       this.reporter.post(resource, noticeOfChanges('CleanedUp', 'without consent', made));
     return resumeAt ?? NEVER;
@@ -122,19 +153,19 @@ export class CleanUp {
 
   private async sweep(
     pass: Pass,
-    owner: Reference,
     plan: (view: ClusterView) => Leftover[],
     confirm: () => Promise<void>,
-    places: readonly Place[] = [...this.services.caches.view.copiesOf(keyOf(owner))],
+    places: readonly Place[] = [...this.services.caches.view.copiesOf(this.requests.tenant.key)],
   ): Promise<Sweep> {
     const { caches, clock } = this.services;
     const { requests } = this;
     const { backoffs } = requests;
     caches.interests.add(
-      keyOf(owner),
+      requests.tenant.key,
       places.map(({ key }) => key),
     );
-    const { view } = await this.reader.read(pass, { ...caches.view, cache: new PlanCache() }, places);
+    const copiesOf = (): Iterable<Place> => caches.view.copiesOf(requests.tenant.key);
+    const { view } = await this.reader.read(pass, { ...caches.view, copiesOf, cache: new PlanCache() }, places);
     if (requests.isStopping) throw new Superseded();
 
     const leftovers = await requests.compute(() => plan(view));

@@ -12,6 +12,7 @@ import { NEVER, sleep } from '../shared/time.ts';
 import { TokenBucket } from '../shared/token-bucket.ts';
 import { Applier } from './apply/applier.ts';
 import { CopyChanger } from './apply/copies.ts';
+import { parseStraysKey } from './cache/ledger.ts';
 import { CleanUp } from './clean-up.ts';
 import { earlyPassAt, mayPassEarly, TooEarly } from './early-pass.ts';
 import { Focus } from './focus.ts';
@@ -34,6 +35,7 @@ import { Fights } from './retry/fights.ts';
 import { HangingWrites } from './retry/hanging.ts';
 import type { Services } from './services.ts';
 import { tenantOf } from './shares.ts';
+import { StraySorter } from './strays.ts';
 
 /**
  * Limits the passes for a source that changes fast: after a burst of five, two a second. Each pass takes the latest
@@ -61,6 +63,7 @@ interface Worker extends Parts {
   generator: Generator;
   author: AuthorCheck;
   cleanUp: CleanUp;
+  strays: StraySorter;
   /** Makes every retry due at once. Called for a new spec or new content, which may fix whatever failed. */
   retryAll(): void;
   generation: number | undefined;
@@ -73,11 +76,13 @@ interface Worker extends Parts {
   hadHistory: boolean;
 }
 
-/** Takes a CR's key, never an event, and picks the kind of pass that the CR needs. */
+/** Takes the key of a CR or of its strays, never an event, and picks the kind of pass that is needed. */
 export class Dispatcher {
   private readonly workers = new Map<string, Worker>();
   private readonly expiries: Expiries;
   private readonly leadingSince: number;
+  /** For all strays, whose workers are forgotten as soon as they are idle. */
+  private readonly fightsOverStrays: Fights;
 
   constructor(
     private readonly services: Services,
@@ -85,6 +90,7 @@ export class Dispatcher {
   ) {
     this.expiries = new Expiries(services, term);
     this.leadingSince = services.clock();
+    this.fightsOverStrays = new Fights(services.settings.retry.maxMs, services.clock);
   }
 
   noteNews(key: string, namespace: string): void {
@@ -108,30 +114,31 @@ export class Dispatcher {
   /** Returns when the key is next due. */
   async reconcile(key: string, pass: Pass): Promise<number> {
     const { client, caches, clock } = this.services;
-    const named = parseOwner(key);
+    const ownerKey = parseStraysKey(key)?.ownerKey ?? key;
+    const named = parseOwner(ownerKey);
     if (!named) return NEVER;
     const earliest = caches.isComplete ? 0 : earlyPassAt(caches.resources, key, this.leadingSince);
     if (earliest > clock()) return earliest;
-    const declaration = await caches.resources.load(key);
+    const declaration = await caches.resources.load(ownerKey);
     if (!caches.isComplete && !mayPassEarly(declaration)) return NEVER;
-    const worker = await this.workerFor(key, named.owner, declaration);
+    const worker = await this.workerFor(key, named.owner, ownerKey === key ? declaration : undefined);
     const resource = declaration && new Resource(client, caches.resources, declaration);
     worker.sourceVersion = caches.sourceVersionOf(key);
     const notePassEnd = this.services.shares.concurrency.notePass(key);
+    const own = ownerKey === key ? resource : undefined;
     try {
-      const generated = await worker.generator.run(pass, declaration);
-      if (resource) return await this.reconcileDeclared(pass, resource, worker, generated);
-      caches.quota?.note(worker.requests.tenant);
-      const nextAt = generated?.frozenBy
-        ? await this.whileFrozen(pass, named.owner, undefined, worker, generated)
-        : await worker.cleanUp.releaseOrphans(pass, named.kind, named.owner);
+      if (own) return await this.reconcileDeclared(pass, own, worker, await worker.generator.run(pass, declaration));
+      const nextAt =
+        ownerKey === key
+          ? await this.reconcileAbsent(pass, named.owner, worker)
+          : await worker.cleanUp.removeStrays(pass, named.kind, named.owner, resource);
       if (nextAt === NEVER) this.forget(key);
       return nextAt;
     } catch (error) {
       if (error instanceof Superseded) return clock();
       if (error instanceof TooEarly) return NEVER;
-      const canReport = resource && !(error instanceof NotLeader) && !this.term.aborted;
-      if (canReport) await worker.reporter.storeFailure(resource, error).catch(() => undefined);
+      const canReport = own && !(error instanceof NotLeader) && !this.term.aborted;
+      if (canReport) await worker.reporter.storeFailure(own, error).catch(() => undefined);
       throw error;
     } finally {
       notePassEnd();
@@ -142,6 +149,17 @@ export class Dispatcher {
   sweepRevisions(): Promise<void> {
     const uids = new Set([...this.services.caches.resources.all.values()].map(({ owner }) => owner.uid));
     return this.services.revisions.sweep((uid) => uids.has(uid));
+  }
+
+  private async reconcileAbsent(pass: Pass, owner: Reference, worker: Worker): Promise<number> {
+    const { ledger, quota, resources } = this.services.caches;
+    const { tenant } = worker.requests;
+    const generated = await worker.generator.run(pass, undefined);
+    quota?.note(tenant);
+    if (generated?.frozenBy) return this.whileFrozen(pass, owner, undefined, worker, generated);
+    if (resources.all.has(tenant.key)) throw new Superseded();
+    for (const { key } of ledger.copiesOf(tenant.key)) ledger.setStray(key, tenant.key, true);
+    return NEVER;
   }
 
   private async reconcileDeclared(
@@ -158,7 +176,10 @@ export class Dispatcher {
     if (worker.generation !== object.metadata.generation) worker.retryAll();
     worker.generation = object.metadata.generation;
     const { clock, upstreams } = this.services;
-    const finalize = (ending: Ending): Promise<number> => worker.cleanUp.finalize(pass, resource, ending);
+    const finalize = (ending: Ending): Promise<number> => {
+      worker.strays.sortOnDeletion();
+      return worker.cleanUp.finalize(pass, resource, ending);
+    };
     const freeze = async (frozenBy: Explanation): Promise<number> => {
       // Without a spec to follow, the copies of a deleted CR are only released.
       if (object.metadata.deletionTimestamp)
@@ -263,7 +284,7 @@ export class Dispatcher {
     const log = services.log.child({ owner: key });
     const [backoffs, fights, done] = [
       new Backoffs(settings.retry, clock),
-      new Fights(settings.retry.maxMs, clock),
+      parseStraysKey(key) ? this.fightsOverStrays : new Fights(settings.retry.maxMs, clock),
       new Set<string>(),
     ];
     const hanging = new HangingWrites(services.backgroundWorkers, backoffs, () => caches.onTouch?.(key));
@@ -274,14 +295,16 @@ export class Dispatcher {
     const author = new AuthorCheck(services, requests);
     const samples = new Samples(services, requests.tenant);
     const reporter = new Reporter(services, requests.tenant, fights, log);
+    const strays = new StraySorter(caches, requests);
     const retryAll = (): void => {
       backoffs.expedite();
       fights.reset();
     };
     return {
       uid,
-      observer: new Observer(services, requests, sources, reader, author, samples, done, retryAll),
+      observer: new Observer(services, requests, sources, reader, strays, author, samples, done, retryAll),
       author,
+      strays,
       applier: new Applier(services, requests, sources, copies, reporter, done, log),
       reporter,
       requests,

@@ -1,7 +1,9 @@
 // What the CRs share, and how much of it one namespace gets.
+
 import { parseKey } from '../shared/api/address.ts';
 import { FairShare, type Tenant } from '../shared/fair-share.ts';
 import { Processor } from '../shared/processor.ts';
+import { parseStraysKey } from './cache/ledger.ts';
 import { MIB } from './memory.ts';
 
 /** A pass that makes a small change is over within this time. */
@@ -39,9 +41,9 @@ class Concurrency {
   }
 }
 
-/** Takes a CR's key. */
+/** Takes a key in the queue. */
 export function tenantOf(key: string): Tenant {
-  return { namespace: parseKey(key)?.namespace ?? '', key };
+  return { namespace: parseStraysKey(key)?.namespace ?? parseKey(key)?.namespace ?? '', key };
 }
 
 export interface Shares {

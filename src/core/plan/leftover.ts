@@ -31,7 +31,7 @@ export function consentMissing({ intent }: PlanInputs, namespace: string): Expla
 }
 
 /** Whether the spec asks for this place, leaving consent aside. */
-function isAskedFor({ intent, view }: PlanInputs, { kind, namespace, name }: Place): boolean {
+export function isAskedFor({ intent, view }: PlanInputs, { kind, namespace, name }: Place): boolean {
   const found = view.namespaces.get(namespace);
   return (
     kind === intent.output.kind &&
@@ -111,7 +111,7 @@ export function judgeLeftover(inputs: PlanInputs, place: Place, cause: Cause): L
   return { action: 'release', ...way, place, observed, namespace, cause };
 }
 
-/** For a CR that is being deleted. */
+/** For a CR that is being deleted, or for its strays. */
 export function planCleanUp(inputs: PlanInputs, cause: Cause = 'OwnerDeleted'): Leftover[] {
   const copies = inputs.view.copiesOf(keyOf(inputs.intent.owner));
   return [...copies].flatMap((place) => judgeLeftover(inputs, place, cause) ?? []);

@@ -135,7 +135,7 @@ export class Caches {
     await Promise.all(this.objects.copyWatches.map((each) => each.watchDuringFirstList(this.log)));
   }
 
-  /** The keys of all CRs, including CRs that do not exist but that a copy names or an annotation asks for. */
+  /** The keys of all CRs and their strays, including CRs that do not exist but that a copy names or an annotation asks for. */
   ownerKeys(): Set<string> {
     return new Set([...this.resources.all.keys(), ...this.ledger.owners(), ...this.annotations.generatedKeys()]);
   }
@@ -164,6 +164,8 @@ export class Caches {
     const key = (after ?? before)?.key;
     if (key) this.onTouch?.(key);
     if (before && after && asksTheSame(before, after) && isDeepStrictEqual(before.sourceKeys, after.sourceKeys)) return;
+    // Only a pass on this very spec can tell which objects are strays.
+    if (key) this.ledger.returnStrays(key);
     // No CR may write over a source. So when this CR's sources change, another CR that targets one of those objects may
     // become free to write it, or stop being free.
     for (const source of new Set([...(before?.sourceKeys ?? []), ...(after?.sourceKeys ?? [])])) {

@@ -1,6 +1,6 @@
 import { Multimap } from './multimap.ts';
 
-/** Which CRs must hear of a change at which address: their targets and stored revisions. */
+/** Which CRs must hear of a change at which address: their targets, other copies and stored revisions. */
 export class Interests {
   private readonly ownersByAddress = new Multimap<string>();
   private readonly addressesByOwner = new Map<string, Set<string>>();
@@ -17,6 +17,10 @@ export class Interests {
 
   has(addressKey: string): boolean {
     return this.ownersByAddress.has(addressKey);
+  }
+
+  includes(ownerKey: string, addressKey: string): boolean {
+    return this.addressesByOwner.get(ownerKey)?.has(addressKey) ?? false;
   }
 
   /** The number of distinct addresses, over all CRs. */

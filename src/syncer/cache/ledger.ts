@@ -23,6 +23,7 @@ export interface Slot {
   /** The newest resourceVersion heard of. Unset before the first event, read or write. */
   readonly version: string | undefined;
   readonly exists: boolean;
+  /** The key of the CR that the object names, or for a stray the result of `straysKey`. */
   readonly owner: string | undefined;
   /** Whether the object is a stub that the CR `owner` fills. */
   readonly isStub?: boolean;
@@ -51,6 +52,16 @@ export interface LedgerListener {
   changed(key: string, owners: readonly (string | undefined)[], by?: string): void;
   isWanted(key: string): boolean;
   ownerWithUid(uid: string): string | undefined;
+}
+
+/** The key under which the ledger and the queue know a CR's strays in one namespace. No name can contain an @. */
+export function straysKey(ownerKey: string, namespace: string): string {
+  return `${ownerKey}@${namespace}`;
+}
+
+export function parseStraysKey(key: string): { ownerKey: string; namespace: string } | undefined {
+  const [ownerKey = '', namespace] = key.split('@');
+  return namespace === undefined ? undefined : { ownerKey, namespace };
 }
 
 /** Older than any real version. */
@@ -118,6 +129,23 @@ export class Ledger {
     return this.byOwner.keys();
   }
 
+  /** Counts all of the CR's strays among its copies again. */
+  returnStrays(ownerKey: string): void {
+    const prefix = straysKey(ownerKey, '');
+    for (const owner of this.owners())
+      if (owner.startsWith(prefix)) for (const { key } of this.copiesOf(owner)) this.setStray(key, ownerKey, false);
+  }
+
+  /** Moves an object from the CR's copies to its strays, or back. It stays there for as long as it names that CR. */
+  setStray(key: string, ownerKey: string, isStray: boolean): void {
+    const slot = this.slots.get(key);
+    const ofStrays = straysKey(ownerKey, slot?.place.namespace ?? '');
+    const [from, to] = isStray ? [ownerKey, ofStrays] : [ofStrays, ownerKey];
+    if (slot?.owner !== from) return;
+    this.put({ ...slot, owner: to });
+    this.listener.changed(key, [to], from);
+  }
+
   /** From now on, events for this address are kept. */
   track(place: Place): Slot {
     return (
@@ -147,7 +175,7 @@ export class Ledger {
     const before = this.slots.get(place.key);
     const version = metadata.resourceVersion;
     if (before && !isNewer(version, before.version)) return;
-    const owner = exists ? this.ownerOf(metadata) : undefined;
+    const owner = exists ? this.ownerAt(place, metadata) : undefined;
     if (!before && !owner) return;
     const wasKnownGone = !exists && before?.observation !== undefined && !before.exists;
     this.put(
@@ -244,7 +272,7 @@ export class Ledger {
 
   private holding(place: Place, observed: ObservedObject): Slot {
     const { metadata } = observed;
-    const owner = this.ownerOf(metadata);
+    const owner = this.ownerAt(place, metadata);
     return {
       place,
       version: metadata.resourceVersion,
@@ -258,6 +286,11 @@ export class Ledger {
 
   ownerOf(metadata: Metadata): string | undefined {
     return metadata.namespace === this.productNamespace ? undefined : ownerNamedBy(metadata, this.listener);
+  }
+
+  private ownerAt({ key, namespace }: Place, metadata: Metadata): string | undefined {
+    const [named, before] = [this.ownerOf(metadata), this.slots.get(key)?.owner];
+    return named !== undefined && before !== named && before === straysKey(named, namespace) ? before : named;
   }
 
   private put(slot: Slot): Slot {

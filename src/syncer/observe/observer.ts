@@ -39,6 +39,7 @@ import type { Pass } from '../pass.ts';
 import { Refusal, type Requests } from '../requests.ts';
 import { type Resource, Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
+import type { StraySorter } from '../strays.ts';
 import type { AuthorCheck } from './author-check.ts';
 import type { Copies, CopyReader } from './copies.ts';
 import type { Samples } from './samples.ts';
@@ -74,6 +75,7 @@ export class Observer {
     private readonly requests: Requests,
     private readonly sources: SourceReader,
     private readonly copies: CopyReader,
+    private readonly strays: StraySorter,
     private readonly author: AuthorCheck,
     private readonly samples: Pick<Samples, 'latest'>,
     private readonly done: ReadonlySet<string>,
@@ -135,14 +137,19 @@ export class Observer {
     if (content.payload) pass.keep(content.payload, 0);
     await this.noticeSource(resource, content);
 
-    const addresses = new Set([...targets.keys(), ...keys, ...revisions.map(({ address }) => keyOf(address))]);
+    const seesAll = caches.isComplete && !only;
+    const leftovers = await this.strays.sort(resource, { intent, view, now }, state, targets);
+    const stored = revisions.map(({ address }) => keyOf(address));
+    const addresses = new Set([...targets.keys(), ...leftovers, ...keys, ...stored]);
     if (revoked) addresses.add(keyOf(revoked));
     caches.interests[only ? 'add' : 'replace'](resource.declaration.key, addresses);
+    if (seesAll) this.strays.noteWholePass();
     // Read the copies also when the source lacks a key that the spec lists, since only the copies show whether the key
     // was ever delivered.
     const mayServe = content.payload !== undefined || (own.payload?.missingKeys.length ?? 0) > 0;
-    const places = placesToRead(intent, view, targets, mayServe);
-    const copies = await this.copies.read(pass, view, places, this.guessAtEmpty(intent, view, state, now));
+    const sorted = this.strays.withSortedOnly(view);
+    const places = placesToRead(intent, sorted, targets, mayServe);
+    const copies = await this.copies.read(pass, sorted, places, this.guessAtEmpty(intent, view, state, now));
 
     const observed = { ...contents, ...copies, samples: this.samples.latest, workloads: NO_WORKLOADS };
     const hasWaveGlobs = intent.strategy.waves.some((wave) => wave.namespaces);

@@ -1,0 +1,128 @@
+// A tenant puts another tenant's markers on objects of its own. The proxy makes every request for those objects slow.
+import { expect } from 'chai';
+import { afterTest, cluster, kube } from '../../support/cluster.ts';
+import { eventually } from '../../support/eventually.ts';
+import { markersOf, times } from '../../support/hostile.ts';
+import type { Ref } from '../../support/kube.ts';
+import { copyIn, P, secret, share, sharedResource } from '../../support/objects.ts';
+import {
+  caughtUp,
+  establish,
+  namespaces,
+  readData,
+  setData,
+  setSpec,
+  untilData,
+  untilGone,
+  untilReady,
+} from '../../support/scenario.ts';
+import { hold } from '../faults/proxy.ts';
+import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
+
+const untilReleased = (ref: Ref) =>
+  eventually(async () => expect((await kube.get(ref)).metadata.annotations).to.have.property(`${P}released-from`));
+
+async function victimAndForger(spec = {}) {
+  const { home, away, proxy, start } = await neighbours({ proxied: true });
+  const [forger] = await namespaces(1);
+  const source = secret(home, 'token', { value: 'first' });
+  const resource = share(source, [away], { deletionPolicy: 'delete', ...spec });
+  await establish(source, resource);
+  const { held, release } = hold();
+  afterTest(() => release());
+  const isForged = ({ url }) => url.pathname.startsWith(`/api/v1/namespaces/${forger}/`);
+  proxy!.rule = (call) => isForged(call) && { delay: held };
+  return {
+    home,
+    away,
+    source,
+    resource,
+    start,
+    release,
+    forged: (name: string, owner = resource) => secret(forger, name, { value: 'mine' }, { metadata: markersOf(owner) }),
+    /** With every marker of a real copy, as if the CR had written it there. */
+    perfect: async (name: string) => {
+      const { metadata, data } = await kube.get(copyIn(away, source));
+      const annotations = { ...metadata.annotations, [`${P}written-to`]: `${forger}/${name}` };
+      return secret(forger, name, {}, { data, metadata: { labels: metadata.labels, annotations } });
+    },
+    untilHeld: () => eventually(() => expect(proxy!.calls.some(isForged)).to.equal(true)),
+    expectServed: async () => {
+      await setData(source, { value: 'second' });
+      await untilData(copyIn(away, source), { value: 'second' });
+      await untilReady(resource);
+    },
+  };
+}
+
+describe("objects with a CR's markers that the CR never wrote", () => {
+  afterEach(stopSyncerAfterFailure);
+
+  it('hold up none of its updates, and then fare as their markers say', async () => {
+    const { forged, perfect, untilHeld, expectServed, release } = await victimAndForger();
+    const [crude, exact] = await kube.createAll(forged('crude'), await perfect('token'));
+    await untilHeld();
+    await expectServed();
+    release();
+    await untilReleased(crude);
+    expect(await readData(crude)).to.deep.equal({ value: 'mine' });
+    await untilGone(exact);
+  });
+
+  it('hold up no update after a restart', async () => {
+    const { forged, untilHeld, expectServed, release, start } = await victimAndForger();
+    await cluster.syncer.stop();
+    const stray = await kube.create(forged('other'));
+    await start();
+    await untilHeld();
+    await expectServed();
+    release();
+    await untilReleased(stray);
+  });
+
+  it('do not hold up its deletion', async () => {
+    const { away, source, resource, forged, untilHeld, release } = await victimAndForger();
+    const stray = await kube.create(forged('other'));
+    await untilHeld();
+    await kube.delete(resource);
+    await untilGone(resource);
+    await untilGone(copyIn(away, source));
+    release();
+    await untilReleased(stray);
+  });
+
+  it("take none of its namespace's turns by naming absent CRs there", async () => {
+    const { home, forged, untilHeld, expectServed, release } = await victimAndForger();
+    const strays = times(40, (serial) => forged(`other-${serial}`, sharedResource(home, `absent-${serial}`)));
+    await createEach(strays);
+    await untilHeld();
+    await expectServed();
+    release();
+    for (const stray of strays) await untilReleased(stray);
+  });
+
+  it('wait while the CR is suspended', async () => {
+    const { resource, forged, release } = await victimAndForger();
+    release();
+    await setSpec(resource, { suspend: true });
+    await caughtUp();
+    const stray = await kube.create(forged('other'));
+    await caughtUp();
+    expect((await kube.get(stray)).metadata.resourceVersion).to.equal(stray.metadata.resourceVersion);
+    await setSpec(resource, { suspend: false });
+    await untilReleased(stray);
+  });
+
+  it('become copies if the CR comes to want them', async () => {
+    const { away, source, resource, perfect, untilHeld, release } = await victimAndForger();
+    const stray = await kube.create(await perfect('token'));
+    await untilHeld();
+    await setSpec(resource, { targets: [{ namespace: away }, { namespace: stray.metadata.namespace }] });
+    release();
+    await untilReady(resource);
+    await caughtUp();
+    expect((await kube.get(stray)).metadata.uid).to.equal(stray.metadata.uid);
+    await kube.delete(resource);
+    await untilGone(copyIn(stray.metadata.namespace, source));
+  });
+});
