@@ -17,6 +17,8 @@ guards:
   sourceImmutability: false
   # MAX_TARGETS: reject a spec that reaches more namespaces than this.
   maxTargets: null
+  # MAX_RESOURCES: the CRs that the syncer has memory for. One namespace gets half of what the others leave, or 100.
+  maxResources: 4000
   # MAX_COPIES_PER_NAMESPACE: the most copies that the CRs of one namespace may have together.
   maxCopiesPerNamespace: null
   # AUTHORIZE_AUTHORS: a CR's author must have the rights to make its copies by hand.

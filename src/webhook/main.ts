@@ -6,7 +6,7 @@ import type { Environment } from '../shared/environment.ts';
 import { messageOf } from '../shared/errors.ts';
 import { INSTALLATION } from '../shared/installation.ts';
 import { subjectAccessReviews } from '../shared/kube/access-reviews.ts';
-import { KubeClient } from '../shared/kube/client.ts';
+import { CRS_PER_PAGE, KubeClient } from '../shared/kube/client.ts';
 import { Connection } from '../shared/kube/connection.ts';
 import { serviceKubeconfig } from '../shared/kube/kubeconfig.ts';
 import { RESOURCES } from '../shared/kube/resources.ts';
@@ -27,6 +27,7 @@ import { defaultsRule } from './rules/defaults.ts';
 import { podRule } from './rules/pods.ts';
 import { storedSpecs } from './rules/quota.ts';
 import { Recorder } from './rules/records.ts';
+import { storedCounts } from './rules/resource-count.ts';
 import { specRule } from './rules/spec.ts';
 import { WebhookServer } from './server.ts';
 import { readWebhookSettings } from './settings.ts';
@@ -52,7 +53,9 @@ export async function runWebhook(env: Environment): Promise<never> {
   );
   const watches = [
     namespaces.watch,
-    ...(policy.injectPullSecrets ? [new Watch(client, { resource: sharedResource }, pullSecrets)] : []),
+    ...(policy.injectPullSecrets
+      ? [new Watch(client, { resource: sharedResource, mostPerPage: CRS_PER_PAGE }, pullSecrets)]
+      : []),
   ];
   const registry = createRegistry(() => watches);
 
@@ -68,6 +71,7 @@ export async function runWebhook(env: Environment): Promise<never> {
       namespaces: namespaces.all,
       authorize,
       listSpecs: storedSpecs(client, policy),
+      countResources: storedCounts(client),
       processor,
       recorder,
     }),

@@ -6,6 +6,7 @@ export interface Guards {
   strictSelector: boolean;
   sourceImmutability: boolean;
   maxTargets: number | undefined;
+  maxResources: number;
   requireApproverRole: boolean;
   protectCopies: boolean;
 }
@@ -43,6 +44,7 @@ export function readGuards(env: Environment): Guards {
     strictSelector: env.flag('STRICT_SELECTOR_GUARD') ?? false,
     sourceImmutability: env.flag('ENFORCE_SOURCE_IMMUTABILITY') ?? false,
     maxTargets: env.integer('MAX_TARGETS', 1),
+    maxResources: env.integer('MAX_RESOURCES', 1) ?? 4000,
     requireApproverRole: env.flag('REQUIRE_APPROVER_ROLE') ?? false,
     protectCopies: env.flag('PROTECT_COPIES') ?? true,
   };

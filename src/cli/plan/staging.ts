@@ -135,6 +135,10 @@ export class Staging {
       namespaces: snapshot.namespaces,
       authorize: () => Promise.resolve(true),
       listSpecs: (home) => snapshot.specsIn(home),
+      countResources: (home) =>
+        Promise.resolve(
+          [...snapshot.resources.values()].filter((each) => !home || each.owner.namespace === home).length,
+        ),
     });
     const decision = await rule({
       uid: 'plan',

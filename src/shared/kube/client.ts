@@ -23,13 +23,14 @@ export interface Scope extends CallOptions {
    * With `metadataOnly`: asks for whole objects anyway, until the objects of a page average more than this many bytes.
    */
   wholeUpToBytes?: number | undefined;
+  mostPerPage?: number | undefined;
 }
 
 /** An object, or its JSON in parts. */
 export type Body = object | readonly Buffer[];
 
 export interface Page<Item> {
-  metadata: { resourceVersion: string; continue?: string };
+  metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
   items: Item[] | null;
   /** Whether the items have more than their metadata. */
   isWhole: boolean;
@@ -56,6 +57,12 @@ const LONGEST_WAIT_MS = 2000;
  * dropped and asked for again with a lower limit.
  */
 const PAGE = { firstItems: 100, mostItems: 500, wantedBytes: 1024 * 1024, mostBytes: 6 * 1024 * 1024 };
+
+/**
+ * For a list of every tenant's CRs. The API server decodes a whole page before we can see that it is too large, and takes
+ * seconds for a hundred CRs of the largest size, during which it is slow for everyone.
+ */
+export const CRS_PER_PAGE = 32;
 
 /**
  * Turns off field validation, for a body that our code has built. By default the API server parses a body in a slower
@@ -118,9 +125,9 @@ export class KubeClient {
 
   /** A query whose `limit` is undefined asks for a single page, and fails if that is too large. */
   async *pages<Item = KubeObject>(resource: Resource, scope: Scope = {}): AsyncIterable<Page<Item>> {
-    const { namespace, metadataOnly, wholeUpToBytes = 0, signal } = scope;
+    const { namespace, metadataOnly, wholeUpToBytes = 0, mostPerPage = PAGE.mostItems, signal } = scope;
     let isWhole = !metadataOnly || wholeUpToBytes > 0;
-    let limit = PAGE.firstItems;
+    let limit = Math.min(PAGE.firstItems, mostPerPage);
     for (let token: string | undefined; ; ) {
       const query: Query = { limit: String(limit), ...scope.query, continue: token };
       const path = withQuery(pathOf(resource, { namespace }), query);
@@ -136,12 +143,22 @@ export class KubeClient {
       }
       const bytesPerItem = (body?.length ?? 2 * PAGE.mostBytes) / limit;
       if (metadataOnly && bytesPerItem > wholeUpToBytes) isWhole = false;
-      limit = Math.min(Math.ceil(PAGE.wantedBytes / bytesPerItem), 4 * limit, PAGE.mostItems);
+      limit = Math.min(Math.ceil(PAGE.wantedBytes / bytesPerItem), 4 * limit, mostPerPage);
     }
   }
 
   async *list<Item = KubeObject>(resource: Resource, scope?: Scope): AsyncIterable<Item> {
     for await (const { items } of this.pages<Item>(resource, scope)) yield* items ?? [];
+  }
+
+  /** Takes one small request, since the API server says how many objects follow a page. */
+  async count(resource: Resource, namespace?: string): Promise<number> {
+    let count = 0;
+    for await (const page of this.pages(resource, { namespace, metadataOnly: true, mostPerPage: 1 })) {
+      count += page.items?.length ?? 0;
+      if (page.metadata.remainingItemCount !== undefined) return count + page.metadata.remainingItemCount;
+    }
+    return count;
   }
 
   create<Item = KubeObject>(

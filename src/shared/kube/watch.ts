@@ -32,6 +32,7 @@ export interface Subject {
    */
   startsFromCache?: boolean;
   query?: Query;
+  mostPerPage?: number;
   /** Narrows the list and not the watch. For a sink that reads the unlisted objects itself when it needs them. */
   listQuery?: Query;
   /** Narrows the list, and not the watch, to one namespace. */
@@ -71,6 +72,8 @@ export interface Watching {
   readonly ageSeconds: number;
   /** Never rejects, and resolves once the signal is aborted. */
   run(signal: AbortSignal, log: Logger): Promise<void>;
+  /** Lists one namespace, and delivers each of its objects as a change. Call it for one namespace at a time. */
+  redeliver(namespace: string, signal: AbortSignal): Promise<void>;
 }
 
 interface WatchEvent {
@@ -100,6 +103,8 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
   private relisting: AbortController | undefined;
   private version: string | undefined;
   private heardAt = performance.now();
+  /** During `redeliver`, the objects that have had an event, which may be newer than the list. */
+  private overtaken: { namespace: string; names: Set<string> } | undefined;
   /** A tenant's objects can be many and slow to handle, so other work must run between them. */
   private readonly slice = new Slice();
 
@@ -164,15 +169,32 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
     }
   }
 
+  async redeliver(namespace: string, signal: AbortSignal): Promise<void> {
+    const { resource, metadataOnly, query } = this.subject;
+    // Without a version, a list of every namespace is still to come.
+    if ((this.subject.namespace ?? namespace) !== namespace || this.version === undefined) return;
+    const { names } = (this.overtaken = { namespace, names: new Set<string>() });
+    try {
+      for await (const item of this.client.list<Item>(resource, { namespace, metadataOnly, query, signal })) {
+        while (this.slice.isOver()) await setImmediate();
+        if (this.version === undefined) return;
+        if (!names.has(item.metadata.name)) this.sink.changed(withoutManagedFields(item), 0);
+      }
+    } finally {
+      this.overtaken = undefined;
+    }
+  }
+
   private async list(signal: AbortSignal, log: Logger): Promise<void> {
     if (!this.resolveListed && !this.relisting) void this.noticeSlowRelist(signal, log);
-    const { resource, namespace, metadataOnly, query, listQuery, listNamespace } = this.subject;
+    const { resource, namespace, metadataOnly, mostPerPage, query, listQuery, listNamespace } = this.subject;
     const startedAt = performance.now();
     const items: Kept[] = [];
     let version: string | undefined;
     for await (const page of this.client.pages<Item>(resource, {
       namespace: listNamespace ?? namespace,
       metadataOnly,
+      mostPerPage,
       wholeUpToBytes: this.resolveListed && this.subject.wholeUpToBytes,
       signal,
       query: { ...query, ...listQuery },
@@ -180,7 +202,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
       for (const item of page.items ?? []) {
         while (this.slice.isOver()) await setImmediate();
         signal.throwIfAborted();
-        items.push(this.sink.keep?.(item, page.isWhole) ?? (withoutManagedFields(item) as Item & Kept));
+        items.push(this.sink.keep ? this.sink.keep(item, page.isWhole) : (withoutManagedFields(item) as Item & Kept));
       }
       version = page.metadata.resourceVersion;
     }
@@ -251,6 +273,8 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
   private deliver(line: string): void {
     const { type, object } = parseReply(line) as WatchEvent;
     if (type === 'ERROR') throw ApiError.from(object.code ?? 500, object);
+    if (this.overtaken && this.overtaken.namespace === object.metadata.namespace)
+      this.overtaken.names.add(object.metadata.name);
     if (type === 'DELETED') this.sink.deleted(object as Item, line.length);
     else if (type !== 'BOOKMARK') this.sink.changed(withoutManagedFields(object as Item), line.length);
     this.version = object.metadata.resourceVersion;

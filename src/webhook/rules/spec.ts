@@ -23,6 +23,7 @@ import { neededRights } from './needed-rights.ts';
 import { type ListSpecs, quotaProblems } from './quota.ts';
 import { type CurrentReach, findReach } from './reach.ts';
 import { changedRecords, type Recorder, unrecordedAuthorWarnings } from './records.ts';
+import { type CountResources, resourceCountProblems } from './resource-count.ts';
 import { onSpecChange, type SpecChange } from './spec-change.ts';
 import { steeringProblems } from './steering.ts';
 import { warningsAbout } from './warnings.ts';
@@ -33,6 +34,7 @@ interface SpecRuleContext {
   namespaces: Namespaces;
   authorize: Authorizer;
   listSpecs: ListSpecs;
+  countResources: CountResources;
   processor: Processor;
   /** Unset on the command line, where no mutator has written the records. */
   recorder?: Recorder;
@@ -48,7 +50,7 @@ function unlessTooCostly<Result>(instead: () => Result): (error: unknown) => Res
 
 /** The validating webhook for the three kinds: the guards and the author check, on the spec as it will be stored. */
 export function specRule(context: SpecRuleContext): Rule {
-  const { policy, guards, namespaces, authorize, listSpecs, recorder } = context;
+  const { policy, guards, namespaces, authorize, listSpecs, countResources, recorder } = context;
   const refuse = (problems: readonly Problem[]): Decision | undefined =>
     problems.length > 0 ? forbid(describeProblems(problems)) : undefined;
 
@@ -93,6 +95,7 @@ export function specRule(context: SpecRuleContext): Rule {
     const { maxCopiesPerNamespace: most } = policy;
     problems.push(
       ...maxTargetsProblems(intent, reach.namespaces, guards),
+      ...(await resourceCountProblems(change, guards.maxResources, countResources)),
       ...(most ? await quotaProblems(change, most, listSpecs, countCopies) : []),
     );
     const refusal = refuse(problems) ?? (await ofRecords());

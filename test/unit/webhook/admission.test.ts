@@ -15,7 +15,14 @@ const { policy, guards } = settingsFrom({ STRICT_SELECTOR_GUARD: 'on', ENFORCE_S
 const yes = async () => true;
 const RULES = {
   '/mutate': defaultsRule(contextFor(policy)),
-  '/validate': specRule({ ...contextFor(policy), guards, namespaces: NAMESPACES, authorize: yes, listSpecs: () => [] }),
+  '/validate': specRule({
+    ...contextFor(policy),
+    guards,
+    namespaces: NAMESPACES,
+    authorize: yes,
+    listSpecs: () => [],
+    countResources: async () => 0,
+  }),
   '/guard-copies': copyGuardRule({ ...policy, ...guards, authorize: yes, isTerminating: yes, clock: () => 0 }),
 };
 

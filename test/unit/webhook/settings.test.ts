@@ -8,6 +8,7 @@ describe("the webhook's variables", () => {
       strictSelector: false,
       sourceImmutability: false,
       maxTargets: undefined,
+      maxResources: 4000,
       requireApproverRole: false,
       protectCopies: true,
     });

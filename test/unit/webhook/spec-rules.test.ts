@@ -11,7 +11,7 @@ const to = (...namespaces) => ({ targets: namespaces.map((namespace) => ({ names
 const selecting = (namespaceSelector) => ({ targets: undefined, namespaceSelector });
 const TEAM = selecting({ matchLabels: { team: 'a' } });
 
-function decide(review, variables = {}, authorize: any = async () => true): any {
+function decide(review, variables = {}, authorize: any = async () => true, counts = { own: 0, total: 0 }): any {
   const { policy, guards } = settingsFrom(variables);
   return specRule({
     ...contextFor(policy),
@@ -20,6 +20,7 @@ function decide(review, variables = {}, authorize: any = async () => true): any 
     namespaces: NAMESPACES,
     authorize,
     listSpecs: () => [],
+    countResources: async (namespace) => (namespace ? counts.own : counts.total),
   })(review);
 }
 const decideShared = (change, before?, ...rest) =>
@@ -44,6 +45,25 @@ describe('the mutator', () => {
   it('a kind that is not ours, denied', async () => {
     expect((await mutate(specRequest('Pod', {}))).allowed).to.equal(false);
   });
+});
+
+describe('MAX_RESOURCES of 1,000', () => {
+  const ask = (own, others, before?) =>
+    decideShared({}, before, { MAX_RESOURCES: '1000' }, undefined, { own, total: own + others });
+  for (const [own, others, allowed] of [
+    [499, 0, true],
+    [500, 0, false],
+    [249, 500, true],
+    [250, 500, false],
+    [99, 5000, true],
+    [100, 5000, false],
+  ] as const) {
+    it(`${own} CRs beside ${others} in other namespaces, one more is ${allowed ? 'admitted' : 'denied'}`, async () =>
+      expect((await ask(own, others)).allowed).to.equal(allowed));
+  }
+
+  it('a namespace over the limit, can still edit its CRs', async () =>
+    expect((await ask(900, 900, to('elsewhere'))).allowed).to.equal(true));
 });
 
 describe('an invalid stored spec', () => {

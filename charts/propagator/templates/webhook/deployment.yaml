@@ -3,6 +3,7 @@
   "STRICT_SELECTOR_GUARD" .Values.guards.strictSelector
   "ENFORCE_SOURCE_IMMUTABILITY" .Values.guards.sourceImmutability
   "MAX_TARGETS" .Values.guards.maxTargets
+  "MAX_RESOURCES" .Values.guards.maxResources
   "REQUIRE_APPROVER_ROLE" .Values.guards.requireApproverRole
   "PROTECT_COPIES" .Values.guards.protectCopies
   "WEBHOOK_PORT" $webhook.port

@@ -10,7 +10,7 @@
   resources: [namespaces]
   verbs: [get, list, watch]
 {{- range include "propagator.kinds" . | fromYamlArray }}
-# To count a namespace's copies for guards.maxCopiesPerNamespace.
+# To count CRs for guards.maxResources, and their copies for guards.maxCopiesPerNamespace.
 - apiGroups: [{{ .group }}]
   resources: [{{ .resource }}]
   verbs: [list]
