@@ -12,6 +12,7 @@ import { namespaceOf } from '../../src/shared/api/targets.ts';
 import { Environment } from '../../src/shared/environment.ts';
 import { AnnotationIndex } from '../../src/syncer/cache/annotations.ts';
 import { Compactor } from '../../src/syncer/cache/compact.ts';
+import { Quotas } from '../../src/syncer/cache/quotas.ts';
 import { PullSecrets } from '../../src/webhook/pull-secrets.ts';
 import { parseReview, type Rule } from '../../src/webhook/review.ts';
 import { copyGuardRule } from '../../src/webhook/rules/copy-guard.ts';
@@ -87,7 +88,7 @@ export async function webhook(
     await review('guard copies', guard, 'ConfigMap', String(object).replace('"uid"', '"name2"'), object);
 
   const { kind } = await step('parse', () => parse(resource));
-  const validate = specRule({ ...context, recorder: undefined });
+  const validate = specRule({ ...context, countResources: async () => 0, recorder: undefined });
   const edited = String(resource).replace('"spec":{', '"spec":{"resyncPeriodSeconds":77,');
   const mutated = await review('mutate', defaultsRule(context), kind, resource);
   const decision = mutated.allowed ? await review('validate', validate, kind, resource) : mutated;
@@ -120,7 +121,8 @@ export async function syncer(wire: Wire, bench: Bench): Promise<string> {
   const index = new AnnotationIndex(
     undefined!,
     { ...policy, allowedNamespaces: [] },
-    { sourceChanged() {}, stubChanged() {} },
+    { sourceChanged() {}, stubChanged() {}, isFilled: () => false },
+    new Quotas().entries,
     undefined!,
   );
   await index.fill();

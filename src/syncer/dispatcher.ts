@@ -22,7 +22,7 @@ import { ifInMemory, MIB } from './memory.ts';
 import { AuthorCheck } from './observe/author-check.ts';
 import { CopyReader } from './observe/copies.ts';
 import { Expiries } from './observe/expiries.ts';
-import { Observer } from './observe/observer.ts';
+import { Observer, TooManyTargets } from './observe/observer.ts';
 import { Samples } from './observe/samples.ts';
 import { SourceReader } from './observe/sources.ts';
 import type { Pass } from './pass.ts';
@@ -44,8 +44,8 @@ import { StraySorter } from './strays.ts';
 const SOURCE_CHANGES = { perSecond: 2, burst: 5 };
 
 /**
- * How often a CR that stalled as TooCostly is tried again. The job runner remembers for an hour which inputs were too
- * costly, so most of these tries run no job.
+ * How often a CR that is TooCostly or has TooManyTargets is tried again, since a tenant can have thousands of those. The
+ * job runner remembers for an hour which inputs were too costly, so most of these tries run no job.
  */
 const COSTLY_LOOK_MS = 300_000;
 
@@ -209,6 +209,10 @@ export class Dispatcher {
       const stall = resource.status.conditions?.find(({ type }) => type === 'Stalled');
       return Math.min(nextAt, resyncAt, worker.author.dueAt, nextLookAt(stall?.reason, clock()));
     } catch (error) {
+      if (error instanceof TooManyTargets) {
+        await worker.reporter.storeFailure(resource, error);
+        return this.whileFrozen(pass, owner, resource, worker, { retryAt: clock() + COSTLY_LOOK_MS });
+      }
       if (!(error instanceof TooCostly)) throw error;
       return freeze({ reason: 'TooCostly', message: describeCostlyPatterns(error) });
     }
@@ -257,6 +261,7 @@ export class Dispatcher {
 
   private forget(key: string): void {
     this.services.caches.memoryBudget.delete(tenantOf(key));
+    this.services.caches.quotas.releaseTargets(tenantOf(key));
     this.services.caches.interests.replace(key, new Set());
     this.services.caches.selections.forget(key);
     this.services.upstreams.keepOnly(key, []);

@@ -1,9 +1,11 @@
 // Passes before the syncer has listed every CR and every copy. Such a pass reads its targets one by one, and knows of
 // no copy elsewhere. Every CR gets another pass once the lists are complete.
-import type { Declaration } from '../core/index.ts';
+import type { ClusterView, Declaration } from '../core/index.ts';
 import { REVOKED } from '../shared/api/markers.ts';
+import type { Target } from '../shared/api/targets.ts';
 import { NEVER } from '../shared/time.ts';
 import type { CustomResourceCache } from './cache/custom-resources.ts';
+import type { Resource } from './resource.ts';
 
 /** Ends an early pass that needs the complete lists. */
 export class TooEarly extends Error {}
@@ -33,4 +35,23 @@ export function mayPassEarly(declaration: Declaration | undefined): boolean {
   const hasLeftovers =
     syncedCount + outOfSyncCount > targetCount || rollout?.progress.isDropping || rollout?.replacementMissing;
   return !hasLeftovers && (!rollout || observedGeneration === intent.generation);
+}
+
+/**
+ * False only if every target that the stored status counts is still a target. Comparing the numbers would not do, since
+ * one namespace may have left while another joined. A target is recognised by its copy, or by its entry in the status.
+ */
+export function mayHaveLostTarget(
+  { declaration, status }: Resource,
+  targets: ReadonlyMap<string, Target>,
+  view: Pick<ClusterView, 'copiesOf'>,
+): boolean {
+  const { targetCount = 0, outOfSyncCount = 0, outOfSync = [] } = status;
+  const copies = new Set([...view.copiesOf(declaration.key)].map(({ key }) => key));
+  const listed = new Set(outOfSync.map(({ namespace, name }) => `${namespace}/${name}`));
+  const recognised = [...targets.values()].filter(
+    ({ key, namespace, name }) => copies.has(key) || listed.has(`${namespace}/${name}`),
+  ).length;
+  const unlisted = Math.min(outOfSyncCount - outOfSync.length, targets.size - recognised);
+  return recognised + unlisted < targetCount;
 }

@@ -5,6 +5,7 @@ import { subjectAccessReviews } from '../shared/kube/access-reviews.ts';
 import { KubeClient } from '../shared/kube/client.ts';
 import { Connection } from '../shared/kube/connection.ts';
 import { serviceKubeconfig } from '../shared/kube/kubeconfig.ts';
+import type { Watching } from '../shared/kube/watch.ts';
 import { createLogger } from '../shared/logging.ts';
 import { createRegistry, serveProbes } from '../shared/probes.ts';
 import { aborted, terminationSignal } from '../shared/termination.ts';
@@ -34,11 +35,13 @@ export async function runSyncer(env: Environment): Promise<never> {
   const caches = new Caches(client, policy, clock, log);
   const controller = new Controller();
 
-  const registry = createRegistry(() => [...caches.watches, ...(controller.reloader?.workloads.watches ?? [])]);
+  const ofWorkloads = (): Watching[] => controller.reloader?.workloads.watches ?? [];
+  const registry = createRegistry(() => [...caches.watches, ...ofWorkloads()]);
   const metrics = createMetrics(registry, {
     resources: () => (leadership.isLeader ? caches.resources.all.values() : []),
     haltingWorkloads: () => controller.reloader?.halted ?? [],
     links: () => controller.upstreams?.links.values() ?? [],
+    overQuota: () => caches.quotas.entries.exceededIn,
     queueDepth: () => controller.queueDepth,
     isLeader: () => leadership.isLeader,
   });
@@ -46,6 +49,8 @@ export async function runSyncer(env: Environment): Promise<never> {
 
   log.info({ identity, policy, limits }, 'starting');
   await Promise.race([caches.fill(terminated), aborted(terminated)]);
+
+  void caches.quotas.entries.relistWithRoom(() => [...caches.objects.watches, ...ofWorkloads()], terminated, log);
 
   const shares = createShares(limits.concurrency);
   const services = {

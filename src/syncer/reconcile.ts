@@ -44,6 +44,7 @@ export async function reconcile(
   if (only && !leavesRolloutAlone(decision, state)) return now;
   if (!only) observer.noteDecision(intent, decision);
   samples.askFor(decision.metrics);
+  decision.report.mayHaveLeftovers = observed.mayHaveLeftovers;
   const question = expiryToRead(decision.report, resource.status.certificates);
   decision.report.expiry = question && expiries.answerTo(question);
   const results = await applier.apply(pass, resource, intent, {

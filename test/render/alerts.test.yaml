@@ -185,6 +185,18 @@ tests:
           - { labels: '{kind="Deployment", workload_namespace="shop", workload_name="web"}', value: 1 }
       - { expr: *halted, eval_time: 13m, exp_samples: [] }
 
+  - name: a namespace over its memory quota alerts once for all replicas, and not for a short while
+    interval: 1m
+    input_series:
+      - { series: 'propagator_memory_quota_exceeded{instance="a", object_namespace="shop"}', values: 1+0x9 }
+      - { series: 'propagator_memory_quota_exceeded{instance="b", object_namespace="shop"}', values: 1+0x9 }
+      - { series: 'propagator_memory_quota_exceeded{instance="a", object_namespace="brief"}', values: 1+0x2 stale }
+    promql_expr_test:
+      - expr: count by (object_namespace) (ALERTS{alertname="PropagatorMemoryQuotaExceeded", alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - { labels: '{object_namespace="shop"}', value: 1 }
+
   - name: an upstream that is down alerts across a change of leader, its CRs alert once each, and a short outage is silent
     interval: 1m
     input_series:

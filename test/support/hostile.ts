@@ -252,3 +252,39 @@ export const podOf = (namespace: string, serviceAccountName: string): Ref => ({
   metadata: { namespace, name: 'pod' },
   spec: { serviceAccountName, containers: [{ name: 'app', image: 'app' }] },
 });
+
+const longName = (stem: string) => stem.padEnd(253, 'x');
+
+/** As large as an object can be and still be cached whole. It claims to be a copy of `owner`. */
+export function smallForgery(namespace: string, serial: number, owner: Ref): Ref {
+  const { labels, annotations } = markersOf(owner);
+  const note = `${serial}`.padEnd(4000, 'x');
+  const metadata = { labels, annotations: { ...annotations, note } };
+  return secret(namespace, longName(`forged-${serial}-`), { value: `${serial}` }, { metadata });
+}
+
+export function largeForgery(namespace: string, serial: number, owner: Ref): Ref {
+  const data = { value: btoa(`${serial}`.padEnd(1_000_000, 'x')) };
+  return { ...bulkyObject(namespace, `large-forged-${serial}`, markersOf(owner)), data };
+}
+
+/** All of these have the same thousand targets. The source is missing, so they cost only memory. */
+export function sameTargets(home: string, away: string, serial: number): Ref {
+  const targets = namedTargets(away, 1000, 'same'.padEnd(240, 'x'));
+  return share(secret(home, 'absent'), [], { targets }, `same-${serial}`);
+}
+
+/** As many sources as a CR may have, with the longest names. */
+export function manySources(home: string, serial: number): Ref {
+  const sources = times(32, (index) => ({
+    as: `s${index}`,
+    kind: 'Secret',
+    name: longName(`absent-${serial}-${index}-`),
+  }));
+  const spec = {
+    sources,
+    output: { kind: 'Secret', name: `out-${serial}`, from: ['s0'] },
+    targets: [{ namespace: home }],
+  };
+  return sharedResource(home, `sources-${serial}`, spec);
+}

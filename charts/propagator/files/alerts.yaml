@@ -173,6 +173,14 @@ groups:
           summary: "{{ $labels.kind }} {{ $labels.workload_namespace }}/{{ $labels.workload_name }} failed after its restart for a changed Secret or ConfigMap."
           description: The other workloads of that object are not restarted for the change. Mend the object, or the workload.
 
+      - alert: PropagatorMemoryQuotaExceeded
+        expr: max by (object_namespace) (propagator_memory_quota_exceeded)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The syncer ignores some objects in {{ $labels.object_namespace }}, which has too many."
+          description: Stubs there may stay empty, and Reloader's restarts there wait. Delete some, or raise the syncer's memory limit.
+
       # The first series is needed too: a CR gives only one reason for Degraded, and another fault can hide this one.
       - alert: PropagatorUpstreamUnreachable
         expr: |

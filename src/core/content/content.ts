@@ -29,6 +29,8 @@ export interface Hashed {
   type: string | undefined;
   digests: Digests;
   checksum: string;
+  /** About how many bytes the content takes with its values. */
+  size: number;
 }
 
 export function entryOf(value: string, binary: boolean): Entry {
@@ -80,7 +82,7 @@ export function checksumOf(type: string | undefined, digests: Digests): string {
 export function hashed({ type, entries }: Content): Hashed {
   const digests = new Map<string, string>();
   for (const [key, { digest }] of entries) digests.set(key, digest);
-  return { type, digests, checksum: checksumOf(type, digests) };
+  return { type, digests, checksum: checksumOf(type, digests), size: sizeOfContent({ type, entries }) };
 }
 
 /** What one key takes in memory besides its name and value: its digest, and its slots in maps. */

@@ -14,7 +14,6 @@ import {
   fieldsOf,
   type Hashed,
   hashed,
-  sizeOfContent,
 } from './content.ts';
 import { filteredName } from './filters.ts';
 import { SharedDigests } from './shared-digests.ts';
@@ -58,10 +57,10 @@ export class Payload implements Content, CopyContent {
     /** Where the namespace's name goes, in order. The values in `entries` lack that name. */
     readonly slots: readonly Slot[] = [],
   ) {
-    const { digests, checksum } = hashed(this);
+    const { digests, checksum, size } = hashed(this);
     this.digests = digests;
     this.checksum = slots.length === 0 ? checksum : hash('sha256', JSON.stringify([checksum, slots]), 'hex');
-    this.size = sizeOfContent(this);
+    this.size = size;
   }
 
   static of({ type, entries }: Content): Payload {

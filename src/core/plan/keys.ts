@@ -55,6 +55,7 @@ export class ObservedKeys implements Hashed {
   readonly digests: Digests;
   /** The checksum of the whole data as it is, whatever the checksum annotation claims. */
   readonly checksum: string;
+  readonly size: number;
   /**
    * The keys that an admission webhook added. Writes leave these keys alone, and they do not keep a copy from being
    * deleted.
@@ -70,13 +71,14 @@ export class ObservedKeys implements Hashed {
   private held: WeakMap<Digests, boolean> | undefined;
 
   constructor(
-    { type, digests, checksum }: Hashed,
+    { type, digests, checksum, size }: Hashed,
     readonly annotations: Labels = {},
   ) {
     const [listed, added] = [listIn(annotations, OUR_KEYS), listIn(annotations, ADDED_KEYS)];
     this.type = type;
     this.digests = digests;
     this.checksum = checksum;
+    this.size = size;
     this.listed = listed && new Set(listed);
     this.added = added ? new Set(added) : NO_KEYS;
     this.altered = listIn(annotations, ALTERED_KEYS) ?? [];

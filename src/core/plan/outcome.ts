@@ -12,7 +12,8 @@ function digestsWhere(digests: Digests | undefined, isKept: (key: string) => boo
 
 function holding(type: string | undefined, entries: Iterable<[string, string]>): Hashed {
   const digests = new Map(entries);
-  return { type, digests, checksum: checksumOf(type, digests) };
+  // The size only paces requests, and none is sent for an outcome.
+  return { type, digests, checksum: checksumOf(type, digests), size: 0 };
 }
 
 /** What would be observed at the place after the change, if the API server did just as it was asked. Displaced data is left out. */

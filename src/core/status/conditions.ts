@@ -122,6 +122,11 @@ function activity(report: Report, targets: readonly Finding[]): Explanation | un
     };
   if (pending + removals > 0) return { reason: 'PendingRollout', message: `${revision} has ${left}` };
   if (newerContentWaits) return { reason: 'PendingRollout', message: `newer content follows ${revision}` };
+  if (report.mayHaveLeftovers)
+    return {
+      reason: 'PendingRollout',
+      message: 'a dropped target may have a copy to remove; the syncer is still listing all copies',
+    };
   const isRestarting = rollout.stage.name === 'Applying' && concernsWorkloads(intent.strategy);
   if (isRestarting) return { reason: 'PendingRollout', message: `${revision} is restarting workloads` };
   // Every copy may have a revision that the gate has yet to judge.

@@ -28,6 +28,8 @@ export interface Report {
   notRolledBack?: readonly { namespace: string; why: string }[];
   /** Whether the sources have newer content, which waits for the current revision to end. */
   newerContentWaits?: boolean | undefined;
+  /** Whether a copy at a dropped target may be missing from the plan, since not all copies are listed yet. */
+  mayHaveLeftovers?: boolean;
   /** After a revocation: the copies that may still have the old value. */
   lackingReplacement?: readonly Place[];
   /** Set until no copy has a revision that an upstream has revoked. */

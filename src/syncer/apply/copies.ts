@@ -12,9 +12,8 @@ import { keyOf, type Reference } from '../../shared/api/address.ts';
 import { hasCode } from '../../shared/kube/api-error.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
-import { isLarge } from '../cache/compact.ts';
+import { abridgedBytesOf } from '../cache/compact.ts';
 import { NotLeader } from '../leadership.ts';
-import { MIB } from '../memory.ts';
 import type { Pass } from '../pass.ts';
 import { type Requests } from '../requests.ts';
 import type { HangingWrites } from '../retry/hanging.ts';
@@ -53,14 +52,14 @@ function restsOnNamespace({ action, cause }: Removal): boolean {
 const METADATA_WEIGHT = 4;
 
 /**
- * Estimates the size of the requests for a change. An abridged object must be read again in full, and its size is not
- * kept, so it counts as large.
+ * Estimates the size of the requests for a change. Even a change of markers alone reads the whole object and sends it
+ * back.
  */
 function bytesOf(change: Change | MetadataUpdate): number {
   const { observed } = change;
-  const sent = 'payload' in change ? change.payload.size + METADATA_WEIGHT * change.marks.given.size : 0;
-  if (observed?.isAbridged) return sent + MIB / 8;
-  return sent + (observed && isLarge(observed) ? observed.sharedBytes : 0);
+  const data = Math.max('payload' in change ? change.payload.size : 0, observed?.keys.size ?? 0);
+  const given = 'payload' in change ? change.marks.given.size : 0;
+  return data + METADATA_WEIGHT * Math.max(given, abridgedBytesOf(observed));
 }
 
 /** Makes one CR's changes to copies. */

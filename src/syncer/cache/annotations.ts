@@ -1,7 +1,8 @@
 import { type Annotated, glanceAt, isOrWasCopy, originsOn, type Place, placeOf, requestsOn } from '../../core/index.ts';
 import { DATA_KINDS, type DataKind, keyOf } from '../../shared/api/address.ts';
-import { generatedName } from '../../shared/api/generated.ts';
+import { generatedName, type Tool } from '../../shared/api/generated.ts';
 import { sharedResource } from '../../shared/api/kinds/shared-resource.ts';
+import { sizeOf } from '../../shared/api/size.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { Metadata } from '../../shared/kube/objects.ts';
@@ -9,9 +10,13 @@ import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { backoffMs, sleep } from '../../shared/time.ts';
+import { ENTRY_BYTES } from './entry-quota.ts';
+import type { MemoryQuota } from './memory-quota.ts';
 import { Multimap } from './multimap.ts';
 
 const RETRY = { baseMs: 250, maxMs: 10_000 };
+/** What the syncer keeps for an annotated source even if the webhook refuses its CR. */
+const SOURCE_BYTES = 8 * 1024;
 
 /** What one object's annotations ask for. */
 interface Entry {
@@ -25,6 +30,8 @@ interface Entry {
 export interface AnnotationListener {
   sourceChanged(generatedKey: string): void;
   stubChanged(request: string, namespace: string): void;
+  /** A filled stub is never left out, or its CR would take the request for withdrawn. The ledger bounds their number. */
+  isFilled(key: string): boolean;
 }
 
 /**
@@ -47,6 +54,7 @@ export class AnnotationIndex {
     private readonly client: KubeClient,
     private readonly policy: Policy,
     private readonly listener: AnnotationListener,
+    private readonly quota: MemoryQuota,
     private readonly log: Logger,
   ) {}
 
@@ -111,8 +119,9 @@ export class AnnotationIndex {
     }
   }
 
-  private set(place: Place, metadata: Metadata | undefined): void {
-    const { policy, listener } = this;
+  /** What the object's annotations ask for. Nothing, if its namespace has no room for the entry. */
+  private read(place: Place, metadata: Metadata | undefined): { requests: string[]; tools: Tool[] } {
+    const { policy, quota } = this;
     const { key, kind, namespace } = place;
     const counts = metadata?.annotations !== undefined && namespace !== policy.productNamespace;
     // Cloned, since a request is a slice of its annotation, and would keep the whole annotation, of up to 256 KiB, in
@@ -124,6 +133,18 @@ export class AnnotationIndex {
     const tools = glances.flatMap(({ tool, hasSettings }) =>
       hasSettings && policy.compatTools.includes(tool.id) ? tool.id : [],
     );
+    const isCharged = requests.length + tools.length > 0 && !this.listener.isFilled(key);
+    const bytes = isCharged ? ENTRY_BYTES + sizeOf(requests) + tools.length * SOURCE_BYTES : 0;
+    const id = `annotations of ${key}`;
+    if (quota.claim(namespace, id, bytes)) return { requests, tools };
+    quota.release(namespace, id);
+    return { requests: [], tools: [] };
+  }
+
+  private set(place: Place, metadata: Metadata | undefined): void {
+    const { listener } = this;
+    const { key, namespace } = place;
+    const { requests, tools } = this.read(place, metadata);
     const { requests: asked = [], generated: before = [] } = this.entries.get(key) ?? {};
     for (const request of asked) this.byRequest.remove(request, key);
     for (const each of before) this.sources.delete(each);

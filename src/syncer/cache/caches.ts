@@ -15,9 +15,10 @@ import { MemoryBudget } from '../memory.ts';
 import { AnnotationIndex, type AnnotationListener } from './annotations.ts';
 import { asksTheSame, CustomResourceCache, type Summary } from './custom-resources.ts';
 import { Interests } from './interests.ts';
-import { Ledger } from './ledger.ts';
+import { Ledger, type LedgerListener } from './ledger.ts';
 import { ObjectCache, type ObjectListener } from './objects.ts';
 import { CopyQuota } from './quota.ts';
+import { Quotas } from './quotas.ts';
 import { Selections } from './selections.ts';
 
 /** All that the syncer knows of the cluster, and the routing of each change to the CRs that it concerns. */
@@ -31,6 +32,7 @@ export class Caches {
   /** Whether every copy, stub and annotated source has been listed. */
   isComplete = false;
   readonly memoryBudget = new MemoryBudget();
+  readonly quotas = new Quotas();
   readonly selections = new Selections((key) => this.onTouch?.(key));
   /** Unset without MAX_COPIES_PER_NAMESPACE. */
   readonly quota: CopyQuota | undefined;
@@ -50,19 +52,21 @@ export class Caches {
     private readonly log: Logger,
   ) {
     const ownerWithUid = (uid: string): string | undefined => this.resources.keyWithUid(uid);
-    this.ledger = new Ledger(policy.productNamespace, {
+    const ofLedger: LedgerListener = {
       ownerWithUid,
       changed: (key, owners, by) => this.objectChanged(key, owners, by),
       isWanted: (key) => this.interests.has(key) || this.resources.isSource(key),
-    });
+    };
+    this.ledger = new Ledger(policy.productNamespace, ofLedger, this.quotas);
     this.interests = new Interests((key) => this.ledger.tidy(key));
     const ofAnnotations: AnnotationListener = {
       sourceChanged: (key) => this.onTouch?.(key),
       stubChanged: (request, namespace) => {
         for (const key of this.resources.answering(request)) this.onTouch?.(key, namespace);
       },
+      isFilled: (key) => this.ledger.isStub(key),
     };
-    this.annotations = new AnnotationIndex(client, policy, ofAnnotations, log);
+    this.annotations = new AnnotationIndex(client, policy, ofAnnotations, this.quotas.entries, log);
     const ofObjects: ObjectListener = {
       event: (kind, metadata, exists) => {
         this.selections.event(kind, metadata);
@@ -76,7 +80,9 @@ export class Caches {
       },
     };
     this.objects = new ObjectCache(client, this.ledger, this.memoryBudget, ofObjects, policy);
-    this.resources = new CustomResourceCache(client, policy, (before, after) => this.resourceChanged(before, after));
+    this.resources = new CustomResourceCache(client, policy, this.quotas, (before, after) =>
+      this.resourceChanged(before, after),
+    );
     this.namespaces = new NamespaceCache(client, clock, (before, after) => this.namespaceChanged(before, after));
     const { maxCopiesPerNamespace: most } = policy;
     if (most) this.quota = new CopyQuota(most, this.ledger, this.resources, (key) => this.onTouch?.(key));

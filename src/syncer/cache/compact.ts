@@ -9,10 +9,12 @@ import {
   keyMarkersIn,
   ObservedKeys,
   type ObservedObject,
+  type Place,
 } from '../../core/index.ts';
 import { sizeOf } from '../../shared/api/size.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
-import type { MemoryUse } from '../memory.ts';
+import { type Cached, cached, type MemoryUse } from '../memory.ts';
+import type { MemoryQuota } from './memory-quota.ts';
 
 /**
  * An ordinary copy takes about half of this. An object with more metadata than this is cached with only the labels and
@@ -24,14 +26,37 @@ export interface Compact extends ObservedObject {
   /** The memory that the observation takes by itself, and the memory of the keys that it shares with equal copies. */
   ownBytes: number;
   sharedBytes: number;
+  /** The size of the metadata that was left out. */
+  abridgedBytes: number;
+  /** Set if its namespace has no room for more small observations. It is then treated like a large one. */
+  isOverQuota: boolean;
 }
 
 function isCompact(observed: ObservedObject): observed is Compact {
   return 'ownBytes' in observed;
 }
 
+export function abridgedBytesOf(observed: ObservedObject | undefined): number {
+  return observed && isCompact(observed) ? observed.abridgedBytes : 0;
+}
+
 export function isLarge(observed: ObservedObject): observed is Compact {
-  return isCompact(observed) && observed.ownBytes + observed.sharedBytes > SMALL_BYTES;
+  return isCompact(observed) && (observed.isOverQuota || observed.ownBytes + observed.sharedBytes > SMALL_BYTES);
+}
+
+/** Charges up to SMALL_BYTES to the quota, and returns the observation as a cache should hold it. */
+export function toKeep(
+  observed: ObservedObject,
+  { namespace, key }: Place,
+  quota: MemoryQuota,
+): Cached<ObservedObject> {
+  if (isCompact(observed))
+    observed.isOverQuota = !quota.claim(
+      namespace,
+      key,
+      Math.min(observed.ownBytes + observed.sharedBytes, SMALL_BYTES),
+    );
+  return cached(observed, !isLarge(observed));
 }
 
 /**
@@ -39,8 +64,8 @@ export function isLarge(observed: ObservedObject): observed is Compact {
  */
 export function keepObserved(memory: MemoryUse, observed: Compact, room: number): boolean {
   const { keys, ownBytes, sharedBytes } = observed;
-  // Every copy takes up to SMALL_BYTES, so only the excess is counted.
-  const bytes = Math.max(0, ownBytes - SMALL_BYTES);
+  // What the quota has covered is not counted again.
+  const bytes = observed.isOverQuota ? ownBytes : Math.max(0, ownBytes - SMALL_BYTES);
   if (!memory.has(observed) && bytes + (memory.has(keys) ? 0 : sharedBytes) > room) return false;
   memory.add(keys, sharedBytes);
   memory.add(observed, bytes);
@@ -78,9 +103,21 @@ export class Compactor {
     const { keys, sharedBytes, annotations } = this.equalsOf(own, isAbridged ? undefined : metadata.annotations);
     shareText(metadata.annotations, isAbridged ? keys.annotations : annotations);
     const ownBytes = isAbridged ? sizeOf(metadata) - sizeOf(keys.annotations) : wholeBytes;
+    const abridgedBytes = wholeBytes - ownBytes;
     // The fields are listed one by one. V8 gives each object that is made by spreading a layout of its own, which makes
     // every use slow.
-    return { metadata, copyMetadataDigest, immutable, blocksApply, keys, isAbridged, ownBytes, sharedBytes };
+    return {
+      metadata,
+      copyMetadataDigest,
+      immutable,
+      blocksApply,
+      keys,
+      isAbridged,
+      ownBytes,
+      sharedBytes,
+      abridgedBytes,
+      isOverQuota: false,
+    };
   }
 
   private equalsOf(own: ObservedKeys, annotations: Labels = {}): Omit<Recent, 'keys'> & { keys: ObservedKeys } {

@@ -15,7 +15,7 @@ import type { Listed } from './ledger.ts';
  */
 const LISTED_WHOLE_BYTES = 32 * 1024;
 
-export interface CopySink extends Sink<DataObject, Listed> {
+export interface CopySink extends Sink<DataObject, Listed | undefined> {
   /** Events were missed, and are delivered again from now on. The list that makes up for them is still under way. */
   resumed(): void;
 }
@@ -39,7 +39,7 @@ export class CopyWatch {
     this.subject = { resource: RESOURCES[kind], namespace, metadataOnly: true };
     // Only copies are listed, so a start never downloads unrelated Secrets: even their metadata can hold their data.
     const copies = { wholeUpToBytes: LISTED_WHOLE_BYTES, listQuery: { labelSelector: `${MANAGED}=true` } };
-    const listed = (items: Listed[], version: string | undefined, ageMs: number): void => {
+    const listed = (items: (Listed | undefined)[], version: string | undefined, ageMs: number): void => {
       sink.listed(items, this.hasListed.signal.aborted ? undefined : version, ageMs);
       this.hasListed.abort();
     };

@@ -6,7 +6,7 @@ import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.t
 import { KINDS } from '../../shared/api/kinds/index.ts';
 import { sizeOf } from '../../shared/api/size.ts';
 import { sourceKeysOf } from '../../shared/api/sources.ts';
-import type { Status } from '../../shared/api/status.ts';
+import type { Condition, RolloutStatus, Status } from '../../shared/api/status.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
 import { SLOW_LIST_MS, type Watching, withoutManagedFields } from '../../shared/kube/watch.ts';
@@ -14,6 +14,7 @@ import type { Logger } from '../../shared/logging.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { type Cached, cached, ifInMemory } from '../memory.ts';
 import { Multimap } from './multimap.ts';
+import type { Quotas } from './quotas.ts';
 import { type ResourceList, ResourceWatch } from './resource-watch.ts';
 
 /** An ordinary CR takes about a third of this. */
@@ -23,18 +24,27 @@ interface Versioned {
   metadata: Pick<Metadata, 'uid' | 'generation' | 'deletionTimestamp' | 'resourceVersion'>;
 }
 
+/** As much of a status as the metrics show. */
+export interface Outline
+  extends Pick<Status, 'targetCount' | 'outOfSyncCount' | 'heldCount' | 'certificates'>,
+    Partial<Pick<RolloutStatus, 'phase' | 'awaitedWave'>> {
+  /** For each condition that is true, its reason. */
+  reasons: Record<'Ready' | 'Degraded' | 'Stalled', Condition['reason'] | undefined>;
+}
+
 /** What is always known of a CR. It is small whatever the CR's size. */
 export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Versioned {
   /** Unset if the spec is invalid. */
   reader: Reader | undefined;
+  /** Only the first, if `hasRoomForSources` is false. The CR must not be served then. */
   sourceKeys: readonly string[];
+  hasRoomForSources: boolean;
   /** The stubs' requests that the CR answers, and the origins of other replicators' copies that concern the CR. */
   requests: readonly string[];
   isSuspended: boolean;
   isPinned: boolean;
   isHaltedInCanary: boolean;
-  /** The status without its lists, which can be long. */
-  status: Status;
+  status: Outline;
   /** What the declaration takes in memory. */
   bytes: number;
   /** When this version reached us, by `performance.now`. */
@@ -49,29 +59,59 @@ export function asksTheSame({ metadata: a }: Versioned, { metadata: b }: Version
   return a.uid === b.uid && a.generation === b.generation && a.deletionTimestamp === b.deletionTimestamp;
 }
 
-function summaryOf(declaration: Declaration): Summary {
+function outlineOf({ targetCount, outOfSyncCount, heldCount, certificates, rollout, conditions }: Status): Outline {
+  const [Ready, Degraded, Stalled] = ['Ready', 'Degraded', 'Stalled'].map(
+    (type) => conditions?.find((each) => each.type === type && each.status === 'True')?.reason,
+  );
+  const [phase, awaitedWave] = [rollout?.phase, rollout?.awaitedWave];
+  return {
+    targetCount,
+    outOfSyncCount,
+    heldCount,
+    certificates,
+    phase,
+    awaitedWave,
+    reasons: { Ready, Degraded, Stalled },
+  };
+}
+
+function sourcesClaim(key: string): string {
+  return `sources of ${key}`;
+}
+
+function summaryOf(declaration: Declaration, { contents, extraAddresses }: Quotas): Summary {
   const { key, kind, owner, object, intent } = declaration;
   const { uid, generation, deletionTimestamp, resourceVersion } = object.metadata;
-  const { syncedTargets: _, outOfSync: __, sources: ___, rollout, ...status } = object.status ?? {};
+  const { status = {} } = object;
+  const { rollout } = status;
   // The Intent repeats much of the spec, and its parsed templates can take twenty times their text.
   const objectBytes = sizeOf(object);
   const answerBytes = (intent?.reach.matched?.bytes ?? 0) + (intent?.reach.pulls?.bytes ?? 0);
   const bytes = objectBytes + Math.max(objectBytes, sizeOf(intent)) + answerBytes;
+  const isKept = bytes <= SMALL_BYTES && contents.claim(owner.namespace, key, bytes);
+  if (!isKept) contents.release(owner.namespace, key);
+  const sourceKeys = intent ? sourceKeysOf(intent, status) : [];
+  const hasRoomForSources = extraAddresses.claim(
+    owner.namespace,
+    sourcesClaim(key),
+    Math.max(0, sourceKeys.length - 1),
+  );
   return {
     key,
     kind,
     owner,
     metadata: { uid, generation, deletionTimestamp, resourceVersion },
     reader: intent && { owner, authorization: intent.authorization },
-    sourceKeys: intent ? sourceKeysOf(intent, object.status) : [],
+    sourceKeys: hasRoomForSources ? sourceKeys : sourceKeys.slice(0, 1),
+    hasRoomForSources,
     isSuspended: intent?.suspended ?? false,
     isPinned: intent?.pinnedRevision !== undefined,
     isHaltedInCanary: !!intent && !!rollout && isHaltedInCanary(rollout, intent.strategy),
     requests: intent ? [...requestsFor(intent), ...originsFor(intent)] : [],
-    status: { ...status, rollout: rollout && { ...rollout, restarts: undefined, revisions: undefined } },
+    status: outlineOf(status),
     bytes,
     receivedAt: performance.now(),
-    declaration: cached(declaration, bytes <= SMALL_BYTES),
+    declaration: cached(declaration, isKept),
   };
 }
 
@@ -99,11 +139,12 @@ export class CustomResourceCache {
   constructor(
     private readonly client: KubeClient,
     private readonly policy: Policy,
+    private readonly quotas: Quotas,
     private readonly listener: SummaryListener,
   ) {
     for (const kind of KINDS) {
       const watch = new ResourceWatch<Summary>(client, kind, {
-        keep: (object) => summaryOf(this.declare(kind, object)),
+        keep: (object) => this.summarize(kind, object),
         listed: (list) => this.replaceAll(kind, list),
         changed: (object) => this.offer(kind, object),
         deleted: (object) => this.forget(keyOf(ownerOf(kind, object)), object.metadata.uid),
@@ -160,10 +201,13 @@ export class CustomResourceCache {
     for (let summary = this.all.get(key); summary; summary = this.all.get(key)) {
       const { readSinceList } = this;
       const declaration = ifInMemory(summary.declaration);
-      if (declaration && (readSinceList?.has(key) ?? true)) return declaration;
+      if (declaration && (readSinceList?.has(key) ?? true)) {
+        if (!summary.hasRoomForSources) this.store(summaryOf(declaration, this.quotas), true);
+        return declaration;
+      }
       const live = await this.readLive(summary);
       if (!live) continue;
-      if (this.all.get(key) === summary) this.store(summaryOf(this.declare(summary.kind, live)), true);
+      if (this.all.get(key) === summary) this.store(this.summarize(summary.kind, live), true);
       if (this.all.get(key)?.owner.uid === live.metadata.uid) readSinceList?.add(key);
     }
     return undefined;
@@ -194,11 +238,14 @@ export class CustomResourceCache {
   }
 
   /** Reuses the Intent object while the spec is unchanged, if the earlier declaration is still in memory. */
-  private declare(kind: Kind, whole: CustomResource): Declaration {
+  private summarize(kind: Kind, whole: CustomResource): Summary {
     const object = withoutManagedFields(whole);
     const known = this.all.get(keyOf(ownerOf(kind, object)));
     const before = known && asksTheSame(known, object) ? ifInMemory(known.declaration) : undefined;
-    return before ? { ...before, object: { ...object, spec: before.object.spec } } : declare(kind, object, this.policy);
+    const declaration = before
+      ? { ...before, object: { ...object, spec: before.object.spec } }
+      : declare(kind, object, this.policy);
+    return summaryOf(declaration, this.quotas);
   }
 
   private async listLarge(signal: AbortSignal, log: Logger): Promise<void> {
@@ -223,7 +270,7 @@ export class CustomResourceCache {
   private offer(kind: Kind, object: CustomResource, quietly: boolean = false): void {
     const known = this.all.get(keyOf(ownerOf(kind, object)));
     if (isNewer(object.metadata.resourceVersion, known?.metadata.resourceVersion))
-      this.store(summaryOf(this.declare(kind, object)), quietly);
+      this.store(this.summarize(kind, object), quietly);
   }
 
   private store(after: Summary, quietly: boolean): void {
@@ -250,6 +297,8 @@ export class CustomResourceCache {
     if (!before || before.owner.uid !== uid) return;
     this.unindex(before);
     this.all.delete(key);
+    this.quotas.contents.release(before.owner.namespace, key);
+    this.quotas.extraAddresses.release(before.owner.namespace, sourcesClaim(key));
     this.readSinceList?.delete(key);
     this.listener(before, undefined);
   }

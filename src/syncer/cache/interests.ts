@@ -23,15 +23,6 @@ export class Interests {
     return this.addressesByOwner.get(ownerKey)?.has(addressKey) ?? false;
   }
 
-  /** The number of distinct addresses, over all CRs. */
-  get size(): number {
-    return this.ownersByAddress.size;
-  }
-
-  countOf(ownerKey: string): number {
-    return this.addressesByOwner.get(ownerKey)?.size ?? 0;
-  }
-
   add(ownerKey: string, addressKeys: Iterable<string>): void {
     const known = this.addressesByOwner.get(ownerKey) ?? new Set();
     this.addressesByOwner.set(ownerKey, known);

@@ -10,8 +10,10 @@ import {
 import type { DataKind } from '../../shared/api/address.ts';
 import { ALSO_MANAGED_BY, isFilledStub } from '../../shared/api/markers.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
-import { cached, ifInMemory } from '../memory.ts';
-import { isLarge } from './compact.ts';
+import { ifInMemory } from '../memory.ts';
+import { toKeep } from './compact.ts';
+import { ENTRY_BYTES } from './entry-quota.ts';
+import type { MemoryQuota } from './memory-quota.ts';
 import { Multimap } from './multimap.ts';
 
 /**
@@ -41,10 +43,6 @@ export interface Slot {
 export interface Listed {
   metadata: Metadata;
   observation?: Slot['observation'];
-}
-
-export function toKeep(observed: ObservedObject): Slot['observation'] {
-  return cached(observed, !isLarge(observed));
 }
 
 export interface LedgerListener {
@@ -99,6 +97,7 @@ export class Ledger {
   constructor(
     private readonly productNamespace: string,
     private readonly listener: LedgerListener,
+    private readonly quotas: Record<'entries' | 'contents', MemoryQuota>,
   ) {}
 
   objectAt(key: string): Observation | undefined {
@@ -156,7 +155,21 @@ export class Ledger {
 
   /** Drops an address that nobody needs any more. */
   tidy(key: string): void {
-    if (!this.slots.get(key)?.owner && !this.listener.isWanted(key)) this.slots.delete(key);
+    const slot = this.slots.get(key);
+    if (!slot || slot.owner || this.listener.isWanted(key)) return;
+    this.slots.delete(key);
+    for (const quota of [this.quotas.entries, this.quotas.contents]) quota.release(slot.place.namespace, key);
+  }
+
+  /** Whether there is room for an object that is kept only because it names this CR. If so, the room is taken. */
+  admit({ namespace, key }: Place, ownerKey: string): boolean {
+    return (
+      this.slots.has(key) || this.quotas.entries.claim(namespace, key, ENTRY_BYTES + 2 * key.length + ownerKey.length)
+    );
+  }
+
+  toKeep(place: Place, observed: ObservedObject): Slot['observation'] {
+    return toKeep(observed, place, this.quotas.contents);
   }
 
   /** Forgets the object's content, so that the next pass reads the address again. */
@@ -176,7 +189,7 @@ export class Ledger {
     const version = metadata.resourceVersion;
     if (before && !isNewer(version, before.version)) return;
     const owner = exists ? this.ownerAt(place, metadata) : undefined;
-    if (!before && !owner) return;
+    if (!before && !(owner && this.admit(place, owner))) return;
     const wasKnownGone = !exists && before?.observation !== undefined && !before.exists;
     this.put(
       exists
@@ -280,7 +293,7 @@ export class Ledger {
       owner,
       isStub: !!owner && isFilledStub(metadata),
       lost: false,
-      observation: toKeep(observed),
+      observation: this.toKeep(place, observed),
     };
   }
 
@@ -302,6 +315,7 @@ export class Ledger {
     }
     if (slot.isStub) this.stubsByNamespace.add(namespace, key, slot.place);
     else if (this.isStub(key)) this.stubsByNamespace.remove(namespace, key);
+    if (typeof slot.observation !== 'object') this.quotas.contents.release(namespace, key);
     this.slots.set(key, slot);
     return slot;
   }

@@ -3,11 +3,6 @@ export class Multimap<Value> {
   /** Most keys have one value, and a Map for each would take four times the memory. */
   private readonly groups = new Map<string, Map<string, Value> | { id: string; value: Value }>();
 
-  /** The number of keys. */
-  get size(): number {
-    return this.groups.size;
-  }
-
   get(key: string): Iterable<Value> {
     const group = this.groups.get(key);
     return group instanceof Map ? group.values() : group ? [group.value] : [];

@@ -21,7 +21,7 @@ import { tenantOf } from '../shares.ts';
 import { Compactor, isLarge, keepObserved } from './compact.ts';
 import { CopyWatch } from './copy-watch.ts';
 import { observeReply } from './field-tracking.ts';
-import { type Ledger, type Listed, type Slot, toKeep } from './ledger.ts';
+import { type Ledger, type Listed, type Slot } from './ledger.ts';
 
 /** With this many unread objects of one name, a single list finds out which exist faster than a GET for each. */
 const WORTH_A_LIST = 16;
@@ -61,9 +61,14 @@ export class ObjectCache {
         : [undefined];
       for (const namespace of scopes) {
         const copyWatch = new CopyWatch(client, kind, namespace, productNamespace, {
-          keep: (object, isWhole) => this.asListed(object, isWhole),
+          keep: (object, isWhole) => this.asListed(kind, object, isWhole),
           listed: (copies, version) => {
-            ledger.relisted(kind, namespace, copies, version);
+            ledger.relisted(
+              kind,
+              namespace,
+              copies.filter((each) => !!each),
+              version,
+            );
             listener.missedEvents(kind, namespace);
           },
           resumed: () => ledger.expireAllButCopies(kind, namespace),
@@ -191,15 +196,16 @@ export class ObjectCache {
     return this.compactor.compact(observeReply(object, content));
   }
 
-  private asListed(object: DataObject, isWhole: boolean): Listed {
+  /** Undefined for an object that the ledger would not keep. */
+  private asListed(kind: DataKind, object: DataObject, isWhole: boolean): Listed | undefined {
     const { namespace, name, resourceVersion } = object.metadata;
-    const owner = this.ledger.ownerOf(object.metadata);
-    const annotations = owner
-      ? { [OWNER]: owner, ...(isFilledStub(object.metadata) && { [JOINED]: PULLED }) }
-      : undefined;
+    const [place, owner] = [placeOf(kind, object.metadata), this.ledger.ownerOf(object.metadata)];
+    if (!owner || !this.ledger.admit(place, owner)) return undefined;
+    const annotations = { [OWNER]: owner, ...(isFilledStub(object.metadata) && { [JOINED]: PULLED }) };
     const metadata = { namespace, name, resourceVersion, annotations };
-    if (!isWhole || !owner) return { metadata };
+    if (!isWhole) return { metadata };
     const observed = this.observe(object);
+    const observation = this.ledger.toKeep(place, observed);
     if (isLarge(observed)) {
       // The ledger holds a large observation only weakly, so the budget must keep it alive until its CR's first pass.
       const tenant = tenantOf(owner);
@@ -207,6 +213,6 @@ export class ObjectCache {
       keepObserved(memory, observed, Number.POSITIVE_INFINITY);
       this.memoryBudget.set(tenant, memory);
     }
-    return { metadata, observation: toKeep(observed) };
+    return { metadata, observation };
   }
 }

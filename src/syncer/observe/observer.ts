@@ -1,7 +1,6 @@
 // The first step of a pass: everything that it reads.
 
 import { hash } from 'node:crypto';
-import { getHeapStatistics } from 'node:v8';
 import {
   type ClusterView,
   type Decision,
@@ -32,7 +31,7 @@ import { allowsRestarts } from '../../shared/api/consent.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/publication.ts';
 import { type Target } from '../../shared/api/targets.ts';
-import { TooEarly } from '../early-pass.ts';
+import { mayHaveLostTarget } from '../early-pass.ts';
 import { narrowedTo } from '../focus.ts';
 import { MIB } from '../memory.ts';
 import type { Pass } from '../pass.ts';
@@ -46,14 +45,23 @@ import type { Samples } from './samples.ts';
 import type { SourceReader } from './sources.ts';
 import { EarlierLists, WorkloadReader } from './workloads.ts';
 
-export type Observations = Observed & Copies;
+export interface Observations extends Observed, Copies {
+  /** Set while a copy at a dropped target may exist, and cannot be found yet. */
+  mayHaveLeftovers: boolean;
+}
 
-/** A target takes about 2 KiB, and the rest of the heap is for passes and for the garbage collector. */
-const HEAP_BYTES_PER_TARGET = 4096;
-/** A namespace whose CRs have up to this many targets is served, however many targets other namespaces have. */
-const ALWAYS_SERVED = 1000;
 /** With less in memory than this, a CR is planned in a few milliseconds. */
 const QUICKLY_PLANNED_BYTES = MIB / 4;
+
+export class TooManyTargets extends Refusal {
+  constructor() {
+    const remedy = "narrow this CR or another, or raise the syncer's memory limit";
+    super(
+      'TooManyTargets',
+      `the CRs in this namespace have all the targets and sources that the syncer has memory for; ${remedy}`,
+    );
+  }
+}
 
 /** Reads for one CR, and remembers between passes what need not be read again. */
 export class Observer {
@@ -67,6 +75,8 @@ export class Observer {
   private readonly listedEarlier = new EarlierLists();
   /** Whether the last decision depended on `listedEarlier`, so that those lists must expire from time to time. */
   private awaitsConsumers = false;
+  /** Unset before the first pass, which alone can compare the targets with the status of an earlier leader. */
+  private hasLostTarget: boolean | undefined;
   private retry: string | undefined;
   private revoked: number | undefined;
 
@@ -109,7 +119,13 @@ export class Observer {
 
     this.noticeSpec(resource);
     this.noticeRevocation(resource, state && newlyRevoked(steering, state.revisions));
+    const targets = await this.findTargets(intent, view);
+    const { key } = resource.declaration;
+    const { sourceKeys = [], hasRoomForSources = true } = caches.resources.all.get(key) ?? {};
+    if (!hasRoomForSources || !(only || caches.quotas.claimTargets(requests.tenant, targets)))
+      throw new TooManyTargets();
     const { sources, keys } = await this.sources.readAll(pass, intent, state?.revisions);
+    if (!only && keys.length > sourceKeys.length) this.claimSelected(targets, keys, keys.length - sourceKeys.length);
     const contents = {
       view,
       sources,
@@ -123,11 +139,6 @@ export class Observer {
     } as const;
     for (const { revision, address } of revisions)
       contents.revisions.set(revision, await this.sources.read(pass, address, FAILURE_KEY.readRevision(revision)));
-    const targets = await this.findTargets(intent, view);
-    // A target was dropped while the syncer was down. Only the list can find its copy, and the status must not say that
-    // all is done.
-    const isFirstPass = !Number.isFinite(this.observedAt);
-    if (!caches.isComplete && isFirstPass && targets.size < (resource.status.targetCount ?? 0)) throw new TooEarly();
     view.author = await this.author.run(resource, { intent, view, sources, targets });
     const own = await requests.compute(() => ownContent(intent, contents, now));
     const content = await requests.compute(() => servedContent(intent, contents, state, now));
@@ -137,13 +148,13 @@ export class Observer {
     if (content.payload) pass.keep(content.payload, 0);
     await this.noticeSource(resource, content);
 
-    const seesAll = caches.isComplete && !only;
+    const { isComplete } = caches;
     const leftovers = await this.strays.sort(resource, { intent, view, now }, state, targets);
     const stored = revisions.map(({ address }) => keyOf(address));
     const addresses = new Set([...targets.keys(), ...leftovers, ...keys, ...stored]);
     if (revoked) addresses.add(keyOf(revoked));
-    caches.interests[only ? 'add' : 'replace'](resource.declaration.key, addresses);
-    if (seesAll) this.strays.noteWholePass();
+    caches.interests[only ? 'add' : 'replace'](key, addresses);
+    if (isComplete && !only) this.strays.noteWholePass();
     // Read the copies also when the source lacks a key that the spec lists, since only the copies show whether the key
     // was ever delivered.
     const mayServe = content.payload !== undefined || (own.payload?.missingKeys.length ?? 0) > 0;
@@ -151,7 +162,16 @@ export class Observer {
     const places = placesToRead(intent, sorted, targets, mayServe);
     const copies = await this.copies.read(pass, sorted, places, this.guessAtEmpty(intent, view, state, now));
 
-    const observed = { ...contents, ...copies, samples: this.samples.latest, workloads: NO_WORKLOADS };
+    this.hasLostTarget ??= !isComplete && mayHaveLostTarget(resource, targets, copies.view);
+
+    const mayHaveLeftovers = this.hasLostTarget && !isComplete;
+    const observed = {
+      ...contents,
+      ...copies,
+      mayHaveLeftovers,
+      samples: this.samples.latest,
+      workloads: NO_WORKLOADS,
+    };
     const hasWaveGlobs = intent.strategy.waves.some((wave) => wave.namespaces);
     if (pass.memory.bytes > QUICKLY_PLANNED_BYTES || content.payload?.slots.length || hasWaveGlobs)
       await requests.computeEach([...targets.values()], prepareToPlan({ intent, view: copies.view, now }, content));
@@ -184,25 +204,30 @@ export class Observer {
     return { ...caches.view, cache, clusterId, revisionKey, roomForCopies };
   }
 
-  /** A thousand globs can ask for millions of copies. Such a CR is refused before the process runs out of memory. */
+  /** A thousand globs can ask for millions of copies, so the search ends once there are too many to serve. */
   private async findTargets(intent: Intent, view: ClusterView): Promise<Map<string, Target>> {
-    const { interests, resources, annotations } = this.services.caches;
+    const { annotations, quotas } = this.services.caches;
     if (intent.reach.pulls) await annotations.fill();
-    const { namespace, key } = this.requests.tenant;
-    const capacity = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_TARGET);
+    const most = quotas.mostTargets;
     const finder = view.cache.targetsOf(intent, view.policy);
     let found = 0;
     await this.requests.computeEach(
       await this.requests.compute(() => finder.unmatched(view.namespaces)),
-      (each) => (found += finder.match(each).length) <= capacity,
+      (each) => (found += finder.match(each).length) <= most,
     );
-    const targets = await this.requests.compute(() => findTargets(intent, view, capacity));
-    const more = targets.size - interests.countOf(key);
-    if (more <= 0 || interests.size + more <= capacity) return targets;
-    const ofNamespace = [...resources.keysIn(namespace)].reduce((sum, each) => sum + interests.countOf(each), more);
-    if (ofNamespace <= ALWAYS_SERVED) return targets;
-    const message = `the syncer has memory for ${capacity} targets in all; narrow this CR, or raise the syncer's memory limit`;
-    throw new Refusal('TooManyTargets', message);
+    return this.requests.compute(() => findTargets(intent, view, most));
+  }
+
+  /** For the `more` sources that selectors have just matched. If those do not fit, lets go of all that were `read`. */
+  private claimSelected(targets: ReadonlyMap<string, Target>, read: readonly string[], more: number): void {
+    const { quotas, interests, selections } = this.services.caches;
+    const { tenant } = this.requests;
+    if (quotas.claimTargets(tenant, targets, more)) return;
+    const kept = new Set(interests.addressesOf(tenant.key));
+    for (const key of read) kept.delete(key);
+    interests.replace(tenant.key, kept);
+    selections.forget(tenant.key);
+    throw new TooManyTargets();
   }
 
   /**

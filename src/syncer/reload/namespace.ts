@@ -1,5 +1,6 @@
 // One pass over the annotated workloads of a namespace. What is kept in memory here is safe to lose, since each
 // workload holds its record in an annotation.
+
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import {
@@ -21,6 +22,7 @@ import { describeHalt, type ReloadState, type Seen, type UnprovenRestart } from 
 import { ApiError, hasCode } from '../../shared/kube/api-error.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { NEVER } from '../../shared/time.ts';
+import { RELIST_PERIOD_MS } from '../cache/entry-quota.ts';
 import type { Requests } from '../requests.ts';
 import type { Services } from '../services.ts';
 import { NamedObjects, namedBy } from './named.ts';
@@ -264,7 +266,10 @@ export class NamespaceReloader {
     this.changedAt = changedAt;
 
     const rolling = entries.filter(({ state }) => state?.restart && holdsSlot(state.restart, now));
-    const next = nextToRestart(turns).map(({ entry }) => entry);
+    // A workload that was left out of the cache may have failed on the very change that the others are due for.
+    const mayLackWorkloads = this.services.caches.quotas.entries.isExceededIn(requests.tenant.namespace);
+    if (mayLackWorkloads && changedAt.size > 0) this.wake(now + RELIST_PERIOD_MS);
+    const next = mayLackWorkloads ? [] : nextToRestart(turns).map(({ entry }) => entry);
     await slots.keepFor([...new Set([...rolling, ...next].map(({ key }) => key))]);
     const starting = next.filter(({ key }) => slots.has(key));
     await this.forEach(starting, (entry) => this.restart(entry, comparisons.get(entry)));

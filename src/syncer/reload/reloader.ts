@@ -27,8 +27,10 @@ export class Reloader {
     private readonly term: AbortSignal,
     failed: (task: string, error: unknown) => void,
   ) {
-    const { client, settings, shares, clock } = services;
-    this.workloads = new AnnotatedWorkloads(client, settings.policy, (namespace) => this.touch(namespace));
+    const { client, caches, settings, shares, clock } = services;
+    this.workloads = new AnnotatedWorkloads(client, settings.policy, caches.quotas.entries, (namespace) =>
+      this.touch(namespace),
+    );
     this.slots = createSlots(settings.maxConcurrentRestarts);
     this.queue = new WorkQueue({
       retry: settings.retry,
@@ -72,6 +74,7 @@ export class Reloader {
     await aborted(term);
     await this.queue.stop();
     caches.objectListener = undefined;
+    workloads.clear();
   }
 
   private touch(namespace: string): void {

@@ -5,6 +5,7 @@ import { type ReloadSettings, reloadSettingsOf, settingsOfMalformed } from '../.
 import { keyOf, type Reference } from '../../shared/api/address.ts';
 import { RELOAD_STATE, RESTARTED_FOR } from '../../shared/api/markers.ts';
 import { type ReloadState, reloadStateOn } from '../../shared/api/reload-state.ts';
+import { sizeOf } from '../../shared/api/size.ts';
 import type { ArgoRollout } from '../../shared/kube/argo-rollout.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer, type KubeObject, type Metadata } from '../../shared/kube/objects.ts';
@@ -12,6 +13,8 @@ import { RESOURCES, WORKLOAD_KINDS, type WorkloadKind } from '../../shared/kube/
 import { Watch, type Watching } from '../../shared/kube/watch.ts';
 import { type ControllerObject, RESTARTED_KINDS, templateHolderOf } from '../../shared/kube/workload-kinds.ts';
 import type { Policy } from '../../shared/settings.ts';
+import { ENTRY_BYTES } from '../cache/entry-quota.ts';
+import type { MemoryQuota } from '../cache/memory-quota.ts';
 
 /** Our restart annotations are shorter than this, so a longer value is not ours and is not kept. */
 const LONGEST_RESTART_ANNOTATION = 512;
@@ -55,6 +58,7 @@ export class AnnotatedWorkloads {
   constructor(
     client: KubeClient,
     private readonly policy: Policy,
+    private readonly quota: MemoryQuota,
     private readonly touch: (namespace: string) => void,
   ) {
     this.watches = WORKLOAD_KINDS.flatMap((kind) =>
@@ -105,6 +109,11 @@ export class AnnotatedWorkloads {
     if (this.get({ kind, namespace: '', ...object.metadata })) this.offer(kind, object);
   }
 
+  /** Gives the quota back. Call it once the watches have ended. */
+  clear(): void {
+    for (const each of this.all) this.set(each, undefined);
+  }
+
   /** Takes in a version, unless a newer one has come first. */
   private offer(kind: WorkloadKind, object: KubeObject): void {
     const workload = { kind, namespace: '', ...object.metadata };
@@ -119,6 +128,7 @@ export class AnnotatedWorkloads {
       if (each.holder === name) this.set(each, { ...each, lacksTemplate: true });
   }
 
+  /** Undefined also if the workload's namespace has no room for the entry. */
   private entryOf(kind: WorkloadKind, object: KubeObject): AnnotatedWorkload | undefined {
     const { metadata } = object;
     const { namespace = '', name, uid = '', resourceVersion: version } = metadata;
@@ -140,6 +150,9 @@ export class AnnotatedWorkloads {
     const restartedFor = text.length > LONGEST_RESTART_ANNOTATION ? undefined : text;
     const key = keyOf({ kind, namespace, name });
     const lacksTemplate = holder !== undefined && !template;
+    const state = reloadStateOn(metadata);
+    const bytes = ENTRY_BYTES + sizeOf([key, settings, [...(settings?.used ?? [])], state, restartedFor]);
+    if (!this.quota.claim(namespace, key, bytes)) return undefined;
     return {
       kind,
       namespace,
@@ -148,7 +161,7 @@ export class AnnotatedWorkloads {
       uid,
       version,
       settings,
-      state: reloadStateOn(metadata),
+      state,
       restartedFor,
       holder,
       lacksTemplate,
@@ -169,6 +182,7 @@ export class AnnotatedWorkloads {
     const { namespace } = workload;
     const before = this.get(workload);
     const after = entry && withLatestState(entry, before);
+    if (!after) this.quota.release(namespace, keyOf(workload));
     if (!before && !after) return;
     const entries = this.byNamespace.get(namespace) ?? new Map<string, AnnotatedWorkload>();
     if (after) entries.set(after.key, after);

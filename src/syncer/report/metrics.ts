@@ -1,9 +1,8 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { Reference } from '../../shared/api/address.ts';
-import type { Status } from '../../shared/api/status.ts';
 import { ownExpiryIn } from '../../shared/api/status-certificates.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
-import type { Summary } from '../cache/custom-resources.ts';
+import type { Outline, Summary } from '../cache/custom-resources.ts';
 import type { Link } from '../upstreams/upstreams.ts';
 
 export interface Gauges {
@@ -13,6 +12,8 @@ export interface Gauges {
   haltingWorkloads(): Iterable<Reference>;
   /** The upstreams: none on a standby. */
   links(): Iterable<Link>;
+  /** The namespaces with objects that the caches have no room for. */
+  overQuota(): Iterable<string>;
   queueDepth(): number;
   isLeader(): boolean;
 }
@@ -42,7 +43,7 @@ export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
   const perResource = (
     name: string,
     help: string,
-    sample: (status: Status, summary: Summary) => [number, Labels?] | undefined,
+    sample: (status: Outline, summary: Summary) => [number, Labels?] | undefined,
     extra: string[] = [],
   ): Gauge =>
     gauge(name, help, ['kind', 'cr_namespace', 'cr_name', ...extra], (metric) => {
@@ -58,24 +59,22 @@ export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
   perResource('propagator_targets_out_of_sync', 'Copies of a CR that are out of sync.', (status) => [
     status.outOfSyncCount ?? 0,
   ]);
-  perResource('propagator_ready', 'Whether a CR is Ready.', ({ conditions = [] }) => [
-    Number(conditions.some(({ type, status }) => type === 'Ready' && status === 'True')),
-  ]);
+  perResource('propagator_ready', 'Whether a CR is Ready.', ({ reasons }) => [Number(reasons.Ready !== undefined)]);
   perResource(
     'propagator_rollout_phase',
     "1 for the phase of a CR's latest rollout.",
-    ({ rollout }) => rollout && [1, { phase: rollout.phase }],
+    ({ phase }) => phase && [1, { phase }],
     ['phase'],
   );
   // The gauges below have a series only while their state holds, since most CRs are in none of these states.
-  for (const [type, name] of Object.entries({ Degraded: 'propagator_degraded', Stalled: 'propagator_stalled' })) {
+  for (const [type, name] of [
+    ['Degraded', 'propagator_degraded'],
+    ['Stalled', 'propagator_stalled'],
+  ] as const) {
     perResource(
       name,
       `1 while a CR is ${type}.`,
-      ({ conditions = [] }) => {
-        const condition = conditions.find((each) => each.type === type && each.status === 'True');
-        return condition && [1, { reason: condition.reason }];
-      },
+      ({ reasons: { [type]: reason } }) => (reason === undefined ? undefined : [1, { reason }]),
       ['reason'],
     );
   }
@@ -93,8 +92,8 @@ export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
   perResource('propagator_pinned', '1 while a CR is pinned to a revision.', (_, { isPinned }) =>
     isPinned ? [1] : undefined,
   );
-  perResource('propagator_awaiting_approval', '1 while a wave waits for an approval.', ({ rollout }) =>
-    rollout?.awaitedWave ? [1] : undefined,
+  perResource('propagator_awaiting_approval', '1 while a wave waits for an approval.', ({ awaitedWave }) =>
+    awaitedWave ? [1] : undefined,
   );
   perResource(
     'propagator_shared_certificate_expiry_timestamp_seconds',
@@ -123,6 +122,14 @@ export function createMetrics(registry: Registry, gauges: Gauges): Metrics {
     (metric) => {
       for (const { kind, namespace, name } of gauges.haltingWorkloads())
         metric.set({ kind, workload_namespace: namespace, workload_name: name }, 1);
+    },
+  );
+  gauge(
+    'propagator_memory_quota_exceeded',
+    '1 while some objects of a namespace are ignored, since the syncer has no room for them.',
+    ['object_namespace'],
+    (metric) => {
+      for (const namespace of gauges.overQuota()) metric.set({ object_namespace: namespace }, 1);
     },
   );
   const perUpstream = (name: string, help: string, sample: (link: Link) => number | boolean | undefined): Gauge =>

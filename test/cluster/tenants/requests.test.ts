@@ -23,16 +23,22 @@ import {
   setData,
   unguarded,
   untilData,
+  untilGone,
   untilReady,
   untilStatus,
 } from '../../support/scenario.ts';
-import { FOREVER, hold } from '../faults/proxy.ts';
+import { type Call, FOREVER, hold } from '../faults/proxy.ts';
 import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
 
 const isDelivered = (resource: Ref, copy: Ref, value: string) => async () => {
   await untilReady(resource, ONCE);
   expect(await readData(copy)).to.deep.equal({ value });
 };
+
+function mostAtOnce(calls: Call[]) {
+  const inFlightAt = (time: number) => calls.filter((each) => each.startedAt <= time && time < each.answeredAt!).length;
+  return Math.max(...calls.map(({ startedAt }) => inFlightAt(startedAt)));
+}
 
 describe("one tenant's requests", () => {
   afterEach(stopSyncerAfterFailure);
@@ -98,10 +104,21 @@ describe("one tenant's requests", () => {
     const { source, resource } = heavyAnnotations(home, away, 30);
     await establish(source, resource);
     const writes = proxy!.writes.filter(({ url }) => url.pathname.endsWith(`/${away}/secrets`));
-    const inFlightAt = (time: number) =>
-      writes.filter((each) => each.startedAt <= time && time < each.answeredAt!).length;
     expect(writes).to.have.length(30);
-    expect(Math.max(...writes.map(({ startedAt }) => inFlightAt(startedAt)))).to.be.within(1, 4);
+    expect(mostAtOnce(writes)).to.be.within(1, 4);
+  });
+
+  it('are few at a time if large objects lose only their markers', async () => {
+    const { home, away, proxy, unharmedUntil } = await neighbours({ proxied: true });
+    const source = secret(home, 'large', { value: 'x'.repeat(700_000) });
+    const resource = share(source, [], { targets: namedTargets(away, 12) });
+    await establish(source, resource);
+    proxy!.calls.length = 0;
+    await kube.delete(resource);
+    await unharmedUntil(() => untilGone(resource, ONCE));
+    const releases = proxy!.writes.filter(({ url }) => url.pathname.includes(`/${away}/secrets/`));
+    expect(releases).to.have.length(12);
+    expect(mostAtOnce(releases)).to.be.within(1, 3);
   });
 
   it("do not hold up another's new CR while a write of very many keys hangs", async () => {

@@ -5,6 +5,7 @@ import { expect } from 'chai';
 import { afterTest, cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { largeResource, namedTargets, times } from '../../support/hostile.ts';
+import { conditionOf } from '../../support/invariants.ts';
 import { type Ref } from '../../support/kube.ts';
 import { copyIn, namespace, secret, share } from '../../support/objects.ts';
 import {
@@ -17,6 +18,7 @@ import {
   setSpec,
   unguarded,
   untilData,
+  untilGone,
   untilReady,
   untilStatus,
 } from '../../support/scenario.ts';
@@ -147,28 +149,47 @@ describe('while the first list of CRs is under way', () => {
     expect(await readData(copyIn(away, source))).to.deep.equal({ value: 'edited' });
   });
 
-  it('a CR that has lost a target reports nothing until it can find that copy', async () => {
-    const { home, startSlowly } = await slowLists();
-    const labels = { [home]: 'yes' };
-    const [kept, dropped] = await namespaces(2, { labels });
-    const [source, later] = ['a-selected', 'later'].map((name) => secret(home, name, { value: 'first' }));
-    const resource = share(source, [], {
-      targets: undefined,
-      namespaceSelector: { matchLabels: labels },
-      deletionPolicy: 'delete',
+  for (const joining of [0, 1]) {
+    it(`a CR that has lost a target and gained ${joining} is served, and is Progressing until it can find that copy`, async () => {
+      const { home, startSlowly } = await slowLists();
+      const labels = { [home]: 'yes' };
+      const [kept, dropped] = await namespaces(2, { labels });
+      const source = secret(home, 'selected', { value: 'first' });
+      const resource = share(source, [], { namespaceSelector: { matchLabels: labels }, deletionPolicy: 'delete' });
+      await establish(source, resource);
+      await cluster.syncer.stop();
+      await kube.patch(namespace(dropped), { metadata: { labels: { [home]: null } } });
+      await namespaces(joining, { labels });
+      await setData(source, { value: 'second' });
+
+      const finish = startSlowly();
+      await untilData(copyIn(kept, source), { value: 'second' });
+      const { metadata } = await kube.get(source);
+      const live = await untilStatus(resource, ({ observedSourceVersion, outOfSyncCount }) =>
+        expect([observedSourceVersion, outOfSyncCount]).to.deep.equal([metadata.resourceVersion, 0]),
+      );
+      expect(conditionOf(live, 'Progressing').status).to.equal('True');
+      await finish();
+      await untilGone(copyIn(dropped, source));
+      await untilStatus(resource, (_, after) => expect(conditionOf(after, 'Progressing').status).to.equal('False'));
     });
-    await establish(source, resource);
+  }
+
+  it('a CR with the same targets, of which one was skipped, writes no status', async () => {
+    const { home, away, startSlowly } = await slowLists();
+    const [source, later] = ['a-skipping', 'later'].map((name) => secret(home, name, { value: 'first' }));
+    await kube.create(secret(away, 'taken'));
+    const resource = share(source, [], { targets: [{ namespace: away }, { namespace: away, name: 'taken' }] });
+    await kube.createAll(source, resource);
+    await untilStatus(resource, ({ syncedCount }) => expect(syncedCount).to.equal(1));
+    await caughtUp();
     await cluster.syncer.stop();
-    await kube.patch(namespace(dropped), { metadata: { labels: { [home]: null } } });
-    const { status } = await kube.get(resource);
+    const { metadata } = await kube.get(resource);
 
     const finish = startSlowly();
-    await establish(later, share(later, [kept]));
-    await setData(later, { value: 'second' });
-    await untilData(copyIn(kept, later), { value: 'second' });
-    expect((await kube.get(resource)).status).to.deep.equal(status);
+    await establish(later, share(later, [away]));
     await finish();
-    await eventually(async () => expect(await kube.get(copyIn(dropped, source))).to.equal(undefined));
+    expect((await kube.get(resource)).metadata.resourceVersion).to.equal(metadata.resourceVersion);
   });
 
   it("a new CR's source is protected, although the older list lacks that CR", async () => {

@@ -3,6 +3,7 @@ import { Registry } from 'prom-client';
 import { sharedResource } from '../../../src/shared/api/kinds/shared-resource.ts';
 import { RETRY } from '../../../src/shared/api/markers.ts';
 import { CustomResourceCache } from '../../../src/syncer/cache/custom-resources.ts';
+import { Quotas } from '../../../src/syncer/cache/quotas.ts';
 import { createMetrics } from '../../../src/syncer/report/metrics.ts';
 import { isBad } from '../../simulation/cluster.ts';
 import { namesOf, Simulation } from '../../simulation/simulation.ts';
@@ -26,13 +27,14 @@ function shop({ failsIn = 'n00', onFailure = 'halt', ...strategy }: any) {
 async function isReported({ resource: { spec, status } }: Simulation) {
   const owner = { kind: 'SharedResource', namespace: 'home', name: 'app' };
   const client: any = { get: async () => ({ metadata: { ...owner, uid: 'uid', resourceVersion: '1' }, spec, status }) };
-  const cache = new CustomResourceCache(client, policyOf({ WORKLOAD_RESTARTS: 'true' }), () => {});
+  const cache = new CustomResourceCache(client, policyOf({ WORKLOAD_RESTARTS: 'true' }), new Quotas(), () => {});
   await cache.readLive({ key: 'SharedResource/home/app', kind: sharedResource, owner });
   const registry = new Registry();
   createMetrics(registry, {
     resources: () => cache.all.values(),
     haltingWorkloads: () => [],
     links: () => [],
+    overQuota: () => [],
     queueDepth: () => 0,
     isLeader: () => true,
   });

@@ -2,7 +2,9 @@ import { expect } from 'chai';
 import { observeObject } from '../../../src/core/plan/observed.ts';
 import { placeOf } from '../../../src/core/plan/verdict.ts';
 import { OWNER } from '../../../src/shared/api/markers.ts';
+import { Compactor, isLarge } from '../../../src/syncer/cache/compact.ts';
 import { Ledger } from '../../../src/syncer/cache/ledger.ts';
+import { MemoryQuota } from '../../../src/syncer/cache/memory-quota.ts';
 
 const US = 'SharedResource/home/app';
 const place = placeOf('Secret', { namespace: 'a', name: 'app' });
@@ -13,6 +15,7 @@ const at = (version, owner?) => ({
   annotations: owner && { [OWNER]: owner },
 });
 const version = (number, owner?) => observeObject({ metadata: at(number, owner) });
+const quotaOf = (guaranteed) => new MemoryQuota({ guaranteed, shared: 0, part: 1 });
 
 describe('the ledger', () => {
   let ledger: Ledger;
@@ -20,11 +23,15 @@ describe('the ledger', () => {
   let wanted;
   beforeEach(() => {
     [news, wanted] = [[], true];
-    ledger = new Ledger('system', {
-      changed: (_key, _owners, by) => news.push(by ?? 'someone'),
-      isWanted: () => wanted,
-      ownerWithUid: () => undefined,
-    });
+    ledger = new Ledger(
+      'system',
+      {
+        changed: (_key, _owners, by) => news.push(by ?? 'someone'),
+        isWanted: () => wanted,
+        ownerWithUid: () => undefined,
+      },
+      { entries: quotaOf(2000), contents: quotaOf(2000) },
+    );
   });
   const holding = (observed) => {
     ledger.read(ledger.track(place), observed);
@@ -36,6 +43,47 @@ describe('the ledger', () => {
     ledger.event('Secret', at(5), true);
     expect(news).to.deep.equal([]);
     expect(ledger.track(place).version).to.equal(undefined);
+  });
+
+  it('leaves out a marked object while its namespace has no room, unless a CR asks about it', () => {
+    wanted = false;
+    const names = () => [...ledger.copiesOf(US)].map(({ namespace, name }) => `${namespace}/${name}`);
+    const mark = (namespace, name, number) => ledger.event('Secret', { ...at(number, US), namespace, name }, true);
+    mark('a', 'app', 1);
+    mark('a', 'second', 2);
+    mark('b', 'second', 3);
+    expect(names()).to.deep.equal(['a/app', 'b/second']);
+    ledger.track(placeOf('Secret', { namespace: 'a', name: 'target' }));
+    mark('a', 'target', 4);
+    ledger.event('Secret', at(5, US), false);
+    mark('a', 'second', 6);
+    expect(names()).to.deep.equal(['b/second', 'a/target', 'a/second']);
+  });
+
+  it('holds small objects like large ones while their namespace has no room', () => {
+    const read = (name) => {
+      const metadata = { ...at(1), name, annotations: { note: name.padEnd(800, 'x') } };
+      const observed = new Compactor().compact(observeObject({ metadata }));
+      ledger.read(ledger.track(placeOf('Secret', metadata)), observed);
+      return isLarge(observed);
+    };
+    expect([read('app'), read('second')]).to.deep.equal([false, true]);
+    ledger.distrust(place.key);
+    expect(read('second')).to.equal(false);
+  });
+
+  it('keeps a stray apart from the copies until it names another CR, or is returned', () => {
+    const counts = () => [US, `${US}@a`, `${US}-2`].map((owner) => [...ledger.copiesOf(owner)].length);
+    ledger.event('Secret', at(1, US), true);
+    ledger.setStray(place.key, US, true);
+    ledger.event('Secret', at(2, US), true);
+    holding(version(3, US));
+    expect(counts()).to.deep.equal([0, 1, 0]);
+    ledger.returnStrays(US);
+    expect(counts()).to.deep.equal([1, 0, 0]);
+    ledger.setStray(place.key, US, true);
+    ledger.event('Secret', at(4, `${US}-2`), true);
+    expect(counts()).to.deep.equal([0, 0, 1]);
   });
 
   it('drops a read that an event has overtaken', () => {

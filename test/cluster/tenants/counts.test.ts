@@ -1,0 +1,79 @@
+// Objects that do harm by their number. The heap is small, so that the quotas are reached with fewer of them.
+import { expect } from 'chai';
+import { cluster, kube, metric, reconfigure } from '../../support/cluster.ts';
+import { eventually } from '../../support/eventually.ts';
+import { heapCap, sameTargets, smallForgery, times } from '../../support/hostile.ts';
+import { conditionOf } from '../../support/invariants.ts';
+import { refusalOf } from '../../support/kube.ts';
+import { configMap, mirror, P, propagate, secret, share } from '../../support/objects.ts';
+import { establish, namespaces, readData, setSpec, untilReason } from '../../support/scenario.ts';
+import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
+
+const SMALL_HEAP = { patienceMs: 120_000, variables: heapCap(64) };
+
+describe('a bystander is served, and no process is harmed, beside', function () {
+  this.timeout(300_000);
+  afterEach(stopSyncerAfterFailure);
+
+  it('more marked objects than fit, which are reported and taken up once there is room', async () => {
+    const { home, away, start, unharmedUntil, expectBystanderServed } = await neighbours(SMALL_HEAP);
+    const source = secret(home, 'token', { value: 'first' });
+    const resource = share(source, [], { pulls: {}, suspend: true });
+    await kube.createAll(source, resource);
+    await cluster.syncer.stop();
+    await createEach(times(4500, (serial) => smallForgery(away, serial, resource)));
+    // Its name is longer than the others', so that it does not fit in the room that they leave.
+    const metadata = { annotations: { [`${P}pull-from`]: `${home}/token` } };
+    const stub = await kube.create(secret(away, 'stub'.padEnd(253, 'x'), {}, { metadata }));
+    await start();
+
+    const exceeded = () => metric(cluster.syncer, `propagator_memory_quota_exceeded{object_namespace="${away}"}`);
+    await unharmedUntil(async () => expect(await exceeded()).to.equal(1));
+    await expectBystanderServed();
+
+    await setSpec(resource, { suspend: false });
+    await unharmedUntil(async () => expect(await exceeded()).to.not.equal(1));
+    await unharmedUntil(async () => {
+      const managed = await kube.list(secret(away, ''), `?limit=2&labelSelector=${P}managed`);
+      expect(managed.map((each) => each.metadata.name)).to.deep.equal([stub.metadata.name]);
+    });
+    expect(await readData(stub)).to.deep.equal({ value: 'first' });
+  });
+
+  it('many CRs with the same thousand targets', async () => {
+    const { home, away, expectPeace } = await neighbours(SMALL_HEAP);
+    const resources = times(80, (serial) => sameTargets(home, away, serial));
+    await createEach(resources);
+    await expectPeace(async () => {
+      const reasons = (await kube.list(resources[0])).map((each) => conditionOf(each, 'Ready')?.reason);
+      expect(new Set(reasons)).to.have.all.keys('SourceNotFound', 'TooManyTargets');
+    });
+  });
+});
+
+describe('MAX_RESOURCES', () => {
+  it('stops one namespace, by its CRs of all kinds, and no other', async () => {
+    const [home, other] = await namespaces(2);
+    await reconfigure('webhook', { MAX_RESOURCES: '1' });
+    const source = secret(home, 'absent');
+    const last = propagate(configMap(home, 'absent'), { no: 'match' });
+    await createEach([
+      ...times(98, (serial) => share(source, [other], {}, `cr-${serial}`)),
+      mirror(secret(other, 'absent'), home),
+    ]);
+    await kube.create(last);
+
+    const another = share(source, [other], {}, 'another');
+    await eventually(async () =>
+      expect(await refusalOf(kube.create(another, '?dryRun=All'))).to.include(
+        `${home} has 100 CRs, and MAX_RESOURCES allows it 100`,
+      ),
+    );
+    await setSpec(last, { suspend: true });
+    const theirs = secret(other, 'token', { value: 'first' });
+    await establish(theirs, share(theirs, [home]));
+    await kube.delete(last);
+    await eventually(() => kube.create(another));
+    await untilReason(another, 'SourceNotFound');
+  });
+});

@@ -1,0 +1,77 @@
+import { expect } from 'chai';
+import { sizeOf } from '../../../src/shared/api/size.ts';
+import { MemoryQuota } from '../../../src/syncer/cache/memory-quota.ts';
+import { Quotas } from '../../../src/syncer/cache/quotas.ts';
+import { times } from '../../support/hostile.ts';
+
+describe('a memory quota', () => {
+  const fill = (quota: MemoryQuota, namespace: string) => {
+    let count = 0;
+    while (quota.claim(namespace, `${namespace}/${count}`, 1)) count++;
+    return count;
+  };
+  const halving = () => new MemoryQuota({ guaranteed: 10, shared: 80, part: 1 / 2 });
+
+  it('namespaces that take all they can, each leaves as much for the rest', () => {
+    const quota = halving();
+    expect(['a', 'b', 'c'].map((namespace) => fill(quota, namespace))).to.deep.equal([50, 30, 20]);
+  });
+
+  it('many namespaces within their guarantee, take nothing from a large one', () => {
+    const quota = halving();
+    for (let serial = 0; serial < 100; serial++) quota.claim(`small-${serial}`, `small-${serial}/0`, 10);
+    expect(fill(quota, 'a')).to.equal(50);
+  });
+
+  it('a namespace whose room has shrunk, keeps and lowers its claims but raises none', () => {
+    const quota = halving();
+    quota.claim('a', 'a/0', 50);
+    fill(quota, 'b');
+    expect([50, 51, 49].map((amount) => quota.claim('a', 'a/0', amount))).to.deep.equal([true, false, true]);
+  });
+
+  it('a release, gives the room back once', () => {
+    const quota = halving();
+    quota.claim('a', 'a/0', 50);
+    quota.release('a', 'a/0');
+    quota.release('a', 'a/0');
+    expect(fill(quota, 'b')).to.equal(50);
+  });
+
+  it('text beyond Latin-1, counts two bytes for each character', () =>
+    expect(sizeOf({ note: '€'.padEnd(1000, 'x') }) - sizeOf({ note: 'é'.padEnd(1000, 'x') })).to.equal(1000));
+});
+
+describe("the quota of targets, with the chart's heap", () => {
+  const targets = (count: number, target: (index: number) => object): any =>
+    new Map(times(count, (index) => [`${index}`, target(index)]));
+  const everywhere = (count: number) => targets(count, (index) => ({ namespace: `team-${index}` }));
+
+  for (const [title, thousand] of [
+    ['names in one namespace', targets(1000, () => ({ namespace: 'away' }))],
+    [
+      'namespaces without consent',
+      targets(1000, (index) => ({ namespace: `${index}`, unreachable: 'ConsentMissing' })),
+    ],
+  ]) {
+    it(`tenants whose CRs all have the same 1,000 ${title}, are stopped and leave room for a fan-out`, () => {
+      const quota = new Quotas(256 * 1024 ** 2);
+      for (const namespace of ['a', 'b', 'c']) {
+        const granted = times(100, (serial) =>
+          quota.claimTargets({ namespace, key: `${namespace}/${serial}` }, thousand),
+        );
+        expect([granted[0], granted[99]]).to.deep.equal([true, false]);
+      }
+      expect(quota.claimTargets({ namespace: 'platform', key: 'platform/ca' }, everywhere(40_000))).to.equal(true);
+    });
+  }
+
+  it('one CR, may have 65,000 namespaces and leaves 1,000 targets to each other tenant', () => {
+    const quota = new Quotas(256 * 1024 ** 2);
+    const claim = (namespace: string, count: number) =>
+      quota.claimTargets({ namespace, key: namespace }, everywhere(count));
+    expect([claim('platform', 66_500), claim('a', 1000), claim('b', 2000)]).to.deep.equal([true, true, false]);
+    quota.releaseTargets({ namespace: 'platform', key: 'platform' });
+    expect(claim('b', 2000)).to.equal(true);
+  });
+});
