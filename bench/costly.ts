@@ -5,9 +5,18 @@ import { type Ref, refusalOf } from '../test/support/kube.ts';
 import { secret, share } from '../test/support/objects.ts';
 import { replicator } from '../test/support/replicators.ts';
 import type { Bystander } from './bystander.ts';
-import { AWAY, HOSTILE, type Trial } from './trial.ts';
+import { AWAY, EXTRA_NAMESPACES, HOSTILE, type Trial } from './trial.ts';
 
-const COUNTS = { stubs: 1100, large: 250, parsed: 500, offering: 10, checks: 10 };
+const COUNTS = {
+  stubs: 1100,
+  large: 250,
+  parsed: 500,
+  offering: 10,
+  checks: 10,
+  sameTargets: 100,
+  smallForgeries: 12_000,
+  largeForgeries: 100,
+};
 
 /** Without a CR, only an event on the source tells what became of its annotations. */
 async function annotatedPatterns(
@@ -58,9 +67,12 @@ async function busyRunner(trial: Trial, checked: Bystander): Promise<void> {
 /** Each is built only when its turn comes, since together they are hundreds of MiB. */
 async function createMany(trial: Trial, count: number, make: (serial: number) => Ref): Promise<void> {
   const { deaths, rig } = trial;
-  await pLimit(2).map(hostile.times(count, Number), async (serial) => {
-    await rig.kube.create(make(serial));
-  });
+  const limit = pLimit(2);
+  await limit
+    .map(hostile.times(count, Number), async (serial) => {
+      await rig.kube.create(make(serial));
+    })
+    .finally(() => limit.clearQueue());
   await trial.untilIdle(deaths);
 }
 
@@ -89,6 +101,30 @@ export async function costlyJobs(trial: Trial, checked: Bystander): Promise<void
 export async function bulkyObjects(trial: Trial): Promise<void> {
   await manyObjects(trial, COUNTS.stubs, 'stubs with a pull-from of 260 KB', hostile.paddedStub);
   await manyObjects(trial, COUNTS.large, 'CRs of 1 MB with imagePullSecret', hostile.largePullSecret);
+}
+
+/** In namespaces of their own, so that the later cases are not refused for lack of room. */
+export async function countlessObjects(trial: Trial): Promise<void> {
+  const { rig, bystander } = trial;
+  const [ofResources, ofTargets, ofForgeries] = EXTRA_NAMESPACES;
+  await trial.beside('as many CRs of 32 sources as a namespace may have', bystander.update, async () => {
+    const refusal = await refusalOf(createMany(trial, 10_000, (serial) => hostile.manySources(ofResources, serial)));
+    if (!refusal.includes('MAX_RESOURCES')) throw new Error(refusal);
+    await trial.untilIdle();
+  });
+  await manyObjects(trial, COUNTS.sameTargets, 'CRs with the same 1,000 targets', (_, serial) =>
+    hostile.sameTargets(ofTargets, AWAY, serial),
+  );
+  // A suspended CR releases nothing, so the markers stay.
+  const source = secret(ofForgeries, 'paused', { value: 'first' });
+  const paused = share(source, [AWAY], { suspend: true });
+  await rig.kube.createAll(source, paused);
+  await manyObjects(trial, COUNTS.smallForgeries, 'objects with markers', (_, serial) =>
+    hostile.smallForgery(ofForgeries, serial, paused),
+  );
+  await manyObjects(trial, COUNTS.largeForgeries, "objects of 1 MB with the bystander's markers", (home, serial) =>
+    hostile.largeForgery(home, serial, bystander.resource),
+  );
 }
 
 /** The worst that `npm run fuzz` has found. Some may be served or be TooCostly, as the machine's speed has it. */

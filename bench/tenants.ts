@@ -19,7 +19,7 @@ import { type Ref } from '../test/support/kube.ts';
 import { namespace, PRODUCT_NAMESPACE, secretData } from '../test/support/objects.ts';
 import { Bystander, QUIET } from './bystander.ts';
 import { memoryLimitOf } from './chart.ts';
-import { bulkyObjects, costlyJobs, fuzzersFinds } from './costly.ts';
+import { bulkyObjects, costlyJobs, countlessObjects, fuzzersFinds } from './costly.ts';
 import { Observer } from './observer.ts';
 import { amount, type Result, timed } from './results.ts';
 import type { Rig } from './rig.ts';
@@ -132,6 +132,7 @@ export async function hostileTenant(rig: Rig): Promise<Result[]> {
   await quickChanges(trial);
   await costlyJobs(trial, checked);
   await bulkyObjects(trial);
+  await countlessObjects(trial);
   await trial.restart();
   const [review, starred] = [reviewOfEmptyObjects(), manyStarGlobs(HOSTILE, 'fleet-*')];
   await trial.admissions('reviews of 19 MiB', () => postReview(rig, review));
