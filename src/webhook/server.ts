@@ -124,7 +124,9 @@ export class WebhookServer {
         forget();
         socket.off('error', hangUp).pause().unshift(first);
         for (const listener of startHttp) listener.call(server, socket);
-        socket.resume();
+        // A listener for data makes Node's parser read through the stream. Node pauses the parser if a request comes
+        // before a large reply has drained, and a paused parser that reads TLS directly resets the connection.
+        socket.on('data', () => undefined).resume();
       });
     });
   }

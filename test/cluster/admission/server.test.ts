@@ -4,6 +4,7 @@ import { expect } from 'chai';
 import { freePort } from '../../../src/cli/local/loopback.ts';
 import { afterTest, cluster, logOf, untilAdmitting } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
+import { sameTargets, times } from '../../support/hostile.ts';
 import { refusalOf } from '../../support/kube.ts';
 import { MARK, secret } from '../../support/objects.ts';
 import { dryRun, selecting } from './steps.ts';
@@ -131,6 +132,20 @@ describe('the webhook server', () => {
       await replyOn(socket.end(`${head(MIB)}{`));
     }
     expect(await post(REVIEW.padEnd(MIB))).to.include('"allowed":true');
+  });
+
+  it('answers large reviews that follow a large reply at once', async () => {
+    const object = sameTargets('home', 'away', 0);
+    const request = { uid: 'the-uid', kind: { kind: object.kind }, namespace: 'home', operation: 'CREATE', userInfo: { username: 'a' }, object };
+    const body = JSON.stringify({ request });
+    const ask = (connection) => head(body.length, { path: '/mutate', extra: `Connection: ${connection}` }) + body;
+    // The other connections keep the webhook busy, so that it reads the next review before it sees its reply sent.
+    const replies = times(12, async () => {
+      const socket = await dial(cluster.webhookPort);
+      socket.once('data', () => socket.write(ask('close'))).write(ask('keep-alive'));
+      return replyOn(socket);
+    });
+    for (const reply of await Promise.all(replies)) expect(reply.match(/"allowed":true/g)).to.have.length(2);
   });
 
   it('hangs up on slow clients at every stage, serves others meanwhile, and keeps an unused connection', async () => {
