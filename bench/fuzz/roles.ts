@@ -12,7 +12,7 @@ import { namespaceOf } from '../../src/shared/api/targets.ts';
 import { Environment } from '../../src/shared/environment.ts';
 import { AnnotationIndex } from '../../src/syncer/cache/annotations.ts';
 import { Compactor } from '../../src/syncer/cache/compact.ts';
-import { Quotas } from '../../src/syncer/cache/quotas.ts';
+import { MemoryQuotas } from '../../src/syncer/cache/memory-quotas.ts';
 import { PullSecrets } from '../../src/webhook/pull-secrets.ts';
 import { parseReview, type Rule } from '../../src/webhook/review.ts';
 import { copyGuardRule } from '../../src/webhook/rules/copy-guard.ts';
@@ -122,7 +122,7 @@ export async function syncer(wire: Wire, bench: Bench): Promise<string> {
     undefined!,
     { ...policy, allowedNamespaces: [] },
     { sourceChanged() {}, stubChanged() {}, isFilled: () => false },
-    new Quotas().entries,
+    new MemoryQuotas().entries,
     undefined!,
   );
   await index.fill();

@@ -54,6 +54,7 @@ export { kindsToReview, withoutRight } from './gate/restart-rights.ts';
 export { isPendingFor, needingRestart, type Restart } from './gate/restarts.ts';
 export type { Trial } from './gate/state.ts';
 export { secretsReadForPod, type Use, usesOf } from './gate/usage.ts';
+export { specHashes } from './hashes.ts';
 export { CORE_JOBS } from './jobs.ts';
 export type { MetadataUpdate } from './metadata-updates.ts';
 export { NO_WORKLOADS, type Observed, type ObservedSources, type ObservedWorkloads, type Reading } from './observed.ts';
@@ -63,7 +64,14 @@ export { changeMarker, changeTimeOf } from './plan/change-times.ts';
 export { ownerNamedBy } from './plan/claim.ts';
 export { leftKeysMarker, leftKeysOn } from './plan/key-writers.ts';
 export { keyMarkersIn, ObservedKeys } from './plan/keys.ts';
-export { copiesWithoutConsent, isAskedFor, planCleanUp, planRelease, planWithdrawals } from './plan/leftover.ts';
+export {
+  copiesWithoutConsent,
+  isAskedFor,
+  planCleanUp,
+  planRelease,
+  planStrays,
+  planWithdrawals,
+} from './plan/leftover.ts';
 export {
   abridged,
   isDuplicate,

@@ -5,7 +5,6 @@ import {
   type Change,
   type ClusterView,
   copiesWithoutConsent,
-  isAskedFor,
   isRemoval,
   type Leftover,
   noticeOfChanges,
@@ -13,6 +12,7 @@ import {
   PlanCache,
   planCleanUp,
   planRelease,
+  planStrays,
   planWithdrawals,
   unknownContent,
 } from '../core/index.ts';
@@ -30,6 +30,7 @@ import type { Requests } from './requests.ts';
 import { type Resource, Superseded } from './resource.ts';
 import type { HangingWrites } from './retry/hanging.ts';
 import type { Services } from './services.ts';
+import { isWanted } from './strays.ts';
 
 const DELETING = {
   reason: 'Deleting',
@@ -102,8 +103,8 @@ export class CleanUp {
   }
 
   /**
-   * A pass over a CR's strays in one namespace. They fare as the copies of dropped targets do. If the CR does not exist
-   * they are released, so that they can be edited again. Returns when the next pass is due.
+   * A pass over a CR's strays in one namespace. The strays of an absent CR are released, so that they can be edited
+   * again. Returns when the next pass is due.
    */
   async removeStrays(pass: Pass, kind: Kind, owner: Reference, resource: Resource | undefined): Promise<number> {
     const { caches, clock } = this.services;
@@ -122,20 +123,21 @@ export class CleanUp {
     return sweep?.resumeAt ?? (waitsEndAt > clock() ? waitsEndAt : NEVER);
   }
 
-  /** First gives the CR back what it has come to want. Undefined if the rest must wait until the CR changes. */
+  /** Returns to the CR the strays that it now wants, and removes the rest. Undefined if those must wait for the CR. */
   private async sweepStrays(pass: Pass, resource: Resource): Promise<Sweep | undefined> {
     const { caches, clock } = this.services;
-    const { key: ownerKey, intent, object } = resource.declaration;
+    const { key: ownerKey, owner, intent, object } = resource.declaration;
     if (!intent || object.metadata.deletionTimestamp) return undefined;
-    const inputs = { intent, view: { ...caches.view, cache: new PlanCache() }, now: clock() };
-    await this.requests.computeEach([...caches.view.copiesOf(this.requests.tenant.key)], (place) => {
-      if (caches.interests.includes(ownerKey, place.key) || isAskedFor(inputs, place))
-        caches.ledger.setStray(place.key, ownerKey, false);
-    });
-    if (intent.suspended) return undefined;
-    const plan = (view: ClusterView): Leftover[] =>
-      planCleanUp({ ...inputs, view, hasSameReach: true }, 'TargetDropped');
-    return this.sweep(pass, plan, () => resource.confirm());
+    const plan = (view: ClusterView): Leftover[] => {
+      const inputs = { intent, view, now: clock() };
+      for (const place of view.copiesOf(ownerKey))
+        if (isWanted(caches.interests, inputs, place)) caches.ledger.setStray(place.key, ownerKey, false);
+      if (!intent.suspended) return planStrays(inputs);
+      return intent.authorization === 'consent' ? planWithdrawals(view, owner) : [];
+    };
+    // A suspended CR's strays are not read unless they must be released, since a tenant can keep thousands waiting.
+    const toRead = await this.requests.compute(() => plan(this.view()).map(({ place }) => place));
+    return this.sweep(pass, plan, () => resource.confirm(), toRead);
   }
 
   /**
@@ -143,12 +145,18 @@ export class CleanUp {
    * are otherwise frozen. Returns when the next pass is due.
    */
   async releaseWithdrawn(pass: Pass, owner: Reference, resource?: Resource): Promise<number> {
-    const places = copiesWithoutConsent(this.services.caches.view, owner);
+    const places = copiesWithoutConsent(this.view(), owner);
     const confirm = async (): Promise<void> => resource?.confirm();
     const { made, resumeAt } = await this.sweep(pass, (view) => planWithdrawals(view, owner), confirm, places);
     if (resource && made.length > 0)
       this.reporter.post(resource, noticeOfChanges('CleanedUp', 'without consent', made));
     return resumeAt ?? NEVER;
+  }
+
+  /** In a pass over strays, those stand in for the CR's copies. */
+  private view(): ClusterView {
+    const { view } = this.services.caches;
+    return { ...view, copiesOf: () => view.copiesOf(this.requests.tenant.key), cache: new PlanCache() };
   }
 
   private async sweep(
@@ -164,8 +172,7 @@ export class CleanUp {
       requests.tenant.key,
       places.map(({ key }) => key),
     );
-    const copiesOf = (): Iterable<Place> => caches.view.copiesOf(requests.tenant.key);
-    const { view } = await this.reader.read(pass, { ...caches.view, copiesOf, cache: new PlanCache() }, places);
+    const { view } = await this.reader.read(pass, this.view(), places);
     if (requests.isStopping) throw new Superseded();
 
     const leftovers = await requests.compute(() => plan(view));

@@ -47,14 +47,14 @@ const SOURCE_CHANGES = { perSecond: 2, burst: 5 };
  * How often a CR that is TooCostly or has TooManyTargets is tried again, since a tenant can have thousands of those. The
  * job runner remembers for an hour which inputs were too costly, so most of these tries run no job.
  */
-const COSTLY_LOOK_MS = 300_000;
+const FROZEN_RETRY_MS = 300_000;
 
 function invalidSpec(problems: readonly Problem[]): Explanation {
   return { reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) };
 }
 
 function nextLookAt(reason: string | undefined, now: number): number {
-  return reason === 'TooCostly' ? now + COSTLY_LOOK_MS : NEVER;
+  return reason === 'TooCostly' ? now + FROZEN_RETRY_MS : NEVER;
 }
 
 /** What is kept for one CR between passes. All of it is in memory only, and is safe to lose. */
@@ -81,7 +81,7 @@ export class Dispatcher {
   private readonly workers = new Map<string, Worker>();
   private readonly expiries: Expiries;
   private readonly leadingSince: number;
-  /** For all strays, whose workers are forgotten as soon as they are idle. */
+  /** Shared by all strays' workers, since an idle worker is forgotten and would lose its count. */
   private readonly fightsOverStrays: Fights;
 
   constructor(
@@ -97,7 +97,7 @@ export class Dispatcher {
     const worker = this.workers.get(key);
     // No pass over only a few namespaces if there is a quota, which needs a count of all targets. Nor for a large CR,
     // since that pass would let the CR's other copies drop out of memory.
-    if (worker && !worker.quota && worker.bytes < MIB) worker.focus.note(namespace);
+    if (worker && !worker.copyQuota && worker.bytes < MIB) worker.focus.note(namespace);
   }
 
   /** Resolves when the CR may have a pass. */
@@ -114,24 +114,24 @@ export class Dispatcher {
   /** Returns when the key is next due. */
   async reconcile(key: string, pass: Pass): Promise<number> {
     const { client, caches, clock } = this.services;
-    const ownerKey = parseStraysKey(key)?.ownerKey ?? key;
+    const strays = parseStraysKey(key);
+    const ownerKey = strays?.ownerKey ?? key;
     const named = parseOwner(ownerKey);
     if (!named) return NEVER;
     const earliest = caches.isComplete ? 0 : earlyPassAt(caches.resources, key, this.leadingSince);
     if (earliest > clock()) return earliest;
     const declaration = await caches.resources.load(ownerKey);
     if (!caches.isComplete && !mayPassEarly(declaration)) return NEVER;
-    const worker = await this.workerFor(key, named.owner, ownerKey === key ? declaration : undefined);
+    const worker = await this.workerFor(key, named.owner, strays ? undefined : declaration);
     const resource = declaration && new Resource(client, caches.resources, declaration);
     worker.sourceVersion = caches.sourceVersionOf(key);
     const notePassEnd = this.services.shares.concurrency.notePass(key);
-    const own = ownerKey === key ? resource : undefined;
+    const own = strays ? undefined : resource;
     try {
       if (own) return await this.reconcileDeclared(pass, own, worker, await worker.generator.run(pass, declaration));
-      const nextAt =
-        ownerKey === key
-          ? await this.reconcileAbsent(pass, named.owner, worker)
-          : await worker.cleanUp.removeStrays(pass, named.kind, named.owner, resource);
+      const nextAt = strays
+        ? await worker.cleanUp.removeStrays(pass, named.kind, named.owner, resource)
+        : await this.reconcileAbsent(pass, named.owner, worker);
       if (nextAt === NEVER) this.forget(key);
       return nextAt;
     } catch (error) {
@@ -152,13 +152,13 @@ export class Dispatcher {
   }
 
   private async reconcileAbsent(pass: Pass, owner: Reference, worker: Worker): Promise<number> {
-    const { ledger, quota, resources } = this.services.caches;
+    const { copyQuota, resources } = this.services.caches;
     const { tenant } = worker.requests;
     const generated = await worker.generator.run(pass, undefined);
-    quota?.note(tenant);
+    copyQuota?.note(tenant);
     if (generated?.frozenBy) return this.whileFrozen(pass, owner, undefined, worker, generated);
     if (resources.all.has(tenant.key)) throw new Superseded();
-    for (const { key } of ledger.copiesOf(tenant.key)) ledger.setStray(key, tenant.key, true);
+    worker.strays.setAllApart();
     return NEVER;
   }
 
@@ -169,9 +169,9 @@ export class Dispatcher {
     generated: Generation | undefined,
   ): Promise<number> {
     const { key, owner, intent, problems, object } = resource.declaration;
-    const { resources, quota } = this.services.caches;
+    const { resources, copyQuota } = this.services.caches;
     pass.keep(resource.declaration, resources.all.get(key)?.bytes ?? 0);
-    if (!intent || object.metadata.deletionTimestamp) quota?.note(worker.requests.tenant);
+    if (!intent || object.metadata.deletionTimestamp) copyQuota?.note(worker.requests.tenant);
     // A deletion raises the generation too.
     if (worker.generation !== object.metadata.generation) worker.retryAll();
     worker.generation = object.metadata.generation;
@@ -211,7 +211,7 @@ export class Dispatcher {
     } catch (error) {
       if (error instanceof TooManyTargets) {
         await worker.reporter.storeFailure(resource, error);
-        return this.whileFrozen(pass, owner, resource, worker, { retryAt: clock() + COSTLY_LOOK_MS });
+        return this.whileFrozen(pass, owner, resource, worker, { retryAt: clock() + FROZEN_RETRY_MS });
       }
       if (!(error instanceof TooCostly)) throw error;
       return freeze({ reason: 'TooCostly', message: describeCostlyPatterns(error) });
@@ -315,7 +315,7 @@ export class Dispatcher {
       requests,
       samples,
       expiries: this.expiries,
-      quota: caches.quota,
+      copyQuota: caches.copyQuota,
       focus: new Focus(),
       generator: new Generator(services, requests, sources),
       cleanUp: new CleanUp(services, requests, reader, copies, hanging, reporter),

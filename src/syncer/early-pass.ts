@@ -1,6 +1,6 @@
 // Passes before the syncer has listed every CR and every copy. Such a pass reads its targets one by one, and knows of
 // no copy elsewhere. Every CR gets another pass once the lists are complete.
-import type { ClusterView, Declaration } from '../core/index.ts';
+import { type ClusterView, type Declaration, specHashes } from '../core/index.ts';
 import { REVOKED } from '../shared/api/markers.ts';
 import type { Target } from '../shared/api/targets.ts';
 import { NEVER } from '../shared/time.ts';
@@ -34,7 +34,9 @@ export function mayPassEarly(declaration: Declaration | undefined): boolean {
   if (deletionTimestamp || isRevoking || intent.isGenerated || intent.reach.pulls) return false;
   const hasLeftovers =
     syncedCount + outOfSyncCount > targetCount || rollout?.progress.isDropping || rollout?.replacementMissing;
-  return !hasLeftovers && (!rollout || observedGeneration === intent.generation);
+  if (hasLeftovers || !rollout) return !hasLeftovers;
+  // A pass that failed has stored the generation too, without looking for the copies of dropped targets.
+  return observedGeneration === intent.generation && rollout.progress.reach === specHashes(intent).reachHash;
 }
 
 /**

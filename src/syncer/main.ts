@@ -41,7 +41,7 @@ export async function runSyncer(env: Environment): Promise<never> {
     resources: () => (leadership.isLeader ? caches.resources.all.values() : []),
     haltingWorkloads: () => controller.reloader?.halted ?? [],
     links: () => controller.upstreams?.links.values() ?? [],
-    overQuota: () => caches.quotas.entries.exceededIn,
+    overQuota: () => (leadership.isLeader ? caches.quotas.entries.exceededIn : []),
     queueDepth: () => controller.queueDepth,
     isLeader: () => leadership.isLeader,
   });

@@ -1,6 +1,6 @@
 import type { ObservedObject } from '../core/index.ts';
 import type { Turn } from '../shared/fair-share.ts';
-import { isLarge, keepObserved } from './cache/compact.ts';
+import { isHeldWeakly, keepObserved } from './cache/compact.ts';
 import { MemoryUse, MIB } from './memory.ts';
 import { Superseded } from './resource.ts';
 import type { UpstreamReadings } from './upstreams/upstreams.ts';
@@ -49,7 +49,7 @@ export class Pass {
    * share counts once.
    */
   keepTarget(observed: ObservedObject): boolean {
-    if (!isLarge(observed)) return true;
+    if (!isHeldWeakly(observed)) return true;
     const before = this.memory.bytes;
     const isHeld = keepObserved(this.memory, observed, MOST_TARGET_BYTES - this.targetBytes);
     this.targetBytes += this.memory.bytes - before;

@@ -1,7 +1,7 @@
 import { decide, expiryToRead, readState, touchesTargets } from '../core/index.ts';
 import type { Intent } from '../shared/api/intent.ts';
 import type { Applier } from './apply/applier.ts';
-import type { CopyQuota } from './cache/quota.ts';
+import type { CopyQuota } from './cache/copy-quota.ts';
 import { type Focus, leavesRolloutAlone } from './focus.ts';
 import type { Expiries } from './observe/expiries.ts';
 import type { Observer } from './observe/observer.ts';
@@ -18,7 +18,7 @@ export interface Parts {
   requests: Pick<Requests, 'compute' | 'tenant'>;
   samples: Samples;
   expiries: Expiries;
-  quota: CopyQuota | undefined;
+  copyQuota: CopyQuota | undefined;
   focus: Focus;
 }
 
@@ -27,7 +27,7 @@ export interface Parts {
  * at once, to observe the result.
  */
 export async function reconcile(
-  { observer, applier, reporter, requests, samples, expiries, quota, focus }: Parts,
+  { observer, applier, reporter, requests, samples, expiries, copyQuota, focus }: Parts,
   pass: Pass,
   resource: Resource,
   intent: Intent,
@@ -38,7 +38,7 @@ export async function reconcile(
   const observed = await observer.observe(pass, resource, intent, state, now, only);
   const decision = await requests.compute(() => {
     const decided = decide(intent, observed, state, now);
-    quota?.note(requests.tenant, decided.report.plan);
+    copyQuota?.note(requests.tenant, decided.report.plan);
     return decided;
   });
   if (only && !leavesRolloutAlone(decision, state)) return now;

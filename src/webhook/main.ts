@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { V1ServiceAccount } from '@kubernetes/client-node';
 import type { CustomResource } from '../shared/api/kind.ts';
+import { CRS_PER_PAGE } from '../shared/api/kinds/index.ts';
 import { sharedResource } from '../shared/api/kinds/shared-resource.ts';
 import type { Environment } from '../shared/environment.ts';
 import { messageOf } from '../shared/errors.ts';
 import { INSTALLATION } from '../shared/installation.ts';
 import { subjectAccessReviews } from '../shared/kube/access-reviews.ts';
-import { CRS_PER_PAGE, KubeClient } from '../shared/kube/client.ts';
+import { KubeClient } from '../shared/kube/client.ts';
 import { Connection } from '../shared/kube/connection.ts';
 import { serviceKubeconfig } from '../shared/kube/kubeconfig.ts';
 import { RESOURCES } from '../shared/kube/resources.ts';

@@ -174,7 +174,7 @@ groups:
           description: The other workloads of that object are not restarted for the change. Mend the object, or the workload.
 
       - alert: PropagatorMemoryQuotaExceeded
-        expr: max by (object_namespace) (propagator_memory_quota_exceeded)
+        expr: max by (object_namespace) (max_over_time(propagator_memory_quota_exceeded[2m]))
         for: 5m
         labels: {severity: warning}
         annotations:

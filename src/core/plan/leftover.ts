@@ -16,6 +16,7 @@ import {
 import { satisfiesType } from '../../shared/api/secret-types.ts';
 import { namedSources } from '../../shared/api/sources.ts';
 import { pickedNames } from '../../shared/api/targets.ts';
+import { holdsRevisionsBack } from '../../shared/api/waits.ts';
 import { displacedTo } from '../content/displaced.ts';
 import { isWhereWritten } from './marks.ts';
 import { isPresent, type ObservedObject } from './observed.ts';
@@ -111,10 +112,20 @@ export function judgeLeftover(inputs: PlanInputs, place: Place, cause: Cause): L
   return { action: 'release', ...way, place, observed, namespace, cause };
 }
 
-/** For a CR that is being deleted, or for its strays. */
+/** For a CR that is being deleted. */
 export function planCleanUp(inputs: PlanInputs, cause: Cause = 'OwnerDeleted'): Leftover[] {
   const copies = inputs.view.copiesOf(keyOf(inputs.intent.owner));
   return [...copies].flatMap((place) => judgeLeftover(inputs, place, cause) ?? []);
+}
+
+/**
+ * For marked objects where the CR is not known to have written. They go outside any rollout, and nothing tells why one
+ * is no target. So they are only released if a gate, a wait or `onUnselected` might have kept their data.
+ */
+export function planStrays(inputs: PlanInputs): Leftover[] {
+  const { intent } = inputs;
+  const keepsData = holdsRevisionsBack(intent) || intent.onUnselected === 'release';
+  return planCleanUp(keepsData ? { ...inputs, intent: { ...intent, onRemoval: 'release' } } : inputs, 'TargetDropped');
 }
 
 /** The copies of a CR with `authorization: consent`, in namespaces that no longer give their consent. */

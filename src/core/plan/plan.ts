@@ -86,9 +86,10 @@ function applyQuota(inputs: PlanInputs, verdicts: Map<string, Verdict>): void {
   }
 }
 
+/** The search ends early once it has more than `most` targets besides stubs. */
 export function findTargets(intent: Intent, view: ClusterView, most?: number): Map<string, Target> {
   const stubs = requestsFor(intent).flatMap((request) => [...(view.annotatedWith?.(request) ?? [])]);
-  return view.cache.targetsOf(intent, view.policy).find(view.namespaces, stubs, most);
+  return view.cache.targetsOf(intent, view.policy).find(view.namespaces, stubs, most && most + stubs.length);
 }
 
 export function plan(inputs: PlanInputs, content: SourceContent): Plan {

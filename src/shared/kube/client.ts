@@ -59,12 +59,6 @@ const LONGEST_WAIT_MS = 2000;
 const PAGE = { firstItems: 100, mostItems: 500, wantedBytes: 1024 * 1024, mostBytes: 6 * 1024 * 1024 };
 
 /**
- * For a list of every tenant's CRs. The API server decodes a whole page before we can see that it is too large, and takes
- * seconds for a hundred CRs of the largest size, during which it is slow for everyone.
- */
-export const CRS_PER_PAGE = 32;
-
-/**
  * Turns off field validation, for a body that our code has built. By default the API server parses a body in a slower
  * way, to warn of unknown fields.
  */

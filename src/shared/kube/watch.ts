@@ -104,7 +104,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
   private version: string | undefined;
   private heardAt = performance.now();
   /** During `redeliver`, the objects that have had an event, which may be newer than the list. */
-  private overtaken: { namespace: string; names: Set<string> } | undefined;
+  private heardOf: { namespace: string; names: Set<string> } | undefined;
   /** A tenant's objects can be many and slow to handle, so other work must run between them. */
   private readonly slice = new Slice();
 
@@ -173,7 +173,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
     const { resource, metadataOnly, query } = this.subject;
     // Without a version, a list of every namespace is still to come.
     if ((this.subject.namespace ?? namespace) !== namespace || this.version === undefined) return;
-    const { names } = (this.overtaken = { namespace, names: new Set<string>() });
+    const { names } = (this.heardOf = { namespace, names: new Set<string>() });
     try {
       for await (const item of this.client.list<Item>(resource, { namespace, metadataOnly, query, signal })) {
         while (this.slice.isOver()) await setImmediate();
@@ -181,7 +181,7 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
         if (!names.has(item.metadata.name)) this.sink.changed(withoutManagedFields(item), 0);
       }
     } finally {
-      this.overtaken = undefined;
+      this.heardOf = undefined;
     }
   }
 
@@ -273,8 +273,8 @@ export class Watch<Item extends KubeObject = KubeObject, Kept = Item> implements
   private deliver(line: string): void {
     const { type, object } = parseReply(line) as WatchEvent;
     if (type === 'ERROR') throw ApiError.from(object.code ?? 500, object);
-    if (this.overtaken && this.overtaken.namespace === object.metadata.namespace)
-      this.overtaken.names.add(object.metadata.name);
+    if (this.heardOf && this.heardOf.namespace === object.metadata.namespace)
+      this.heardOf.names.add(object.metadata.name);
     if (type === 'DELETED') this.sink.deleted(object as Item, line.length);
     else if (type !== 'BOOKMARK') this.sink.changed(withoutManagedFields(object as Item), line.length);
     this.version = object.metadata.resourceVersion;

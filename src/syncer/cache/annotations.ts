@@ -10,13 +10,15 @@ import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { backoffMs, sleep } from '../../shared/time.ts';
-import { ENTRY_BYTES } from './entry-quota.ts';
-import type { MemoryQuota } from './memory-quota.ts';
+import type { MemoryQuota } from './memory-quotas.ts';
+import { ENTRY_BYTES } from './memory-quotas.ts';
 import { Multimap } from './multimap.ts';
 
 const RETRY = { baseMs: 250, maxMs: 10_000 };
+/** An entry, and the target that a stub may become. */
+const REQUEST_BYTES = 2 * ENTRY_BYTES;
 /** What the syncer keeps for an annotated source even if the webhook refuses its CR. */
-const SOURCE_BYTES = 8 * 1024;
+const SOURCE_BYTES = 9 * ENTRY_BYTES;
 
 /** What one object's annotations ask for. */
 interface Entry {
@@ -30,7 +32,6 @@ interface Entry {
 export interface AnnotationListener {
   sourceChanged(generatedKey: string): void;
   stubChanged(request: string, namespace: string): void;
-  /** A filled stub is never left out, or its CR would take the request for withdrawn. The ledger bounds their number. */
   isFilled(key: string): boolean;
 }
 
@@ -120,7 +121,7 @@ export class AnnotationIndex {
   }
 
   /** What the object's annotations ask for. Nothing, if its namespace has no room for the entry. */
-  private read(place: Place, metadata: Metadata | undefined): { requests: string[]; tools: Tool[] } {
+  private admit(place: Place, metadata: Metadata | undefined): { requests: string[]; tools: Tool[] } {
     const { policy, quota } = this;
     const { key, kind, namespace } = place;
     const counts = metadata?.annotations !== undefined && namespace !== policy.productNamespace;
@@ -133,18 +134,19 @@ export class AnnotationIndex {
     const tools = glances.flatMap(({ tool, hasSettings }) =>
       hasSettings && policy.compatTools.includes(tool.id) ? tool.id : [],
     );
-    const isCharged = requests.length + tools.length > 0 && !this.listener.isFilled(key);
-    const bytes = isCharged ? ENTRY_BYTES + sizeOf(requests) + tools.length * SOURCE_BYTES : 0;
     const id = `annotations of ${key}`;
-    if (quota.claim(namespace, id, bytes)) return { requests, tools };
-    quota.release(namespace, id);
-    return { requests: [], tools: [] };
+    const textBytes = requests.length + tools.length > 0 ? sizeOf(requests) : 0;
+    const bytes = textBytes + requests.length * REQUEST_BYTES + tools.length * SOURCE_BYTES;
+    // Leaving out a filled stub would look like a withdrawn request. The ledger has made room for that stub.
+    if (this.listener.isFilled(key)) quota.set(namespace, id, bytes);
+    else if (!quota.claimOrRelease(namespace, id, bytes)) return { requests: [], tools: [] };
+    return { requests, tools };
   }
 
   private set(place: Place, metadata: Metadata | undefined): void {
     const { listener } = this;
     const { key, namespace } = place;
-    const { requests, tools } = this.read(place, metadata);
+    const { requests, tools } = this.admit(place, metadata);
     const { requests: asked = [], generated: before = [] } = this.entries.get(key) ?? {};
     for (const request of asked) this.byRequest.remove(request, key);
     for (const each of before) this.sources.delete(each);

@@ -13,12 +13,12 @@ import { type Clock, sleep } from '../../shared/time.ts';
 import { TooEarly } from '../early-pass.ts';
 import { MemoryBudget } from '../memory.ts';
 import { AnnotationIndex, type AnnotationListener } from './annotations.ts';
+import { CopyQuota } from './copy-quota.ts';
 import { asksTheSame, CustomResourceCache, type Summary } from './custom-resources.ts';
 import { Interests } from './interests.ts';
 import { Ledger, type LedgerListener } from './ledger.ts';
+import { MemoryQuotas } from './memory-quotas.ts';
 import { ObjectCache, type ObjectListener } from './objects.ts';
-import { CopyQuota } from './quota.ts';
-import { Quotas } from './quotas.ts';
 import { Selections } from './selections.ts';
 
 /** All that the syncer knows of the cluster, and the routing of each change to the CRs that it concerns. */
@@ -32,10 +32,10 @@ export class Caches {
   /** Whether every copy, stub and annotated source has been listed. */
   isComplete = false;
   readonly memoryBudget = new MemoryBudget();
-  readonly quotas = new Quotas();
+  readonly quotas = new MemoryQuotas();
   readonly selections = new Selections((key) => this.onTouch?.(key));
   /** Unset without MAX_COPIES_PER_NAMESPACE. */
-  readonly quota: CopyQuota | undefined;
+  readonly copyQuota: CopyQuota | undefined;
   readonly view: Omit<ClusterView, 'cache'>;
   /**
    * Called with the key of a CR that should be reconciled. Unset on a standby. `namespace` is set if the change
@@ -79,13 +79,13 @@ export class Caches {
         this.objectListener?.missedEvents(kind, namespace);
       },
     };
-    this.objects = new ObjectCache(client, this.ledger, this.memoryBudget, ofObjects, policy);
+    this.objects = new ObjectCache(client, this.ledger, this.memoryBudget, this.quotas.contents, ofObjects, policy);
     this.resources = new CustomResourceCache(client, policy, this.quotas, (before, after) =>
       this.resourceChanged(before, after),
     );
     this.namespaces = new NamespaceCache(client, clock, (before, after) => this.namespaceChanged(before, after));
     const { maxCopiesPerNamespace: most } = policy;
-    if (most) this.quota = new CopyQuota(most, this.ledger, this.resources, (key) => this.onTouch?.(key));
+    if (most) this.copyQuota = new CopyQuota(most, this.ledger, this.resources, (key) => this.onTouch?.(key));
     this.view = {
       policy,
       ownerWithUid: (uid) => ownerWithUid(uid) ?? this.everyResource.keyWithUid(uid),
@@ -170,7 +170,7 @@ export class Caches {
     const key = (after ?? before)?.key;
     if (key) this.onTouch?.(key);
     if (before && after && asksTheSame(before, after) && isDeepStrictEqual(before.sourceKeys, after.sourceKeys)) return;
-    // Only a pass on this very spec can tell which objects are strays.
+    // A new spec may ask for a stray's place, so the CR's next pass must sort the strays again.
     if (key) this.ledger.returnStrays(key);
     // No CR may write over a source. So when this CR's sources change, another CR that targets one of those objects may
     // become free to write it, or stop being free.

@@ -14,7 +14,7 @@ import {
 import { sizeOf } from '../../shared/api/size.ts';
 import type { Labels } from '../../shared/kube/objects.ts';
 import { type Cached, cached, type MemoryUse } from '../memory.ts';
-import type { MemoryQuota } from './memory-quota.ts';
+import type { MemoryQuota } from './memory-quotas.ts';
 
 /**
  * An ordinary copy takes about half of this. An object with more metadata than this is cached with only the labels and
@@ -40,23 +40,23 @@ export function abridgedBytesOf(observed: ObservedObject | undefined): number {
   return observed && isCompact(observed) ? observed.abridgedBytes : 0;
 }
 
-export function isLarge(observed: ObservedObject): observed is Compact {
+export function isHeldWeakly(observed: ObservedObject): observed is Compact {
   return isCompact(observed) && (observed.isOverQuota || observed.ownBytes + observed.sharedBytes > SMALL_BYTES);
 }
 
 /** Charges up to SMALL_BYTES to the quota, and returns the observation as a cache should hold it. */
-export function toKeep(
+export function chargeAndCache(
   observed: ObservedObject,
   { namespace, key }: Place,
   quota: MemoryQuota,
 ): Cached<ObservedObject> {
   if (isCompact(observed))
-    observed.isOverQuota = !quota.claim(
+    observed.isOverQuota = !quota.claimOrRelease(
       namespace,
       key,
       Math.min(observed.ownBytes + observed.sharedBytes, SMALL_BYTES),
     );
-  return cached(observed, !isLarge(observed));
+  return cached(observed, !isHeldWeakly(observed));
 }
 
 /**

@@ -5,7 +5,7 @@ import type { Owner } from '../../shared/api/intent.ts';
 import { type CustomResource, type Kind, ownerOf } from '../../shared/api/kind.ts';
 import { KINDS } from '../../shared/api/kinds/index.ts';
 import { sizeOf } from '../../shared/api/size.ts';
-import { sourceKeysOf } from '../../shared/api/sources.ts';
+import { namedSources, sourceKeysOf } from '../../shared/api/sources.ts';
 import type { Condition, RolloutStatus, Status } from '../../shared/api/status.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
@@ -13,8 +13,8 @@ import { SLOW_LIST_MS, type Watching, withoutManagedFields } from '../../shared/
 import type { Logger } from '../../shared/logging.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { type Cached, cached, ifInMemory } from '../memory.ts';
+import type { MemoryQuotas } from './memory-quotas.ts';
 import { Multimap } from './multimap.ts';
-import type { Quotas } from './quotas.ts';
 import { type ResourceList, ResourceWatch } from './resource-watch.ts';
 
 /** An ordinary CR takes about a third of this. */
@@ -36,7 +36,7 @@ export interface Outline
 export interface Summary extends Pick<Declaration, 'key' | 'kind' | 'owner'>, Versioned {
   /** Unset if the spec is invalid. */
   reader: Reader | undefined;
-  /** Only the first, if `hasRoomForSources` is false. The CR must not be served then. */
+  /** Only the first source while `hasRoomForSources` is false, and the CR is then TooManyTargets. */
   sourceKeys: readonly string[];
   hasRoomForSources: boolean;
   /** The stubs' requests that the CR answers, and the origins of other replicators' copies that concern the CR. */
@@ -79,7 +79,7 @@ function sourcesClaim(key: string): string {
   return `sources of ${key}`;
 }
 
-function summaryOf(declaration: Declaration, { contents, extraAddresses }: Quotas): Summary {
+function summaryOf(declaration: Declaration, { contents, extraAddresses }: MemoryQuotas): Summary {
   const { key, kind, owner, object, intent } = declaration;
   const { uid, generation, deletionTimestamp, resourceVersion } = object.metadata;
   const { status = {} } = object;
@@ -88,14 +88,12 @@ function summaryOf(declaration: Declaration, { contents, extraAddresses }: Quota
   const objectBytes = sizeOf(object);
   const answerBytes = (intent?.reach.matched?.bytes ?? 0) + (intent?.reach.pulls?.bytes ?? 0);
   const bytes = objectBytes + Math.max(objectBytes, sizeOf(intent)) + answerBytes;
-  const isKept = bytes <= SMALL_BYTES && contents.claim(owner.namespace, key, bytes);
-  if (!isKept) contents.release(owner.namespace, key);
+  if (bytes > SMALL_BYTES) contents.release(owner.namespace, key);
+  const isKept = bytes <= SMALL_BYTES && contents.claimOrRelease(owner.namespace, key, bytes);
   const sourceKeys = intent ? sourceKeysOf(intent, status) : [];
-  const hasRoomForSources = extraAddresses.claim(
-    owner.namespace,
-    sourcesClaim(key),
-    Math.max(0, sourceKeys.length - 1),
-  );
+  // What selectors match is claimed by the pass that reads it.
+  const named = intent ? namedSources(intent).length : 0;
+  const hasRoomForSources = extraAddresses.claimOrRelease(owner.namespace, sourcesClaim(key), Math.max(0, named - 1));
   return {
     key,
     kind,
@@ -139,7 +137,7 @@ export class CustomResourceCache {
   constructor(
     private readonly client: KubeClient,
     private readonly policy: Policy,
-    private readonly quotas: Quotas,
+    private readonly quotas: MemoryQuotas,
     private readonly listener: SummaryListener,
   ) {
     for (const kind of KINDS) {

@@ -11,9 +11,9 @@ import type { DataKind } from '../../shared/api/address.ts';
 import { ALSO_MANAGED_BY, isFilledStub } from '../../shared/api/markers.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
 import { ifInMemory } from '../memory.ts';
-import { toKeep } from './compact.ts';
-import { ENTRY_BYTES } from './entry-quota.ts';
-import type { MemoryQuota } from './memory-quota.ts';
+import { chargeAndCache } from './compact.ts';
+import type { MemoryQuota } from './memory-quotas.ts';
+import { ENTRY_BYTES } from './memory-quotas.ts';
 import { Multimap } from './multimap.ts';
 
 /**
@@ -135,7 +135,7 @@ export class Ledger {
       if (owner.startsWith(prefix)) for (const { key } of this.copiesOf(owner)) this.setStray(key, ownerKey, false);
   }
 
-  /** Moves an object from the CR's copies to its strays, or back. It stays there for as long as it names that CR. */
+  /** Moves an object from the CR's copies to its strays, or back. A new version that names the same CR stays a stray. */
   setStray(key: string, ownerKey: string, isStray: boolean): void {
     const slot = this.slots.get(key);
     const ofStrays = straysKey(ownerKey, slot?.place.namespace ?? '');
@@ -162,14 +162,26 @@ export class Ledger {
   }
 
   /** Whether there is room for an object that is kept only because it names this CR. If so, the room is taken. */
-  admit({ namespace, key }: Place, ownerKey: string): boolean {
-    return (
-      this.slots.has(key) || this.quotas.entries.claim(namespace, key, ENTRY_BYTES + 2 * key.length + ownerKey.length)
-    );
+  admit(place: Place, ownerKey: string): boolean {
+    return this.slots.has(place.key) || this.charge(place, ownerKey);
   }
 
-  toKeep(place: Place, observed: ObservedObject): Slot['observation'] {
-    return toKeep(observed, place, this.quotas.contents);
+  /** For a place that has become a target, which the CR's own quota covers. */
+  uncharge({ namespace, key }: Place): void {
+    this.quotas.entries.release(namespace, key);
+  }
+
+  /** For a copy outside the targets. Without room, the copy is left out as if no event had shown it. */
+  keepOutsideTargets(place: Place, ownerKey: string): boolean {
+    const slot = this.slots.get(place.key);
+    if (!slot || this.charge(place, ownerKey)) return true;
+    this.put({ ...slot, version: LONG_AGO, owner: undefined, isStub: false, observation: undefined });
+    this.tidy(place.key);
+    return false;
+  }
+
+  private charge({ namespace, key }: Place, ownerKey: string): boolean {
+    return this.quotas.entries.claim(namespace, key, ENTRY_BYTES + 2 * key.length + ownerKey.length);
   }
 
   /** Forgets the object's content, so that the next pass reads the address again. */
@@ -293,7 +305,7 @@ export class Ledger {
       owner,
       isStub: !!owner && isFilledStub(metadata),
       lost: false,
-      observation: this.toKeep(place, observed),
+      observation: chargeAndCache(observed, place, this.quotas.contents),
     };
   }
 
@@ -303,7 +315,7 @@ export class Ledger {
 
   private ownerAt({ key, namespace }: Place, metadata: Metadata): string | undefined {
     const [named, before] = [this.ownerOf(metadata), this.slots.get(key)?.owner];
-    return named !== undefined && before !== named && before === straysKey(named, namespace) ? before : named;
+    return named !== undefined && before === straysKey(named, namespace) ? before : named;
   }
 
   private put(slot: Slot): Slot {

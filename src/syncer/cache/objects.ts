@@ -18,10 +18,11 @@ import { type Watching } from '../../shared/kube/watch.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { ifInMemory, type MemoryBudget, MemoryUse } from '../memory.ts';
 import { tenantOf } from '../shares.ts';
-import { Compactor, isLarge, keepObserved } from './compact.ts';
+import { Compactor, chargeAndCache, isHeldWeakly, keepObserved } from './compact.ts';
 import { CopyWatch } from './copy-watch.ts';
 import { observeReply } from './field-tracking.ts';
 import { type Ledger, type Listed, type Slot } from './ledger.ts';
+import type { MemoryQuota } from './memory-quotas.ts';
 
 /** With this many unread objects of one name, a single list finds out which exist faster than a GET for each. */
 const WORTH_A_LIST = 16;
@@ -52,6 +53,7 @@ export class ObjectCache {
     private readonly client: KubeClient,
     private readonly ledger: Ledger,
     private readonly memoryBudget: MemoryBudget,
+    private readonly contentQuota: MemoryQuota,
     listener: ObjectListener,
     { allowedNamespaces, productNamespace }: Policy,
   ) {
@@ -205,8 +207,8 @@ export class ObjectCache {
     const metadata = { namespace, name, resourceVersion, annotations };
     if (!isWhole) return { metadata };
     const observed = this.observe(object);
-    const observation = this.ledger.toKeep(place, observed);
-    if (isLarge(observed)) {
+    const observation = chargeAndCache(observed, place, this.contentQuota);
+    if (isHeldWeakly(observed)) {
       // The ledger holds a large observation only weakly, so the budget must keep it alive until its CR's first pass.
       const tenant = tenantOf(owner);
       const memory = this.memoryBudget.get(tenant) ?? new MemoryUse();

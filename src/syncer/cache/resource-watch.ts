@@ -1,7 +1,8 @@
 // The watches of one kind of CR. A tenant can store enough to make a list take minutes, so a namespace whose CRs turn
 // out to be large is left out of the list, and gets a watch of its own. No two of these lists include one namespace.
 import type { CustomResource, Kind } from '../../shared/api/kind.ts';
-import { CRS_PER_PAGE, type KubeClient } from '../../shared/kube/client.ts';
+import { CRS_PER_PAGE } from '../../shared/api/kinds/index.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
 import { type Subject, Watch, type Watching } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { aborted } from '../../shared/termination.ts';

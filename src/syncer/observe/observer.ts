@@ -30,6 +30,7 @@ import { steeringOf } from '../../shared/api/approval.ts';
 import { allowsRestarts } from '../../shared/api/consent.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/publication.ts';
+import { namedSources } from '../../shared/api/sources.ts';
 import { type Target } from '../../shared/api/targets.ts';
 import { mayHaveLostTarget } from '../early-pass.ts';
 import { narrowedTo } from '../focus.ts';
@@ -122,10 +123,14 @@ export class Observer {
     const targets = await this.findTargets(intent, view);
     const { key } = resource.declaration;
     const { sourceKeys = [], hasRoomForSources = true } = caches.resources.all.get(key) ?? {};
-    if (!hasRoomForSources || !(only || caches.quotas.claimTargets(requests.tenant, targets)))
+    const selectedAmong = ({ length }: readonly string[]): number => Math.max(0, length - namedSources(intent).length);
+    if (
+      !hasRoomForSources ||
+      !(only || caches.quotas.claimTargets(requests.tenant, targets, selectedAmong(sourceKeys)))
+    )
       throw new TooManyTargets();
     const { sources, keys } = await this.sources.readAll(pass, intent, state?.revisions);
-    if (!only && keys.length > sourceKeys.length) this.claimSelected(targets, keys, keys.length - sourceKeys.length);
+    if (!only && keys.length > sourceKeys.length) this.claimSelected(targets, keys, selectedAmong(keys));
     const contents = {
       view,
       sources,
@@ -193,13 +198,14 @@ export class Observer {
 
   private viewFor(pass: Pass): ClusterView {
     const { caches, revisionKey } = this.services;
-    const { quota } = caches;
+    const { copyQuota } = caches;
     const cache = this.planCache?.deref() ?? new PlanCache();
     this.planCache = new WeakRef(cache);
     pass.keep(cache, 0);
     const { isComplete } = caches;
     const roomForCopies: ClusterView['roomForCopies'] =
-      quota && ((namespace) => (isComplete ? quota.roomFor({ ...this.requests.tenant, namespace }) : 'unknown'));
+      copyQuota &&
+      ((namespace) => (isComplete ? copyQuota.roomFor({ ...this.requests.tenant, namespace }) : 'unknown'));
     const clusterId = caches.namespaces.all.get(SYSTEM_NAMESPACE)?.uid;
     return { ...caches.view, cache, clusterId, revisionKey, roomForCopies };
   }
@@ -218,11 +224,11 @@ export class Observer {
     return this.requests.compute(() => findTargets(intent, view, most));
   }
 
-  /** For the `more` sources that selectors have just matched. If those do not fit, lets go of all that were `read`. */
-  private claimSelected(targets: ReadonlyMap<string, Target>, read: readonly string[], more: number): void {
+  /** Claims room for newly selected sources. Without room, stops following every source in `read`, and throws. */
+  private claimSelected(targets: ReadonlyMap<string, Target>, read: readonly string[], selected: number): void {
     const { quotas, interests, selections } = this.services.caches;
     const { tenant } = this.requests;
-    if (quotas.claimTargets(tenant, targets, more)) return;
+    if (quotas.claimTargets(tenant, targets, selected)) return;
     const kept = new Set(interests.addressesOf(tenant.key));
     for (const key of read) kept.delete(key);
     interests.replace(tenant.key, kept);

@@ -22,7 +22,7 @@ import { describeHalt, type ReloadState, type Seen, type UnprovenRestart } from 
 import { ApiError, hasCode } from '../../shared/kube/api-error.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import { NEVER } from '../../shared/time.ts';
-import { RELIST_PERIOD_MS } from '../cache/entry-quota.ts';
+import { RELIST_PERIOD_MS } from '../cache/memory-quotas.ts';
 import type { Requests } from '../requests.ts';
 import type { Services } from '../services.ts';
 import { NamedObjects, namedBy } from './named.ts';

@@ -13,8 +13,8 @@ import { RESOURCES, WORKLOAD_KINDS, type WorkloadKind } from '../../shared/kube/
 import { Watch, type Watching } from '../../shared/kube/watch.ts';
 import { type ControllerObject, RESTARTED_KINDS, templateHolderOf } from '../../shared/kube/workload-kinds.ts';
 import type { Policy } from '../../shared/settings.ts';
-import { ENTRY_BYTES } from '../cache/entry-quota.ts';
-import type { MemoryQuota } from '../cache/memory-quota.ts';
+import type { MemoryQuota } from '../cache/memory-quotas.ts';
+import { ENTRY_BYTES } from '../cache/memory-quotas.ts';
 
 /** Our restart annotations are shorter than this, so a longer value is not ours and is not kept. */
 const LONGEST_RESTART_ANNOTATION = 512;

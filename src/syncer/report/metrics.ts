@@ -12,7 +12,7 @@ export interface Gauges {
   haltingWorkloads(): Iterable<Reference>;
   /** The upstreams: none on a standby. */
   links(): Iterable<Link>;
-  /** The namespaces with objects that the caches have no room for. */
+  /** The namespaces with objects that the caches have no room for: none on a standby, which knows no targets. */
   overQuota(): Iterable<string>;
   queueDepth(): number;
   isLeader(): boolean;

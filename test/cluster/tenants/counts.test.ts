@@ -2,12 +2,12 @@
 import { expect } from 'chai';
 import { cluster, kube, metric, reconfigure } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
-import { heapCap, sameTargets, smallForgery, times } from '../../support/hostile.ts';
+import { heapCap, namedTargets, sameTargets, smallForgery, times } from '../../support/hostile.ts';
 import { conditionOf } from '../../support/invariants.ts';
 import { refusalOf } from '../../support/kube.ts';
 import { configMap, mirror, P, propagate, secret, share } from '../../support/objects.ts';
-import { establish, namespaces, readData, setSpec, untilReason } from '../../support/scenario.ts';
-import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
+import { establish, namespaces, readData, setSpec, untilReady, untilReason } from '../../support/scenario.ts';
+import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
 
 const SMALL_HEAP = { patienceMs: 120_000, variables: heapCap(64) };
 
@@ -38,6 +38,27 @@ describe('a bystander is served, and no process is harmed, beside', function () 
       expect(managed.map((each) => each.metadata.name)).to.deep.equal([stub.metadata.name]);
     });
     expect(await readData(stub)).to.deep.equal({ value: 'first' });
+  });
+
+  it('many real copies in one namespace, which leave room for its stubs after a restart', async () => {
+    const { home, away, restart, unharmedUntil } = await neighbours(SMALL_HEAP);
+    const source = secret(home, 'token', { value: 'first' });
+    await establish(source, share(source, [], { pulls: {} }));
+    for (const serial of [0, 1, 2]) {
+      const resource = share(
+        source,
+        [],
+        { targets: namedTargets(away, 1000, `${serial}`.padEnd(240, 'x')) },
+        `${serial}`.padEnd(240, 'x'),
+      );
+      await kube.create(resource);
+      await unharmedUntil(() => untilReady(resource, ONCE));
+    }
+    await restart();
+    const metadata = { annotations: { [`${P}pull-from`]: `${home}/token` } };
+    const stubs = await kube.createAll(...times(400, (serial) => secret(away, `stub-${serial}`, {}, { metadata })));
+    for (const stub of stubs)
+      await unharmedUntil(async () => expect(await readData(stub)).to.deep.equal({ value: 'first' }));
   });
 
   it('many CRs with the same thousand targets', async () => {

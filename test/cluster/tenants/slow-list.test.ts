@@ -175,6 +175,34 @@ describe('while the first list of CRs is under way', () => {
     });
   }
 
+  it('a CR whose edit was only ever refused keeps the copy that must wait for an approval', async () => {
+    const { home, away, startSlowly } = await slowLists();
+    const [prod] = await namespaces(1);
+    const [source, later] = ['a-approved', 'later'].map((name) => secret(home, name, { value: 'first' }));
+    const resource = share(source, [away, prod], { deletionPolicy: 'delete' });
+    await establish(source, resource);
+    await setSpec(resource, { strategy: { waves: [{ name: 'prod', namespaces: [prod], requireApproval: true }] } });
+    await untilReady(resource);
+    await caughtUp();
+    await cluster.syncer.stop();
+    const { metadata, status } = await setSpec(resource, { targets: [{ namespace: away }] });
+    // As after a pass that failed.
+    const observedGeneration = metadata.generation;
+    const conditions = status.conditions.map((each) => ({
+      ...each,
+      observedGeneration,
+      status: 'False',
+      reason: 'SyncFailed',
+    }));
+    await kube.patch(resource, { status: { observedGeneration, conditions } }, '/status');
+
+    const finish = startSlowly();
+    await establish(later, share(later, [away]));
+    await finish();
+    await untilStatus(resource, (_, live) => expect(conditionOf(live, 'Degraded').reason).to.equal('AwaitingApproval'));
+    expect(await readData(copyIn(prod, source))).to.deep.equal({ value: 'first' });
+  });
+
   it('a CR with the same targets, of which one was skipped, writes no status', async () => {
     const { home, away, startSlowly } = await slowLists();
     const [source, later] = ['a-skipping', 'later'].map((name) => secret(home, name, { value: 'first' }));

@@ -4,17 +4,20 @@ import { afterTest, cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { markersOf, times } from '../../support/hostile.ts';
 import type { Ref } from '../../support/kube.ts';
-import { copyIn, P, secret, share, sharedResource } from '../../support/objects.ts';
+import { copyIn, namespace, P, secret, share, sharedResource } from '../../support/objects.ts';
 import {
   caughtUp,
   establish,
   namespaces,
   readData,
   setData,
+  setLabels,
   setSpec,
+  unique,
   untilData,
   untilGone,
   untilReady,
+  untilStatus,
 } from '../../support/scenario.ts';
 import { hold } from '../faults/proxy.ts';
 import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
@@ -39,6 +42,7 @@ async function victimAndForger(spec = {}) {
     resource,
     start,
     release,
+    proxy: proxy!,
     forged: (name: string, owner = resource) => secret(forger, name, { value: 'mine' }, { metadata: markersOf(owner) }),
     /** With every marker of a real copy, as if the CR had written it there. */
     perfect: async (name: string) => {
@@ -67,6 +71,15 @@ describe("objects with a CR's markers that the CR never wrote", () => {
     await untilReleased(crude);
     expect(await readData(crude)).to.deep.equal({ value: 'mine' });
     await untilGone(exact);
+  });
+
+  it('are only released if a wait might have kept a copy from being deleted', async () => {
+    const strategy = { waves: [{ name: 'late', namespaces: ['late-*'], requireApproval: true }] };
+    const { resource, perfect, release } = await victimAndForger();
+    release();
+    await setSpec(resource, { strategy });
+    await caughtUp();
+    await untilReleased(await kube.create(await perfect('token')));
   });
 
   it('hold up no update after a restart', async () => {
@@ -111,6 +124,30 @@ describe("objects with a CR's markers that the CR never wrote", () => {
     expect((await kube.get(stray)).metadata.resourceVersion).to.equal(stray.metadata.resourceVersion);
     await setSpec(resource, { suspend: false });
     await untilReleased(stray);
+  });
+
+  it('are released under suspend too, where consent is missing', async () => {
+    const { away, resource, forged, release } = await victimAndForger();
+    release();
+    await kube.patch(namespace(away), { metadata: { annotations: { [`${P}accept-from`]: '*' } } });
+    await setSpec(resource, { authorization: 'consent', suspend: true });
+    await caughtUp();
+    await untilReleased(await kube.create(forged('other')));
+  });
+
+  it('are kept if their namespace is selected while they are being read', async () => {
+    const labels = { [unique('team')]: 'yes' };
+    const { resource, perfect, untilHeld, release, proxy } = await victimAndForger({
+      namespaceSelector: { matchLabels: labels },
+    });
+    const stray = await kube.create(await perfect('token'));
+    await untilHeld();
+    proxy.rule = undefined;
+    await setLabels(stray.metadata.namespace, labels);
+    await untilStatus(resource, ({ syncedCount }) => expect(syncedCount).to.equal(2));
+    release();
+    await caughtUp();
+    expect((await kube.get(stray)).metadata.uid).to.equal(stray.metadata.uid);
   });
 
   it('become copies if the CR comes to want them', async () => {

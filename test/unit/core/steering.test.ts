@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { HAD_STABLE, HOLD } from '../../../src/shared/api/markers.ts';
-import { CopyQuota } from '../../../src/syncer/cache/quota.ts';
+import { CopyQuota } from '../../../src/syncer/cache/copy-quota.ts';
 import { namesOf, Simulation } from '../../simulation/simulation.ts';
 
 const gated = (healthGate, more = {}) => ({ batchSize: 1, restartWorkloads: true, healthGate, ...more });

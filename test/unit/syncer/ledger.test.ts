@@ -2,9 +2,9 @@ import { expect } from 'chai';
 import { observeObject } from '../../../src/core/plan/observed.ts';
 import { placeOf } from '../../../src/core/plan/verdict.ts';
 import { OWNER } from '../../../src/shared/api/markers.ts';
-import { Compactor, isLarge } from '../../../src/syncer/cache/compact.ts';
+import { Compactor, isHeldWeakly } from '../../../src/syncer/cache/compact.ts';
 import { Ledger } from '../../../src/syncer/cache/ledger.ts';
-import { MemoryQuota } from '../../../src/syncer/cache/memory-quota.ts';
+import { MemoryQuota } from '../../../src/syncer/cache/memory-quotas.ts';
 
 const US = 'SharedResource/home/app';
 const place = placeOf('Secret', { namespace: 'a', name: 'app' });
@@ -15,7 +15,7 @@ const at = (version, owner?) => ({
   annotations: owner && { [OWNER]: owner },
 });
 const version = (number, owner?) => observeObject({ metadata: at(number, owner) });
-const quotaOf = (guaranteed) => new MemoryQuota({ guaranteed, shared: 0, part: 1 });
+const quotaOf = (guaranteed) => new MemoryQuota({ guaranteed, shared: 0, fraction: 1 });
 
 describe('the ledger', () => {
   let ledger: Ledger;
@@ -60,12 +60,22 @@ describe('the ledger', () => {
     expect(names()).to.deep.equal(['b/second', 'a/target', 'a/second']);
   });
 
+  it('charges for a copy only while it is no target', () => {
+    const second = placeOf('Secret', { namespace: 'a', name: 'second' });
+    ledger.event('Secret', at(1, US), true);
+    ledger.uncharge(place);
+    ledger.event('Secret', { ...at(2, US), name: 'second' }, true);
+    expect([...ledger.copiesOf(US)]).to.have.length(2);
+    expect([second, place].map((each) => ledger.keepOutsideTargets(each, US))).to.deep.equal([true, false]);
+    expect([...ledger.copiesOf(US)]).to.deep.equal([second]);
+  });
+
   it('holds small objects like large ones while their namespace has no room', () => {
     const read = (name) => {
       const metadata = { ...at(1), name, annotations: { note: name.padEnd(800, 'x') } };
       const observed = new Compactor().compact(observeObject({ metadata }));
       ledger.read(ledger.track(placeOf('Secret', metadata)), observed);
-      return isLarge(observed);
+      return isHeldWeakly(observed);
     };
     expect([read('app'), read('second')]).to.deep.equal([false, true]);
     ledger.distrust(place.key);

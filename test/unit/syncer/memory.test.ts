@@ -3,7 +3,7 @@ import { marked } from '../../../src/core/plan/marks.ts';
 import { observeObject } from '../../../src/core/plan/observed.ts';
 import { plan } from '../../../src/core/plan/plan.ts';
 import { namespaceOf, TargetFinder } from '../../../src/shared/api/targets.ts';
-import { Compactor, isLarge } from '../../../src/syncer/cache/compact.ts';
+import { Compactor, isHeldWeakly } from '../../../src/syncer/cache/compact.ts';
 import { MemoryBudget, MemoryUse } from '../../../src/syncer/memory.ts';
 import { Pass } from '../../../src/syncer/pass.ts';
 import { assessSource, documentOf, intentOf, policyOf, Scene } from '../core/fixtures.ts';
@@ -41,7 +41,7 @@ describe('a compact copy', () => {
     const inputs = scene.inputs(intent);
     const view = { ...inputs.view, objectAt: () => compact };
     const [verdict] = plan({ ...inputs, view }, assessSource(intent, documentOf({ k: 'v' }), view)).targets;
-    return [verdict.action, isLarge(compact)];
+    return [verdict.action, isHeldWeakly(compact)];
   };
 
   it('is small, and still tells whether it has what copyMetadata gives it', () => {

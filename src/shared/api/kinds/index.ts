@@ -6,6 +6,12 @@ import { sharedResource } from './shared-resource.ts';
 
 export const KINDS: readonly Kind[] = [sharedResource, configPropagation, secretMirror];
 
+/**
+ * For a list of every tenant's CRs. The API server decodes a whole page before we can see that it is too large, and takes
+ * seconds for a hundred CRs of the largest size, during which it is slow for everyone.
+ */
+export const CRS_PER_PAGE = 32;
+
 export function kindNamed(name: string): Kind | undefined {
   return KINDS.find(({ kind }) => kind === name);
 }

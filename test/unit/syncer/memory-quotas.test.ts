@@ -1,7 +1,6 @@
 import { expect } from 'chai';
 import { sizeOf } from '../../../src/shared/api/size.ts';
-import { MemoryQuota } from '../../../src/syncer/cache/memory-quota.ts';
-import { Quotas } from '../../../src/syncer/cache/quotas.ts';
+import { MemoryQuota, MemoryQuotas } from '../../../src/syncer/cache/memory-quotas.ts';
 import { times } from '../../support/hostile.ts';
 
 describe('a memory quota', () => {
@@ -10,7 +9,7 @@ describe('a memory quota', () => {
     while (quota.claim(namespace, `${namespace}/${count}`, 1)) count++;
     return count;
   };
-  const halving = () => new MemoryQuota({ guaranteed: 10, shared: 80, part: 1 / 2 });
+  const halving = () => new MemoryQuota({ guaranteed: 10, shared: 80, fraction: 1 / 2 });
 
   it('namespaces that take all they can, each leaves as much for the rest', () => {
     const quota = halving();
@@ -55,23 +54,28 @@ describe("the quota of targets, with the chart's heap", () => {
     ],
   ]) {
     it(`tenants whose CRs all have the same 1,000 ${title}, are stopped and leave room for a fan-out`, () => {
-      const quota = new Quotas(256 * 1024 ** 2);
+      const quota = new MemoryQuotas(256 * 1024 ** 2);
       for (const namespace of ['a', 'b', 'c']) {
         const granted = times(100, (serial) =>
-          quota.claimTargets({ namespace, key: `${namespace}/${serial}` }, thousand),
+          quota.claimTargets({ namespace, key: `${namespace}/${serial}` }, thousand, 0),
         );
         expect([granted[0], granted[99]]).to.deep.equal([true, false]);
       }
-      expect(quota.claimTargets({ namespace: 'platform', key: 'platform/ca' }, everywhere(40_000))).to.equal(true);
+      expect(quota.claimTargets({ namespace: 'platform', key: 'platform/ca' }, everywhere(40_000), 0)).to.equal(true);
     });
   }
 
-  it('one CR, may have 65,000 namespaces and leaves 1,000 targets to each other tenant', () => {
-    const quota = new Quotas(256 * 1024 ** 2);
+  it("others' stubs, take nothing of it", () => {
+    const stubs = targets(70_000, () => ({ namespace: 'shop', pulled: true }));
+    expect(new MemoryQuotas(256 * 1024 ** 2).claimTargets({ namespace: 'vault', key: 'db' }, stubs, 0)).to.equal(true);
+  });
+
+  it('one CR, may have 50,000 namespaces and leaves room for other tenants', () => {
+    const quota = new MemoryQuotas(256 * 1024 ** 2);
     const claim = (namespace: string, count: number) =>
-      quota.claimTargets({ namespace, key: namespace }, everywhere(count));
-    expect([claim('platform', 66_500), claim('a', 1000), claim('b', 2000)]).to.deep.equal([true, true, false]);
+      quota.claimTargets({ namespace, key: namespace }, everywhere(count), 0);
+    expect([claim('platform', 50_000), claim('a', 10_000), claim('b', 10_000)]).to.deep.equal([true, true, false]);
     quota.releaseTargets({ namespace: 'platform', key: 'platform' });
-    expect(claim('b', 2000)).to.equal(true);
+    expect(claim('b', 10_000)).to.equal(true);
   });
 });
