@@ -54,7 +54,6 @@ export { kindsToReview, withoutRight } from './gate/restart-rights.ts';
 export { isPendingFor, needingRestart, type Restart } from './gate/restarts.ts';
 export type { Trial } from './gate/state.ts';
 export { secretsReadForPod, type Use, usesOf } from './gate/usage.ts';
-export { specHashes } from './hashes.ts';
 export { CORE_JOBS } from './jobs.ts';
 export type { MetadataUpdate } from './metadata-updates.ts';
 export { NO_WORKLOADS, type Observed, type ObservedSources, type ObservedWorkloads, type Reading } from './observed.ts';
@@ -168,6 +167,7 @@ export type { State } from './state.ts';
 export { type ExpiryQuestion, expiryToRead } from './status/certificates.ts';
 export { findingsOf } from './status/findings.ts';
 export { isHaltedInCanary } from './status/halt.ts';
+export { isDroppingTargets, showsNoLeftovers } from './status/leftovers.ts';
 export {
   type Notice,
   noticeForWorkload,

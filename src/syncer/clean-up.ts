@@ -5,6 +5,7 @@ import {
   type Change,
   type ClusterView,
   copiesWithoutConsent,
+  isDroppingTargets,
   isRemoval,
   type Leftover,
   noticeOfChanges,
@@ -36,6 +37,9 @@ const DELETING = {
   reason: 'Deleting',
   message: 'it is deleted once its copies are cleaned up; see status.outOfSync',
 } as const;
+
+/** Nothing queues a pass over strays when their CR's rollout ends. */
+const DROPPING_RETRY_MS = 5000;
 
 interface Sweep {
   /** The leftovers as planned, before the changes in `made`. */
@@ -128,16 +132,20 @@ export class CleanUp {
     const { caches, clock } = this.services;
     const { key: ownerKey, owner, intent, object } = resource.declaration;
     if (!intent || object.metadata.deletionTimestamp) return undefined;
+    // A stray may be one of the copies that the rollout is dropping, and must not go before the others.
+    const isDropping = isDroppingTargets(intent, resource.status);
     const plan = (view: ClusterView): Leftover[] => {
       const inputs = { intent, view, now: clock() };
       for (const place of view.copiesOf(ownerKey))
-        if (isWanted(caches.interests, inputs, place)) caches.ledger.setStray(place.key, ownerKey, false);
-      if (!intent.suspended) return planStrays(inputs);
+        if (isWanted(caches, inputs, place)) caches.ledger.setStray(place.key, ownerKey, false);
+      if (!intent.suspended && !isDropping) return planStrays(inputs);
       return intent.authorization === 'consent' ? planWithdrawals(view, owner) : [];
     };
-    // A suspended CR's strays are not read unless they must be released, since a tenant can keep thousands waiting.
+    // Strays that wait are not read, since a tenant can keep thousands waiting.
     const toRead = await this.requests.compute(() => plan(this.view()).map(({ place }) => place));
-    return this.sweep(pass, plan, () => resource.confirm(), toRead);
+    const sweep = await this.sweep(pass, plan, () => resource.confirm(), toRead);
+    const asksAgain = isDropping && !intent.suspended;
+    return { ...sweep, resumeAt: sweep.resumeAt ?? (asksAgain ? clock() + DROPPING_RETRY_MS : undefined) };
   }
 
   /**

@@ -12,6 +12,7 @@ import { NEVER, sleep } from '../shared/time.ts';
 import { TokenBucket } from '../shared/token-bucket.ts';
 import { Applier } from './apply/applier.ts';
 import { CopyChanger } from './apply/copies.ts';
+import { wasRefusedRoom } from './cache/custom-resources.ts';
 import { parseStraysKey } from './cache/ledger.ts';
 import { CleanUp } from './clean-up.ts';
 import { earlyPassAt, mayPassEarly, TooEarly } from './early-pass.ts';
@@ -20,9 +21,10 @@ import { type Ending, type Generation, Generator } from './generator.ts';
 import { NotLeader } from './leadership.ts';
 import { ifInMemory, MIB } from './memory.ts';
 import { AuthorCheck } from './observe/author-check.ts';
+import { TooManyTargets } from './observe/claims.ts';
 import { CopyReader } from './observe/copies.ts';
 import { Expiries } from './observe/expiries.ts';
-import { Observer, TooManyTargets } from './observe/observer.ts';
+import { Observer } from './observe/observer.ts';
 import { Samples } from './observe/samples.ts';
 import { SourceReader } from './observe/sources.ts';
 import type { Pass } from './pass.ts';
@@ -48,6 +50,8 @@ const SOURCE_CHANGES = { perSecond: 2, burst: 5 };
  * job runner remembers for an hour which inputs were too costly, so most of these tries run no job.
  */
 const FROZEN_RETRY_MS = 300_000;
+
+const YIELD_MS = 1000;
 
 function invalidSpec(problems: readonly Problem[]): Explanation {
   return { reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) };
@@ -81,6 +85,8 @@ export class Dispatcher {
   private readonly workers = new Map<string, Worker>();
   private readonly expiries: Expiries;
   private readonly leadingSince: number;
+  /** The CRs that may not have had their first pass of this term. Unset until it is needed. */
+  private unstarted: string[] | undefined;
   /** Shared by all strays' workers, since an idle worker is forgotten and would lose its count. */
   private readonly fightsOverStrays: Fights;
 
@@ -120,6 +126,7 @@ export class Dispatcher {
     if (!named) return NEVER;
     const earliest = caches.isComplete ? 0 : earlyPassAt(caches.resources, key, this.leadingSince);
     if (earliest > clock()) return earliest;
+    if (this.letsOthersClaimFirst(key)) return clock() + YIELD_MS;
     const declaration = await caches.resources.load(ownerKey);
     if (!caches.isComplete && !mayPassEarly(declaration)) return NEVER;
     const worker = await this.workerFor(key, named.owner, strays ? undefined : declaration);
@@ -149,6 +156,18 @@ export class Dispatcher {
   sweepRevisions(): Promise<void> {
     const uids = new Set([...this.services.caches.resources.all.values()].map(({ owner }) => owner.uid));
     return this.services.revisions.sweep((uid) => uids.has(uid));
+  }
+
+  /** A CR that an earlier leader had no room for must not take the room of a CR that was served. */
+  private letsOthersClaimFirst(key: string): boolean {
+    const { isComplete, resources } = this.services.caches;
+    const summary = resources.all.get(key);
+    if (!summary || !wasRefusedRoom(summary.status) || this.workers.has(key)) return false;
+    if (!isComplete) return true;
+    this.unstarted ??= [...resources.all.values()].flatMap((each) => (wasRefusedRoom(each.status) ? [] : each.key));
+    this.unstarted.length =
+      this.unstarted.findLastIndex((each) => resources.all.has(each) && !this.workers.has(each)) + 1;
+    return this.unstarted.length > 0;
   }
 
   private async reconcileAbsent(pass: Pass, owner: Reference, worker: Worker): Promise<number> {

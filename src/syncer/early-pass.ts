@@ -1,6 +1,6 @@
 // Passes before the syncer has listed every CR and every copy. Such a pass reads its targets one by one, and knows of
 // no copy elsewhere. Every CR gets another pass once the lists are complete.
-import { type ClusterView, type Declaration, specHashes } from '../core/index.ts';
+import { type ClusterView, type Declaration, showsNoLeftovers } from '../core/index.ts';
 import { REVOKED } from '../shared/api/markers.ts';
 import type { Target } from '../shared/api/targets.ts';
 import { NEVER } from '../shared/time.ts';
@@ -27,16 +27,13 @@ export function earlyPassAt(resources: CustomResourceCache, key: string, leading
 export function mayPassEarly(declaration: Declaration | undefined): boolean {
   if (!declaration?.intent) return false;
   const { intent, object } = declaration;
-  const { rollout, observedGeneration, targetCount = 0, syncedCount = 0, outOfSyncCount = 0 } = object.status ?? {};
+  const { status = {} } = object;
+  const { rollout, targetCount = 0, syncedCount = 0, outOfSyncCount = 0 } = status;
   const { deletionTimestamp, annotations } = object.metadata;
   const isRevoking =
     annotations?.[REVOKED] !== undefined && annotations[REVOKED] !== String(rollout?.revocation?.revision);
   if (deletionTimestamp || isRevoking || intent.isGenerated || intent.reach.pulls) return false;
-  const hasLeftovers =
-    syncedCount + outOfSyncCount > targetCount || rollout?.progress.isDropping || rollout?.replacementMissing;
-  if (hasLeftovers || !rollout) return !hasLeftovers;
-  // A pass that failed has stored the generation too, without looking for the copies of dropped targets.
-  return observedGeneration === intent.generation && rollout.progress.reach === specHashes(intent).reachHash;
+  return rollout ? showsNoLeftovers(intent, status) : syncedCount + outOfSyncCount <= targetCount;
 }
 
 /**

@@ -3,18 +3,51 @@
 // not known to have written is a stray. The strays in one namespace get passes of their own, in that namespace's share.
 // Every object that names an absent CR is a stray too.
 
-import { type ClusterView, isAskedFor, type Place, type PlanInputs, type State } from '../core/index.ts';
+import {
+  type ClusterView,
+  isAskedFor,
+  type Place,
+  type PlanInputs,
+  requestsFor,
+  showsNoLeftovers,
+} from '../core/index.ts';
 import { keyOf } from '../shared/api/address.ts';
+import type { Intent } from '../shared/api/intent.ts';
+import type { Status } from '../shared/api/status.ts';
+import { mayPullIn } from '../shared/api/targets.ts';
 import type { Caches } from './cache/caches.ts';
 import type { Requests } from './requests.ts';
-import type { Resource } from './resource.ts';
 
 /** In one namespace. Nothing tells an earlier leader's copy from a forged one, so further ones count as strays. */
 const MOST_FROM_BEFORE = 8;
 
-/** Whether the CR follows the place, or its spec asks for a copy there. */
-export function isWanted(interests: Caches['interests'], inputs: PlanInputs, place: Place): boolean {
-  return interests.includes(keyOf(inputs.intent.owner), place.key) || isAskedFor(inputs, place);
+/**
+ * Picks the copies that an earlier leader may have left: anywhere under a former spec, or else in a namespace that is no
+ * longer picked. Ask once about each place.
+ */
+function fromEarlierLeaders(intent: Intent, status: Status): (place: Place) => boolean {
+  const names =
+    showsNoLeftovers(intent, status) && new Set([intent.output, ...intent.reach.globs].map(({ name }) => name));
+  const counts = new Map<string, number>();
+  return ({ namespace, name }) => {
+    if (names && !names.has(name)) return false;
+    const count = (counts.get(namespace) ?? 0) + 1;
+    counts.set(namespace, count);
+    return count <= MOST_FROM_BEFORE;
+  };
+}
+
+/** Whether the CR follows the place, its spec asks for a copy there, or the object is a stub that it may fill. */
+export function isWanted(
+  { interests, annotations }: Pick<Caches, 'interests' | 'annotations'>,
+  inputs: PlanInputs,
+  place: Place,
+): boolean {
+  const { intent, view } = inputs;
+  if (interests.includes(keyOf(intent.owner), place.key) || isAskedFor(inputs, place)) return true;
+  const namespace = view.namespaces.get(place.namespace);
+  const asks = requestsFor(intent).some((request) => annotations.requestsAt(place.key).includes(request));
+  return asks && namespace !== undefined && mayPullIn(intent, namespace, view.policy);
 }
 
 /** Tells one CR's copies from its strays. */
@@ -23,7 +56,7 @@ export class StraySorter {
   private hasSeenAll = false;
 
   constructor(
-    private readonly caches: Pick<Caches, 'ledger' | 'interests'>,
+    private readonly caches: Pick<Caches, 'ledger' | 'interests' | 'annotations' | 'quotas'>,
     private readonly requests: Pick<Requests, 'computeEach' | 'tenant'>,
   ) {}
 
@@ -31,35 +64,22 @@ export class StraySorter {
    * Sets the strays apart, and resolves to the keys of the other copies outside the targets. The caller must add those
    * to the CR's interests.
    */
-  async sort(
-    { status }: Resource,
-    inputs: PlanInputs,
-    state: State | undefined,
-    targets: ReadonlyMap<string, Place>,
-  ): Promise<string[]> {
-    const { intent, view } = inputs;
-    const { ledger, interests } = this.caches;
-    const { key: ownerKey } = this.requests.tenant;
-    const isSameSpec =
-      status.observedGeneration === intent.generation &&
-      state?.rollout.reachHash === view.cache.hashesOf(intent).reachHash &&
-      !state.rollout.isDropping;
-    const outside = [...view.copiesOf(ownerKey)].filter(({ key }) => !targets.has(key));
-    const names = new Set(outside.length > 0 ? [intent.output, ...intent.reach.globs].map(({ name }) => name) : []);
-    // An earlier leader may have left a copy anywhere under a former spec, or in a namespace that is no longer picked.
-    const taken = new Map<string, number>();
-    const mayBeFromBefore = ({ namespace, name }: Place): boolean => {
-      if (this.hasSeenAll || (isSameSpec && !names.has(name))) return false;
-      const count = (taken.get(namespace) ?? 0) + 1;
-      taken.set(namespace, count);
-      return count <= MOST_FROM_BEFORE;
-    };
+  async sort(inputs: PlanInputs, status: Status, targets: ReadonlyMap<string, Place>): Promise<string[]> {
+    const { ledger, interests, quotas } = this.caches;
+    const { tenant } = this.requests;
     for (const place of targets.values()) ledger.uncharge(place);
+    const outside = [...inputs.view.copiesOf(tenant.key)].filter(({ key }) => !targets.has(key));
+    // The CR's own namespace pays for the copies that the CR has dropped, so that a full namespace cannot hide one.
+    const isFollowed = ({ key }: Place): boolean => interests.includes(tenant.key, key);
+    const hasRoom = quotas.claimLeftovers(tenant, outside.filter(isFollowed));
+    if (outside.length === 0) return [];
+
+    const mayBeFromBefore = this.hasSeenAll ? undefined : fromEarlierLeaders(inputs.intent, status);
     const leftovers: string[] = [];
     await this.requests.computeEach(outside, (place) => {
-      if (!ledger.keepOutsideTargets(place, ownerKey)) return;
-      if (isWanted(interests, inputs, place) || mayBeFromBefore(place)) leftovers.push(place.key);
-      else ledger.setStray(place.key, ownerKey, true);
+      if (!(hasRoom && isFollowed(place)) && !ledger.keepOutsideTargets(place, tenant.key)) return;
+      if (isWanted(this.caches, inputs, place) || mayBeFromBefore?.(place)) leftovers.push(place.key);
+      else ledger.setStray(place.key, tenant.key, true);
     });
     return leftovers;
   }

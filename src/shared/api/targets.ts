@@ -159,7 +159,7 @@ export function namedTargets(intent: Intent, namespaces: Namespaces, policy: Pol
 }
 
 /** A stub's request names its namespace and is its consent, so neither the exclusions nor `accept-from` count here. */
-function mayPullIn({ reach }: Intent, namespace: Namespace, policy: Policy): boolean {
+export function mayPullIn({ reach }: Intent, namespace: Namespace, policy: Policy): boolean {
   return (
     isOpen(namespace, policy) &&
     !matchesAnyGlob(reach.excluded, namespace.name) &&

@@ -8,7 +8,7 @@ import {
   type Place,
   type Removal,
 } from '../../core/index.ts';
-import { keyOf, type Reference } from '../../shared/api/address.ts';
+import type { Reference } from '../../shared/api/address.ts';
 import { hasCode } from '../../shared/kube/api-error.ts';
 import { RESOURCES } from '../../shared/kube/resources.ts';
 import type { Logger } from '../../shared/logging.ts';
@@ -158,7 +158,7 @@ export class CopyChanger {
     };
     try {
       if (confirm && !(await confirm())) return false;
-      if (!(await ledger.write(place, observed, keyOf(this.owner), sendAndKeep))) return false;
+      if (!(await ledger.write(place, observed, requests.tenant.key, sendAndKeep))) return false;
     } catch (error) {
       if (error instanceof NotLeader) throw error;
       // Whether the write landed may be unknown, so the object must be read again before the next write.

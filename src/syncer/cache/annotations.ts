@@ -82,6 +82,10 @@ export class AnnotationIndex {
     return this.byRequest.get(request);
   }
 
+  requestsAt(key: string): readonly string[] {
+    return this.entries.get(key)?.requests ?? [];
+  }
+
   sourceFor(generatedKey: string): Annotated | undefined {
     return this.sources.get(generatedKey);
   }

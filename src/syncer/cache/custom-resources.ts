@@ -75,15 +75,21 @@ function outlineOf({ targetCount, outOfSyncCount, heldCount, certificates, rollo
   };
 }
 
+export function wasRefusedRoom({ reasons }: Outline): boolean {
+  return reasons.Degraded === 'TooManyTargets';
+}
+
 function sourcesClaim(key: string): string {
   return `sources of ${key}`;
 }
 
-function summaryOf(declaration: Declaration, { contents, extraAddresses }: MemoryQuotas): Summary {
+/** A CR that `isNew` to the cache and was refused before must not take the room of CRs that are listed after it. */
+function summaryOf(declaration: Declaration, { contents, extraAddresses }: MemoryQuotas, isNew: boolean): Summary {
   const { key, kind, owner, object, intent } = declaration;
   const { uid, generation, deletionTimestamp, resourceVersion } = object.metadata;
   const { status = {} } = object;
   const { rollout } = status;
+  const outline = outlineOf(status);
   // The Intent repeats much of the spec, and its parsed templates can take twenty times their text.
   const objectBytes = sizeOf(object);
   const answerBytes = (intent?.reach.matched?.bytes ?? 0) + (intent?.reach.pulls?.bytes ?? 0);
@@ -93,7 +99,10 @@ function summaryOf(declaration: Declaration, { contents, extraAddresses }: Memor
   const sourceKeys = intent ? sourceKeysOf(intent, status) : [];
   // What selectors match is claimed by the pass that reads it.
   const named = intent ? namedSources(intent).length : 0;
-  const hasRoomForSources = extraAddresses.claimOrRelease(owner.namespace, sourcesClaim(key), Math.max(0, named - 1));
+  const isRenewal = isNew && status.observedGeneration === generation;
+  const hasRoomForSources =
+    !(isNew && wasRefusedRoom(outline)) &&
+    extraAddresses.claimOrRelease(owner.namespace, sourcesClaim(key), Math.max(0, named - 1), isRenewal);
   return {
     key,
     kind,
@@ -106,7 +115,7 @@ function summaryOf(declaration: Declaration, { contents, extraAddresses }: Memor
     isPinned: intent?.pinnedRevision !== undefined,
     isHaltedInCanary: !!intent && !!rollout && isHaltedInCanary(rollout, intent.strategy),
     requests: intent ? [...requestsFor(intent), ...originsFor(intent)] : [],
-    status: outlineOf(status),
+    status: outline,
     bytes,
     receivedAt: performance.now(),
     declaration: cached(declaration, isKept),
@@ -200,7 +209,7 @@ export class CustomResourceCache {
       const { readSinceList } = this;
       const declaration = ifInMemory(summary.declaration);
       if (declaration && (readSinceList?.has(key) ?? true)) {
-        if (!summary.hasRoomForSources) this.store(summaryOf(declaration, this.quotas), true);
+        if (!summary.hasRoomForSources) this.store(summaryOf(declaration, this.quotas, false), true);
         return declaration;
       }
       const live = await this.readLive(summary);
@@ -243,7 +252,7 @@ export class CustomResourceCache {
     const declaration = before
       ? { ...before, object: { ...object, spec: before.object.spec } }
       : declare(kind, object, this.policy);
-    return summaryOf(declaration, this.quotas);
+    return summaryOf(declaration, this.quotas, !known);
   }
 
   private async listLarge(signal: AbortSignal, log: Logger): Promise<void> {

@@ -1,6 +1,8 @@
 // Each thing that the syncer keeps is small, but a tenant can make any number of them. These quotas bound the sum for
 // each namespace, so that only a namespace which asks for too much goes without. The webhook bounds the number of CRs.
+
 import { getHeapStatistics } from 'node:v8';
+import type { Address } from '../../shared/api/address.ts';
 import type { Target } from '../../shared/api/targets.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Tenant } from '../../shared/fair-share.ts';
@@ -25,22 +27,27 @@ export class MemoryQuota {
 
   constructor(private readonly limits: QuotaLimits) {}
 
-  roomIn(namespace: string): number {
-    const { guaranteed, shared, fraction } = this.limits;
+  /**
+   * `isRenewal` is for what an earlier leader had granted. That may use all that the others leave, since it did fit, and
+   * claims now come in another order.
+   */
+  roomIn(namespace: string, isRenewal: boolean = false): number {
+    const { guaranteed, shared } = this.limits;
+    const fraction = isRenewal ? 1 : this.limits.fraction;
     const used = this.used.get(namespace) ?? 0;
     const ofOthers = this.sharedInUse - Math.max(0, used - guaranteed);
     return guaranteed + fraction * Math.max(0, shared - ofOthers) - used;
   }
 
   /** An amount that does not grow always fits. */
-  fits(namespace: string, key: string, amount: number): boolean {
+  fits(namespace: string, key: string, amount: number, isRenewal?: boolean): boolean {
     const more = amount - (this.amounts.get(key) ?? 0);
-    return more <= 0 || more <= this.roomIn(namespace);
+    return more <= 0 || more <= this.roomIn(namespace, isRenewal);
   }
 
   /** Replaces the key's amount if the new one fits, and returns whether it did. */
-  claim(namespace: string, key: string, amount: number): boolean {
-    const fits = this.fits(namespace, key, amount);
+  claim(namespace: string, key: string, amount: number, isRenewal?: boolean): boolean {
+    const fits = this.fits(namespace, key, amount, isRenewal);
     if (fits) this.set(namespace, key, amount);
     return fits;
   }
@@ -60,8 +67,8 @@ export class MemoryQuota {
   }
 
   /** For something that is dropped if it has outgrown the room. */
-  claimOrRelease(namespace: string, key: string, amount: number): boolean {
-    const fits = this.claim(namespace, key, amount);
+  claimOrRelease(namespace: string, key: string, amount: number, isRenewal?: boolean): boolean {
+    const fits = this.claim(namespace, key, amount, isRenewal);
     if (!fits) this.release(namespace, key);
     return fits;
   }
@@ -82,8 +89,8 @@ export const RELIST_PERIOD_MS = 5000;
  * annotated workloads. An object that does not fit is left out, until its namespace has room and is listed again.
  */
 class EntryQuota extends MemoryQuota {
-  /** For each namespace that has objects left out, how often one was refused. */
-  private readonly refusals = new Map<string, number>();
+  /** For each namespace that has objects left out, the latest refusal. */
+  private readonly refusals = new Map<string, { bytes: number }>();
 
   get exceededIn(): Iterable<string> {
     return this.refusals.keys();
@@ -95,7 +102,7 @@ class EntryQuota extends MemoryQuota {
 
   override claim(namespace: string, key: string, bytes: number): boolean {
     const fits = super.claim(namespace, key, bytes);
-    if (!fits) this.refusals.set(namespace, (this.refusals.get(namespace) ?? 0) + 1);
+    if (!fits) this.refusals.set(namespace, { bytes });
     return fits;
   }
 
@@ -108,8 +115,8 @@ class EntryQuota extends MemoryQuota {
           log.warn({ namespace }, 'this namespace has more objects than its memory quota allows; some are ignored');
       reported = new Set(this.exceededIn);
       for (const namespace of reported) {
-        if (this.roomIn(namespace) < WORTH_A_LIST_BYTES) continue;
         const before = this.refusals.get(namespace);
+        if (this.roomIn(namespace) < Math.max(WORTH_A_LIST_BYTES, before?.bytes ?? 0)) continue;
         try {
           for (const watch of watches()) await watch.redeliver(namespace, signal);
           if (this.refusals.get(namespace) === before) this.refusals.delete(namespace);
@@ -150,7 +157,12 @@ export class MemoryQuotas {
   }
 
   /** `selected` counts the objects that source selectors match. After a refusal, the CR's earlier claim stands. */
-  claimTargets({ namespace, key }: Tenant, targets: ReadonlyMap<string, Target>, selected: number): boolean {
+  claimTargets(
+    { namespace, key }: Tenant,
+    targets: ReadonlyMap<string, Target>,
+    selected: number,
+    isRenewal?: boolean,
+  ): boolean {
     const reached = new Set<string>();
     let count = 0;
     // A stub counts as an entry of its own namespace, or a tenant could stop the CR that it pulls from.
@@ -160,13 +172,20 @@ export class MemoryQuotas {
       if (!target.unreachable) reached.add(target.namespace);
     }
     return (
-      this.targets.fits(namespace, key, count) &&
-      this.extraAddresses.claim(namespace, key, selected + count - reached.size) &&
-      this.targets.claim(namespace, key, count)
+      this.targets.fits(namespace, key, count, isRenewal) &&
+      this.extraAddresses.claim(namespace, key, selected + count - reached.size, isRenewal) &&
+      this.targets.claim(namespace, key, count, isRenewal)
     );
   }
 
+  /** For the copies that a CR has dropped and not yet removed. All but one in each namespace are extra. */
+  claimLeftovers({ namespace, key }: Tenant, places: readonly Address[]): boolean {
+    const extra = places.length - new Set(places.map((place) => place.namespace)).size;
+    return this.extraAddresses.claim(namespace, `leftovers of ${key}`, extra);
+  }
+
   releaseTargets({ namespace, key }: Tenant): void {
+    this.claimLeftovers({ namespace, key }, []);
     for (const quota of [this.targets, this.extraAddresses]) quota.release(namespace, key);
   }
 }

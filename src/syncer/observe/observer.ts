@@ -30,17 +30,17 @@ import { steeringOf } from '../../shared/api/approval.ts';
 import { allowsRestarts } from '../../shared/api/consent.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/publication.ts';
-import { namedSources } from '../../shared/api/sources.ts';
 import { type Target } from '../../shared/api/targets.ts';
 import { mayHaveLostTarget } from '../early-pass.ts';
 import { narrowedTo } from '../focus.ts';
 import { MIB } from '../memory.ts';
 import type { Pass } from '../pass.ts';
-import { Refusal, type Requests } from '../requests.ts';
+import type { Requests } from '../requests.ts';
 import { type Resource, Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
 import type { StraySorter } from '../strays.ts';
 import type { AuthorCheck } from './author-check.ts';
+import { Claims } from './claims.ts';
 import type { Copies, CopyReader } from './copies.ts';
 import type { Samples } from './samples.ts';
 import type { SourceReader } from './sources.ts';
@@ -53,16 +53,6 @@ export interface Observations extends Observed, Copies {
 
 /** With less in memory than this, a CR is planned in a few milliseconds. */
 const QUICKLY_PLANNED_BYTES = MIB / 4;
-
-export class TooManyTargets extends Refusal {
-  constructor() {
-    const remedy = "narrow this CR or another, or raise the syncer's memory limit";
-    super(
-      'TooManyTargets',
-      `the CRs in this namespace have all the targets and sources that the syncer has memory for; ${remedy}`,
-    );
-  }
-}
 
 /** Reads for one CR, and remembers between passes what need not be read again. */
 export class Observer {
@@ -80,6 +70,7 @@ export class Observer {
   private hasLostTarget: boolean | undefined;
   private retry: string | undefined;
   private revoked: number | undefined;
+  private readonly claims: Claims;
 
   constructor(
     private readonly services: Pick<Services, 'client' | 'caches' | 'revisionKey'>,
@@ -91,7 +82,9 @@ export class Observer {
     private readonly samples: Pick<Samples, 'latest'>,
     private readonly done: ReadonlySet<string>,
     private readonly onNewContent: () => void,
-  ) {}
+  ) {
+    this.claims = new Claims(services.caches, requests.tenant);
+  }
 
   /** `only` limits the observation to the targets in those namespaces. */
   async observe(
@@ -122,15 +115,9 @@ export class Observer {
     this.noticeRevocation(resource, state && newlyRevoked(steering, state.revisions));
     const targets = await this.findTargets(intent, view);
     const { key } = resource.declaration;
-    const { sourceKeys = [], hasRoomForSources = true } = caches.resources.all.get(key) ?? {};
-    const selectedAmong = ({ length }: readonly string[]): number => Math.max(0, length - namedSources(intent).length);
-    if (
-      !hasRoomForSources ||
-      !(only || caches.quotas.claimTargets(requests.tenant, targets, selectedAmong(sourceKeys)))
-    )
-      throw new TooManyTargets();
+    if (!only) this.claims.beforeReading(resource, intent, targets);
     const { sources, keys } = await this.sources.readAll(pass, intent, state?.revisions);
-    if (!only && keys.length > sourceKeys.length) this.claimSelected(targets, keys, selectedAmong(keys));
+    if (!only) this.claims.afterReading(intent, targets, keys);
     const contents = {
       view,
       sources,
@@ -154,7 +141,7 @@ export class Observer {
     await this.noticeSource(resource, content);
 
     const { isComplete } = caches;
-    const leftovers = await this.strays.sort(resource, { intent, view, now }, state, targets);
+    const leftovers = await this.strays.sort({ intent, view, now }, resource.status, targets);
     const stored = revisions.map(({ address }) => keyOf(address));
     const addresses = new Set([...targets.keys(), ...leftovers, ...keys, ...stored]);
     if (revoked) addresses.add(keyOf(revoked));
@@ -222,18 +209,6 @@ export class Observer {
       (each) => (found += finder.match(each).length) <= most,
     );
     return this.requests.compute(() => findTargets(intent, view, most));
-  }
-
-  /** Claims room for newly selected sources. Without room, stops following every source in `read`, and throws. */
-  private claimSelected(targets: ReadonlyMap<string, Target>, read: readonly string[], selected: number): void {
-    const { quotas, interests, selections } = this.services.caches;
-    const { tenant } = this.requests;
-    if (quotas.claimTargets(tenant, targets, selected)) return;
-    const kept = new Set(interests.addressesOf(tenant.key));
-    for (const key of read) kept.delete(key);
-    interests.replace(tenant.key, kept);
-    selections.forget(tenant.key);
-    throw new TooManyTargets();
   }
 
   /**

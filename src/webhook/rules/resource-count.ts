@@ -1,8 +1,10 @@
 // MAX_RESOURCES. The syncer keeps something of every CR, and cannot leave one out without failing its owner in silence.
 // So their number is bounded here, where the author gets an answer.
+
 import { LRUCache } from 'lru-cache';
 import { KINDS } from '../../shared/api/kinds/index.ts';
 import type { Problem } from '../../shared/api/schema.ts';
+import { tolerate } from '../../shared/kube/api-error.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { SpecChange } from './spec-change.ts';
 
@@ -20,8 +22,9 @@ export function storedCounts(client: KubeClient): CountResources {
     max: 1000,
     ignoreFetchAbort: true,
     fetchMethod: async (namespace): Promise<number> => {
-      const ofKinds = await Promise.all(KINDS.map((kind) => client.count(kind, namespace)));
-      return ofKinds.reduce((sum, count) => sum + count);
+      const ofKinds = await Promise.all(KINDS.map((kind) => client.count(kind, namespace).catch(tolerate(404))));
+      // A kind whose CRD has been deleted has no CRs.
+      return ofKinds.reduce<number>((sum, count = 0) => sum + count, 0);
     },
   });
   return (namespace = '') => counts.forceFetch(namespace);

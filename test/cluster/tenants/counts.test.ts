@@ -6,10 +6,22 @@ import { heapCap, namedTargets, sameTargets, smallForgery, times } from '../../s
 import { conditionOf } from '../../support/invariants.ts';
 import { refusalOf } from '../../support/kube.ts';
 import { configMap, mirror, P, propagate, secret, share } from '../../support/objects.ts';
-import { establish, namespaces, readData, setSpec, untilReady, untilReason } from '../../support/scenario.ts';
+import {
+  caughtUp,
+  establish,
+  namespaces,
+  readData,
+  setSpec,
+  untilGone,
+  untilReady,
+  untilReason,
+} from '../../support/scenario.ts';
 import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
 
 const SMALL_HEAP = { patienceMs: 120_000, variables: heapCap(64) };
+
+const exceededIn = (namespace: string) =>
+  metric(cluster.syncer, `propagator_memory_quota_exceeded{object_namespace="${namespace}"}`);
 
 describe('a bystander is served, and no process is harmed, beside', function () {
   this.timeout(300_000);
@@ -27,12 +39,11 @@ describe('a bystander is served, and no process is harmed, beside', function () 
     const stub = await kube.create(secret(away, 'stub'.padEnd(253, 'x'), {}, { metadata }));
     await start();
 
-    const exceeded = () => metric(cluster.syncer, `propagator_memory_quota_exceeded{object_namespace="${away}"}`);
-    await unharmedUntil(async () => expect(await exceeded()).to.equal(1));
+    await unharmedUntil(async () => expect(await exceededIn(away)).to.equal(1));
     await expectBystanderServed();
 
     await setSpec(resource, { suspend: false });
-    await unharmedUntil(async () => expect(await exceeded()).to.not.equal(1));
+    await unharmedUntil(async () => expect(await exceededIn(away)).to.not.equal(1));
     await unharmedUntil(async () => {
       const managed = await kube.list(secret(away, ''), `?limit=2&labelSelector=${P}managed`);
       expect(managed.map((each) => each.metadata.name)).to.deep.equal([stub.metadata.name]);
@@ -59,6 +70,39 @@ describe('a bystander is served, and no process is harmed, beside', function () 
     const stubs = await kube.createAll(...times(400, (serial) => secret(away, `stub-${serial}`, {}, { metadata })));
     for (const stub of stubs)
       await unharmedUntil(async () => expect(await readData(stub)).to.deep.equal({ value: 'first' }));
+  });
+
+  it('more stubs than fit, among which a dropped copy is still deleted', async () => {
+    const { home, away, unharmedUntil } = await neighbours(SMALL_HEAP);
+    const source = secret(home, 'token', { value: 'first' });
+    const resource = share(source, [], { targets: namedTargets(away, 4), deletionPolicy: 'delete' });
+    await establish(source, resource);
+    const metadata = { annotations: { [`${P}pull-from`]: `${home}/${'typo'.padEnd(250, 'x')}` } };
+    await establish(secret(home, 'pulled'), share(secret(home, 'pulled'), [], { pulls: {} }));
+    await createEach(times(2600, (serial) => secret(away, `stub-${serial}`, {}, { metadata })));
+    await unharmedUntil(async () => expect(await exceededIn(away)).to.equal(1));
+    await setSpec(resource, { targets: [{ namespace: away }] });
+    for (const { name } of namedTargets(away, 4)) await untilGone(secret(away, name));
+  });
+
+  it("CRs that were refused, and that take no other tenant's room at a restart", async () => {
+    const { home, away, restart, unharmedUntil } = await neighbours(SMALL_HEAP);
+    const unreachable = (namespace: string, count: number, serial: number) =>
+      share(secret(namespace, 'absent'), [], { targets: namedTargets('nowhere', count) }, `cr-${serial}`);
+    const reasonsIn = async (namespace: string) =>
+      (await kube.list(unreachable(namespace, 0, 0))).map((each) => conditionOf(each, 'Ready')?.reason);
+    const expectServed = async () => expect(await reasonsIn(away)).to.deep.equal(times(16, () => 'SourceNotFound'));
+    await createEach(times(16, (serial) => unreachable(away, 250, serial)));
+    await unharmedUntil(expectServed);
+    await createEach(times(6, (serial) => unreachable(home, 1000, serial)));
+    await unharmedUntil(async () =>
+      expect(await reasonsIn(home))
+        .to.include('TooManyTargets')
+        .and.not.include(undefined),
+    );
+    await restart();
+    await caughtUp();
+    await expectServed();
   });
 
   it('many CRs with the same thousand targets', async () => {

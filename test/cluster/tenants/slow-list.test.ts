@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { failedStatusOf } from '../../../src/core/index.ts';
 import { afterTest, cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { largeResource, namedTargets, times } from '../../support/hostile.ts';
@@ -177,7 +178,7 @@ describe('while the first list of CRs is under way', () => {
 
   it('a CR whose edit was only ever refused keeps the copy that must wait for an approval', async () => {
     const { home, away, startSlowly } = await slowLists();
-    const [prod] = await namespaces(1);
+    const [prod, instead] = await namespaces(2);
     const [source, later] = ['a-approved', 'later'].map((name) => secret(home, name, { value: 'first' }));
     const resource = share(source, [away, prod], { deletionPolicy: 'delete' });
     await establish(source, resource);
@@ -185,16 +186,14 @@ describe('while the first list of CRs is under way', () => {
     await untilReady(resource);
     await caughtUp();
     await cluster.syncer.stop();
-    const { metadata, status } = await setSpec(resource, { targets: [{ namespace: away }] });
-    // As after a pass that failed.
-    const observedGeneration = metadata.generation;
-    const conditions = status.conditions.map((each) => ({
-      ...each,
-      observedGeneration,
-      status: 'False',
-      reason: 'SyncFailed',
-    }));
-    await kube.patch(resource, { status: { observedGeneration, conditions } }, '/status');
+    const object = await setSpec(resource, { targets: [{ namespace: away }, { namespace: instead }] });
+    const status = failedStatusOf(
+      { object } as any,
+      { reason: 'SyncFailed', message: 'failed' },
+      object.status,
+      Date.now(),
+    );
+    await kube.patch(resource, { status }, '/status');
 
     const finish = startSlowly();
     await establish(later, share(later, [away]));

@@ -2,7 +2,7 @@
 import { expect } from 'chai';
 import { afterTest, cluster, kube } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
-import { markersOf, times } from '../../support/hostile.ts';
+import { markersOf, namedTargets, times } from '../../support/hostile.ts';
 import type { Ref } from '../../support/kube.ts';
 import { copyIn, namespace, P, secret, share, sharedResource } from '../../support/objects.ts';
 import {
@@ -20,7 +20,7 @@ import {
   untilStatus,
 } from '../../support/scenario.ts';
 import { hold } from '../faults/proxy.ts';
-import { createEach, neighbours, stopSyncerAfterFailure } from './neighbours.ts';
+import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
 
 const untilReleased = (ref: Ref) =>
   eventually(async () => expect((await kube.get(ref)).metadata.annotations).to.have.property(`${P}released-from`));
@@ -150,6 +150,22 @@ describe("objects with a CR's markers that the CR never wrote", () => {
     expect((await kube.get(stray)).metadata.uid).to.equal(stray.metadata.uid);
   });
 
+  it('are replaced by a copy if their namespace is selected while they are being deleted', async () => {
+    const labels = { [unique('team')]: 'yes' };
+    const { resource, perfect, release, proxy } = await victimAndForger({ namespaceSelector: { matchLabels: labels } });
+    release();
+    const deletion = hold();
+    afterTest(() => deletion.release());
+    proxy.rule = ({ method }) => method === 'DELETE' && { delay: deletion.held };
+    const stray = await kube.create(await perfect('token'));
+    await eventually(() => expect(proxy.calls.map(({ method }) => method)).to.include('DELETE'));
+    await setLabels(stray.metadata.namespace, labels);
+    await untilStatus(resource, ({ syncedCount }) => expect(syncedCount).to.equal(2));
+    deletion.release();
+    await caughtUp();
+    await untilData(stray, { value: 'first' });
+  });
+
   it('become copies if the CR comes to want them', async () => {
     const { away, source, resource, perfect, untilHeld, release } = await victimAndForger();
     const stray = await kube.create(await perfect('token'));
@@ -161,5 +177,75 @@ describe("objects with a CR's markers that the CR never wrote", () => {
     expect((await kube.get(stray)).metadata.uid).to.equal(stray.metadata.uid);
     await kube.delete(resource);
     await untilGone(copyIn(stray.metadata.namespace, source));
+  });
+});
+
+describe("a CR's own copies outside its targets", () => {
+  afterEach(stopSyncerAfterFailure);
+
+  it('wait for their batch after a restart, however many a namespace has', async () => {
+    const { home, away, restart } = await neighbours();
+    const [late] = await namespaces(1);
+    const source = secret(home, 'token', { value: 'first' });
+    const named = (stem: string) => [away, late].flatMap((each) => namedTargets(each, 12, stem));
+    const resource = share(source, [], { targets: named('old'), deletionPolicy: 'delete' });
+    await establish(source, resource);
+    const strategy = { waves: [{ name: 'first', namespaces: [away], pauseSeconds: 600 }] };
+    await setSpec(resource, { targets: named('new'), strategy });
+    await untilGone(secret(away, 'old-0011'));
+    await untilStatus(resource, ({ rollout }) => expect(rollout.phase).to.equal('Paused'));
+    await restart();
+    await caughtUp();
+    expect(await kube.list(secret(late, ''))).to.have.length(12);
+
+    await setSpec(resource, { strategy: { waves: null } });
+    for (const { name } of namedTargets(late, 12, 'old')) await untilGone(secret(late, name));
+  });
+
+  it('stay in the status after a restart while they are terminating', async () => {
+    const { home, away, restart } = await neighbours();
+    const source = secret(home, 'token', { value: 'first' });
+    const resource = share(source, [], {
+      targets: [{ namespace: away }, { namespace: away, name: 'custom' }],
+      deletionPolicy: 'delete',
+    });
+    await establish(source, resource);
+    await kube.patch(secret(away, 'custom'), { metadata: { finalizers: ['example.com/keep'] } });
+    await setSpec(resource, { targets: [{ namespace: away }] });
+    const isReported = ({ outOfSync }) => expect(outOfSync?.[0].reason).to.equal('CopyTerminating');
+    await untilStatus(resource, isReported);
+    await restart();
+    await caughtUp();
+    await untilStatus(resource, isReported, ONCE);
+  });
+
+  it('stay filled if they are stubs that were restored during a pass', async () => {
+    const { home, away, proxy, expectBystanderServed } = await neighbours({ proxied: true });
+    const source = secret(home, 'token', { value: 'first' });
+    const resource = share(source, [], { pulls: {} });
+    await establish(source, resource);
+    const stub = await kube.create(
+      secret(away, 'stub', {}, { metadata: { annotations: { [`${P}pull-from`]: `${home}/token` } } }),
+    );
+    await untilData(stub, { value: 'first' });
+    const {
+      data,
+      metadata: { labels, annotations },
+    } = await kube.get(stub);
+    await kube.delete(stub);
+    await untilStatus(resource, ({ targetCount }) => expect(targetCount).to.equal(0));
+
+    const { held, release } = hold();
+    afterTest(() => release());
+    const readsSource = ({ url }) => url.pathname.endsWith(`${home}/secrets/token`);
+    proxy!.calls.length = 0;
+    proxy!.rule = (call) => readsSource(call) && { delay: held };
+    await kube.patch(source, { metadata: { labels: { touched: 'yes' } } });
+    await eventually(() => expect(proxy!.calls.some(readsSource)).to.equal(true));
+    const restored = await kube.create(secret(away, 'stub', {}, { data, metadata: { labels, annotations } }));
+    await expectBystanderServed();
+    release();
+    await caughtUp();
+    expect((await kube.get(stub)).metadata.resourceVersion).to.equal(restored.metadata.resourceVersion);
   });
 });
