@@ -21,7 +21,7 @@ import { Bystander, QUIET } from './bystander.ts';
 import { memoryLimitOf } from './chart.ts';
 import { bulkyObjects, costlyJobs, countlessObjects, fuzzersFinds } from './costly.ts';
 import { Observer } from './observer.ts';
-import { amount, type Result, timed } from './results.ts';
+import { amount, type Result, tabulate, timed } from './results.ts';
 import type { Rig } from './rig.ts';
 import { AWAY, EXTRA_NAMESPACES, HOSTILE, HOSTILE_NAMESPACES, Trial, VARIABLES } from './trial.ts';
 
@@ -140,20 +140,25 @@ export async function hostileTenant(rig: Rig): Promise<Result[]> {
   // Last, since a death clears away what the cases before it have left.
   await fuzzersFinds(trial);
 
+  const { results, peaks, failures } = trial;
+  results.push(
+    amount('Syncer memory through all of those', peaks.syncer, 'MiB', memoryLimitOf('syncer')),
+    amount('Webhook memory through all of those', peaks.webhook, 'MiB', memoryLimitOf('webhook')),
+    amount('Of those cases, with a death or an unserved CR', failures, 'cases', 0),
+  );
+  // At once, since the clean-up takes minutes and can fail.
+  rig.progress(`before the clean-up:\n${tabulate(results)}`);
+
   for (const { resource, observer } of [bystander, checked]) {
     await kube.delete(resource);
     observer.close();
   }
   await rig.untilCalm();
   await cluster.syncer.stop();
+  // The API server has grown to over 10 GiB by now, and has no room for the eviction.
+  await cluster.apiserver.restart();
   await evict(kube, HOSTILE_NAMESPACES);
   await cluster.installChart({});
   await restartBoth();
-  const { results, peaks, failures } = trial;
-  return [
-    ...results,
-    amount('Syncer memory through all of those', peaks.syncer, 'MiB', memoryLimitOf('syncer')),
-    amount('Webhook memory through all of those', peaks.webhook, 'MiB', memoryLimitOf('webhook')),
-    amount('Of those cases, with a death or an unserved CR', failures, 'cases', 0),
-  ];
+  return results;
 }

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { type Kube, pathOf } from './kube.ts';
 import { configMap, RESOURCE_BUILDERS, SYNCER, secret } from './objects.ts';
 
@@ -11,7 +12,10 @@ export async function evict(kube: Kube, namespaces: string[]) {
     for (const builder of RESOURCE_BUILDERS) {
       const resources = await kube.list(builder(namespace, ''));
       const freed = { metadata: { finalizers: null } };
-      await Promise.all(resources.map((each) => each.metadata.finalizers && unguarded.patch(each, freed)));
+      await pLimit(4).map(
+        resources,
+        async (each) => void (each.metadata.finalizers && (await unguarded.patch(each, freed))),
+      );
     }
     for (const builder of [...RESOURCE_BUILDERS, secret, configMap]) {
       const { code, body } = await unguarded.send('DELETE', pathOf(builder(namespace, ''), false));
