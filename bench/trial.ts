@@ -55,6 +55,7 @@ export class Trial {
     await this.watchMemory(
       async () => (served = await timed(() => Promise.race([arrival, starting.then(() => arrival)]))),
     );
+    this.rig.progress(`the bystander was served ${served.toFixed(0)} ms after the syncer's start`);
     await this.beside('the rest of a restart with all of those', this.bystander.update, async () => {
       startUp = await starting;
       catchUp = await timed(() => this.untilIdle(deaths));
@@ -91,9 +92,11 @@ export class Trial {
     await this.watchMemory(async () => {
       samples = await sampleDuring(measure, () => action().catch((error) => (failure = messageOf(error))));
     });
+    const worst = Math.max(...samples);
+    progress(`the worst of ${samples.length} took ${worst.toFixed(0)} ms`);
     this.results.push(
       amount(`A bystander's ${what} beside ${title}, median`, median(samples), 'ms'),
-      amount('The same, worst', Math.max(...samples), 'ms', WORST_MS),
+      amount('The same, worst', worst, 'ms', WORST_MS),
     );
     if (this.deaths > deaths) failure = 'a process died';
     if (failure === undefined) return;
