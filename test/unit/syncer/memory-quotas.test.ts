@@ -55,13 +55,13 @@ describe("the quota of targets, with the chart's heap", () => {
   ]) {
     it(`tenants whose CRs all have the same 1,000 ${title}, are stopped and leave room for a fan-out`, () => {
       const quota = new MemoryQuotas(256 * 1024 ** 2);
-      for (const namespace of ['a', 'b', 'c']) {
+      for (const namespace of 'abcdefghij') {
         const granted = times(100, (serial) =>
           quota.claimTargets({ namespace, key: `${namespace}/${serial}` }, thousand, 0),
         );
         expect([granted[0], granted[99]]).to.deep.equal([true, false]);
       }
-      expect(quota.claimTargets({ namespace: 'platform', key: 'platform/ca' }, everywhere(40_000), 0)).to.equal(true);
+      expect(quota.claimTargets({ namespace: 'platform', key: 'platform/ca' }, everywhere(30_000), 0)).to.equal(true);
     });
   }
 
