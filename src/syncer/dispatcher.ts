@@ -21,7 +21,7 @@ import { type Ending, type Generation, Generator } from './generator.ts';
 import { NotLeader } from './leadership.ts';
 import { ifInMemory, MIB } from './memory.ts';
 import { AuthorCheck } from './observe/author-check.ts';
-import { TooManyTargets } from './observe/claims.ts';
+import { Claims, TooManyTargets } from './observe/claims.ts';
 import { CopyReader } from './observe/copies.ts';
 import { Expiries } from './observe/expiries.ts';
 import { Observer } from './observe/observer.ts';
@@ -160,14 +160,17 @@ export class Dispatcher {
 
   /** A CR that an earlier leader had no room for must not take the room of a CR that was served. */
   private letsOthersClaimFirst(key: string): boolean {
+    const summary = this.services.caches.resources.all.get(key);
+    return !!summary && wasRefusedRoom(summary.status) && !this.workers.has(key) && !this.haveServedStarted();
+  }
+
+  private haveServedStarted(): boolean {
     const { isComplete, resources } = this.services.caches;
-    const summary = resources.all.get(key);
-    if (!summary || !wasRefusedRoom(summary.status) || this.workers.has(key)) return false;
-    if (!isComplete) return true;
+    if (!isComplete) return false;
     this.unstarted ??= [...resources.all.values()].flatMap((each) => (wasRefusedRoom(each.status) ? [] : each.key));
     this.unstarted.length =
       this.unstarted.findLastIndex((each) => resources.all.has(each) && !this.workers.has(each)) + 1;
-    return this.unstarted.length > 0;
+    return this.unstarted.length === 0;
   }
 
   private async reconcileAbsent(pass: Pass, owner: Reference, worker: Worker): Promise<number> {
@@ -320,13 +323,14 @@ export class Dispatcher {
     const samples = new Samples(services, requests.tenant);
     const reporter = new Reporter(services, requests.tenant, fights, log);
     const strays = new StraySorter(caches, requests);
+    const claims = new Claims(caches, requests.tenant, strays, () => this.haveServedStarted());
     const retryAll = (): void => {
       backoffs.expedite();
       fights.reset();
     };
     return {
       uid,
-      observer: new Observer(services, requests, sources, reader, strays, author, samples, done, retryAll),
+      observer: new Observer(services, requests, sources, reader, strays, claims, author, samples, done, retryAll),
       author,
       strays,
       applier: new Applier(services, requests, sources, copies, reporter, done, log),

@@ -11,6 +11,9 @@ import type { Reporter } from './report/reporter.ts';
 import type { Requests } from './requests.ts';
 import type { Resource } from './resource.ts';
 
+/** No event tells a CR that the memory quotas have room for its waiting targets. */
+const ROOM_RETRY_MS = 60_000;
+
 export interface Parts {
   observer: Observer;
   applier: Applier;
@@ -45,6 +48,7 @@ export async function reconcile(
   if (!only) observer.noteDecision(intent, decision);
   samples.askFor(decision.metrics);
   decision.report.mayHaveLeftovers = observed.mayHaveLeftovers;
+  decision.report.waitingTargets = observed.view.waitingTargets;
   const question = expiryToRead(decision.report, resource.status.certificates);
   decision.report.expiry = question && expiries.answerTo(question);
   const results = await applier.apply(pass, resource, intent, {
@@ -58,5 +62,6 @@ export async function reconcile(
   // Allow a pass on part of the targets only now that the status is stored. Such a pass must never store the status,
   // which would count only its own targets.
   if (!only) focus.noteDecision(decision, now);
-  return observed.needsRereading() ? now : decision.wakeAt;
+  if (observed.needsRereading()) return now;
+  return observed.view.waitingTargets ? Math.min(decision.wakeAt, now + ROOM_RETRY_MS) : decision.wakeAt;
 }

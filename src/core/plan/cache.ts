@@ -129,6 +129,10 @@ export class PlanCache {
     return finder;
   }
 
+  forgetTargets(intent: Intent): void {
+    this.finders.delete(intent);
+  }
+
   /** When a window is next open, or a past time if one is. Time zones are slow, and windows open and close on the minute. */
   nextWindow(intent: Intent, now: number): number {
     const known = this.of(intent);

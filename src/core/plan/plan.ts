@@ -89,7 +89,9 @@ function applyQuota(inputs: PlanInputs, verdicts: Map<string, Verdict>): void {
 /** The search ends early once it has more than `most` targets besides stubs. */
 export function findTargets(intent: Intent, view: ClusterView, most?: number): Map<string, Target> {
   const stubs = requestsFor(intent).flatMap((request) => [...(view.annotatedWith?.(request) ?? [])]);
-  return view.cache.targetsOf(intent, view.policy).find(view.namespaces, stubs, most && most + stubs.length);
+  const targets = view.cache.targetsOf(intent, view.policy).find(view.namespaces, stubs, most && most + stubs.length);
+  for (const key of view.waitingTargets?.keys() ?? []) targets.delete(key);
+  return targets;
 }
 
 export function plan(inputs: PlanInputs, content: SourceContent): Plan {

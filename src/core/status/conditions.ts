@@ -102,6 +102,15 @@ function missingKeys({ payload }: SourceContent): Explanation | undefined {
       };
 }
 
+function lackOfMemory({ waitingTargets }: Report): Explanation | undefined {
+  if (!waitingTargets) return undefined;
+  const namespaces = listSome([...new Set([...waitingTargets.values()].map(({ namespace }) => namespace))].sort());
+  return {
+    reason: 'MemoryQuotaExceeded',
+    message: `the syncer has no memory for ${counted(waitingTargets.size, 'new target')} in ${namespaces} and serves only the others; narrow this CR or another, or raise the syncer's memory limit`,
+  };
+}
+
 /** What is under way, if anything. */
 function activity(report: Report, targets: readonly Finding[]): Explanation | undefined {
   const { intent, state, plan, failures, wait, refused, newerContentWaits } = report;
@@ -189,9 +198,12 @@ export function judgeConditions(
     report.newerContentWaits ||
     (awaitsMore && rollout && isUnderWay(rollout) && busy !== undefined) ||
     targets.some(({ severity }) => severity === 'pending');
-  const notReady = fault ?? (isBehind ? (suspension ?? busy) : undefined);
+  const noMemory = lackOfMemory(report);
+  const notReady = fault ?? noMemory ?? (isBehind ? (suspension ?? busy) : undefined);
   const degraded =
     report.revokedUpstream ??
+    // Before other faults, since the next leader learns from this reason that the CR must claim its room last.
+    noMemory ??
     fault ??
     report.author?.warning ??
     earlierFailure(report) ??

@@ -83,6 +83,7 @@ export const REASONS = {
   NotARegistrySecret: FAULT,
   SyncFailed: FAULT,
   TooManyTargets: FAULT,
+  MemoryQuotaExceeded: FAULT,
   Deleting: FAULT,
   OwnedByOther: FAULT,
   TargetIsSource: FAULT,

@@ -27,6 +27,10 @@ export class MemoryQuota {
 
   constructor(private readonly limits: QuotaLimits) {}
 
+  amountOf(key: string): number {
+    return this.amounts.get(key) ?? 0;
+  }
+
   /**
    * `isRenewal` is for what an earlier leader had granted. That may use all that the others leave, since it did fit, and
    * claims now come in another order.
@@ -41,7 +45,7 @@ export class MemoryQuota {
 
   /** An amount that does not grow always fits. */
   fits(namespace: string, key: string, amount: number, isRenewal?: boolean): boolean {
-    const more = amount - (this.amounts.get(key) ?? 0);
+    const more = amount - this.amountOf(key);
     return more <= 0 || more <= this.roomIn(namespace, isRenewal);
   }
 
@@ -54,7 +58,7 @@ export class MemoryQuota {
 
   /** Replaces the key's amount, whether or not the new one fits. */
   set(namespace: string, key: string, amount: number): void {
-    const more = amount - (this.amounts.get(key) ?? 0);
+    const more = amount - this.amountOf(key);
     if (more === 0) return;
     const { guaranteed } = this.limits;
     const before = this.used.get(namespace) ?? 0;
@@ -131,6 +135,18 @@ class EntryQuota extends MemoryQuota {
 /** A target takes about 2 KiB with its copy, and the rest of the heap is for passes and for the garbage collector. */
 const HEAP_BYTES_PER_TARGET = 4096;
 
+/** A stub counts as an entry of its own namespace instead, or a tenant could stop the CR that it pulls from. */
+function countTargets(targets: Iterable<Target>): { count: number; extra: number } {
+  const reached = new Set<string>();
+  let count = 0;
+  for (const target of targets) {
+    if (target.pulled) continue;
+    count++;
+    if (!target.unreachable) reached.add(target.namespace);
+  }
+  return { count, extra: count - reached.size };
+}
+
 export class MemoryQuotas {
   /** In bytes, by the object's namespace. */
   readonly entries: EntryQuota;
@@ -157,23 +173,22 @@ export class MemoryQuotas {
   }
 
   /** `selected` counts the objects that source selectors match. After a refusal, the CR's earlier claim stands. */
-  claimTargets(
-    { namespace, key }: Tenant,
-    targets: ReadonlyMap<string, Target>,
-    selected: number,
-    isRenewal?: boolean,
-  ): boolean {
-    const reached = new Set<string>();
-    let count = 0;
-    // A stub counts as an entry of its own namespace, or a tenant could stop the CR that it pulls from.
-    for (const target of targets.values()) {
-      if (target.pulled) continue;
-      count++;
-      if (!target.unreachable) reached.add(target.namespace);
-    }
+  claimTargets(tenant: Tenant, targets: ReadonlyMap<string, Target>, selected: number, isRenewal?: boolean): boolean {
+    const { count, extra } = countTargets(targets.values());
+    return this.claimBoth(tenant, count, extra + selected, isRenewal);
+  }
+
+  /** Adds to the CR's claim. */
+  claimMoreTargets(tenant: Tenant, targets: readonly Target[]): boolean {
+    const { count, extra } = countTargets(targets);
+    const { key } = tenant;
+    return this.claimBoth(tenant, this.targets.amountOf(key) + count, this.extraAddresses.amountOf(key) + extra);
+  }
+
+  private claimBoth({ namespace, key }: Tenant, count: number, extra: number, isRenewal?: boolean): boolean {
     return (
       this.targets.fits(namespace, key, count, isRenewal) &&
-      this.extraAddresses.claim(namespace, key, selected + count - reached.size, isRenewal) &&
+      this.extraAddresses.claim(namespace, key, extra, isRenewal) &&
       this.targets.claim(namespace, key, count, isRenewal)
     );
   }

@@ -40,7 +40,7 @@ import { type Resource, Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
 import type { StraySorter } from '../strays.ts';
 import type { AuthorCheck } from './author-check.ts';
-import { Claims } from './claims.ts';
+import { type Claims, withWaiting } from './claims.ts';
 import type { Copies, CopyReader } from './copies.ts';
 import type { Samples } from './samples.ts';
 import type { SourceReader } from './sources.ts';
@@ -53,6 +53,15 @@ export interface Observations extends Observed, Copies {
 
 /** With less in memory than this, a CR is planned in a few milliseconds. */
 const QUICKLY_PLANNED_BYTES = MIB / 4;
+
+/** What a Target and its entry in a map take, besides the key. */
+const TARGET_BYTES = 128;
+
+function bytesOf(targets: Iterable<Target>): number {
+  let bytes = 0;
+  for (const { key } of targets) bytes += TARGET_BYTES + key.length;
+  return bytes;
+}
 
 /** Reads for one CR, and remembers between passes what need not be read again. */
 export class Observer {
@@ -70,7 +79,6 @@ export class Observer {
   private hasLostTarget: boolean | undefined;
   private retry: string | undefined;
   private revoked: number | undefined;
-  private readonly claims: Claims;
 
   constructor(
     private readonly services: Pick<Services, 'client' | 'caches' | 'revisionKey'>,
@@ -78,13 +86,12 @@ export class Observer {
     private readonly sources: SourceReader,
     private readonly copies: CopyReader,
     private readonly strays: StraySorter,
+    private readonly claims: Claims,
     private readonly author: AuthorCheck,
     private readonly samples: Pick<Samples, 'latest'>,
     private readonly done: ReadonlySet<string>,
     private readonly onNewContent: () => void,
-  ) {
-    this.claims = new Claims(services.caches, requests.tenant);
-  }
+  ) {}
 
   /** `only` limits the observation to the targets in those namespaces. */
   async observe(
@@ -97,9 +104,7 @@ export class Observer {
   ): Promise<Observations> {
     const { caches, revisionKey } = this.services;
     const { requests } = this;
-    const whole = this.viewFor(pass);
-    const view: ClusterView = only ? narrowedTo(new Set([...only, intent.owner.namespace]), whole) : whole;
-    const { policy } = view;
+    const { policy } = caches.view;
     const steering = withFollowedRevocation(
       steeringOf(resource.declaration.object.metadata.annotations),
       state?.revisions,
@@ -113,9 +118,8 @@ export class Observer {
 
     this.noticeSpec(resource);
     this.noticeRevocation(resource, state && newlyRevoked(steering, state.revisions));
-    const targets = await this.findTargets(intent, view);
+    const { view, targets } = await this.claimTargets(pass, resource, intent, only);
     const { key } = resource.declaration;
-    if (!only) this.claims.beforeReading(resource, intent, targets);
     const { sources, keys } = await this.sources.readAll(pass, intent, state?.revisions);
     if (!only) this.claims.afterReading(intent, targets, keys);
     const contents = {
@@ -197,17 +201,47 @@ export class Observer {
     return { ...caches.view, cache, clusterId, revisionKey, roomForCopies };
   }
 
-  /** A thousand globs can ask for millions of copies, so the search ends once there are too many to serve. */
-  private async findTargets(intent: Intent, view: ClusterView): Promise<Map<string, Target>> {
+  /** The targets that the CR has room for, and a view that shows no others. */
+  private async claimTargets(
+    pass: Pass,
+    resource: Resource,
+    intent: Intent,
+    only: ReadonlySet<string> | undefined,
+  ): Promise<{ view: ClusterView; targets: Map<string, Target> }> {
+    const whole = this.viewFor(pass);
+    const view = only ? narrowedTo(new Set([...only, intent.owner.namespace]), whole) : whole;
+    try {
+      const targets = await this.findTargets(pass, intent, view);
+      if (only) {
+        this.claims.addNewAmong(targets);
+        return { view, targets };
+      }
+      const waiting = this.claims.beforeReading(resource, intent, targets);
+      pass.keep(waiting, bytesOf(waiting.values()));
+      return { view: withWaiting(waiting, view), targets };
+    } catch (error) {
+      // The cache outlives the pass, and no quota covers the targets in it.
+      view.cache.forgetTargets(intent);
+      throw error;
+    }
+  }
+
+  /**
+   * A thousand globs can ask for millions of copies, so the search ends once there are too many to serve. Until the CR
+   * has claimed room for what the search finds, that counts towards the pass's memory.
+   */
+  private async findTargets(pass: Pass, intent: Intent, view: ClusterView): Promise<Map<string, Target>> {
     const { annotations, quotas } = this.services.caches;
     if (intent.reach.pulls) await annotations.fill();
     const most = quotas.mostTargets;
     const finder = view.cache.targetsOf(intent, view.policy);
     let found = 0;
-    await this.requests.computeEach(
-      await this.requests.compute(() => finder.unmatched(view.namespaces)),
-      (each) => (found += finder.match(each).length) <= most,
-    );
+    const unmatched = await this.requests.compute(() => finder.unmatched(view.namespaces));
+    await this.requests.computeEach(unmatched, (namespace) => {
+      const matches = finder.match(namespace);
+      if (matches.length > 0) pass.keep(matches, bytesOf(matches));
+      return (found += matches.length) <= most;
+    });
     return this.requests.compute(() => findTargets(intent, view, most));
   }
 

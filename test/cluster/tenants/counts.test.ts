@@ -5,13 +5,15 @@ import { eventually } from '../../support/eventually.ts';
 import { heapCap, namedTargets, sameTargets, smallForgery, times } from '../../support/hostile.ts';
 import { conditionOf } from '../../support/invariants.ts';
 import { refusalOf } from '../../support/kube.ts';
-import { configMap, mirror, P, propagate, secret, share } from '../../support/objects.ts';
+import { configMap, mirror, namespace, P, propagate, SYNCER, secret, share } from '../../support/objects.ts';
 import {
   caughtUp,
   establish,
   namespaces,
   readData,
+  setData,
   setSpec,
+  unique,
   untilGone,
   untilReady,
   untilReason,
@@ -20,8 +22,8 @@ import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbou
 
 const SMALL_HEAP = { patienceMs: 120_000, variables: heapCap(64) };
 
-const exceededIn = (namespace: string) =>
-  metric(cluster.syncer, `propagator_memory_quota_exceeded{object_namespace="${namespace}"}`);
+const exceededIn = (name: string) =>
+  metric(cluster.syncer, `propagator_memory_quota_exceeded{object_namespace="${name}"}`);
 
 describe('a bystander is served, and no process is harmed, beside', function () {
   this.timeout(300_000);
@@ -87,10 +89,10 @@ describe('a bystander is served, and no process is harmed, beside', function () 
 
   it("CRs that were refused, and that take no other tenant's room at a restart", async () => {
     const { home, away, restart, unharmedUntil } = await neighbours(SMALL_HEAP);
-    const unreachable = (namespace: string, count: number, serial: number) =>
-      share(secret(namespace, 'absent'), [], { targets: namedTargets('nowhere', count) }, `cr-${serial}`);
-    const reasonsIn = async (namespace: string) =>
-      (await kube.list(unreachable(namespace, 0, 0))).map((each) => conditionOf(each, 'Ready')?.reason);
+    const unreachable = (ns: string, count: number, serial: number) =>
+      share(secret(ns, 'absent'), [], { targets: namedTargets('nowhere', count) }, `cr-${serial}`);
+    const reasonsIn = async (ns: string) =>
+      (await kube.list(unreachable(ns, 0, 0))).map((each) => conditionOf(each, 'Ready')?.reason);
     const expectServed = async () => expect(await reasonsIn(away)).to.deep.equal(times(16, () => 'SourceNotFound'));
     await createEach(times(16, (serial) => unreachable(away, 250, serial)));
     await unharmedUntil(expectServed);
@@ -113,6 +115,76 @@ describe('a bystander is served, and no process is harmed, beside', function () 
       const reasons = (await kube.list(resources[0])).map((each) => conditionOf(each, 'Ready')?.reason);
       expect(new Set(reasons)).to.have.all.keys('SourceNotFound', 'TooManyTargets');
     });
+  });
+
+  it('many CRs whose globs each match more than the syncer could serve', async () => {
+    const { home, expectPeace } = await neighbours(SMALL_HEAP);
+    const stem = unique('fleet');
+    await kube.createAll(...times(30, (serial) => namespace(`${stem}-${serial}`)));
+    await caughtUp();
+    const resources = times(20, (serial) => sameTargets(home, `${stem}-*`, serial));
+    await createEach(resources);
+    await expectPeace(async () => {
+      const reasons = (await kube.list(resources[0])).map((each) => conditionOf(each, 'Ready')?.reason);
+      expect(new Set(reasons)).to.have.all.keys('TooManyTargets');
+    });
+  });
+});
+
+describe('a CR whose globs match a new namespace, for which there is no room', function () {
+  this.timeout(300_000);
+  afterEach(stopSyncerAfterFailure);
+
+  it('keeps its copies current, also after a restart, and serves that namespace once there is room', async () => {
+    const { home, restart, unharmedUntil } = await neighbours(SMALL_HEAP);
+    const stem = unique('fleet');
+    const [older, newer] = [`${stem}-older`, `${stem}-newer`];
+    await kube.create(namespace(older));
+    await caughtUp();
+    const source = secret(home, 'token', { value: 'first' });
+    const resource = share(source, [], { targets: namedTargets(`${stem}-*`, 250), deletionPolicy: 'delete' });
+    await establish(source, resource);
+    const fillers = times(30, (serial) =>
+      share(secret(home, 'absent'), [], { targets: namedTargets('nowhere', 200) }, `filler-${serial}`),
+    );
+    await createEach(fillers);
+    await unharmedUntil(async () =>
+      expect((await kube.list(resource)).map((each) => conditionOf(each, 'Ready')?.reason))
+        .to.include('TooManyTargets')
+        .and.not.include(undefined),
+    );
+
+    const valuesIn = (name: string) =>
+      Promise.all(['copy-0000', 'copy-0249'].map(async (copy) => (await readData(secret(name, copy)))?.value));
+    const rotate = async (value: string, reached: string[]) => {
+      await setData(source, { value });
+      for (const name of reached)
+        await unharmedUntil(async () => expect(await valuesIn(name), name).to.deep.equal([value, value]), 30_000);
+    };
+    await kube.create(namespace(newer));
+    const live = await untilReason(resource, 'MemoryQuotaExceeded');
+    expect(conditionOf(live, 'Ready').message).to.include(`250 new targets in ${newer} `);
+    await rotate('second', [older]);
+    await restart();
+    await rotate('third', [older]);
+    await caughtUp();
+    expect(await valuesIn(newer)).to.deep.equal([undefined, undefined]);
+
+    // As a restore would leave it. A target that waits has not been dropped.
+    const { metadata } = await kube.get(secret(older, 'copy-0000'));
+    const { labels, annotations } = metadata;
+    const restored = secret(newer, 'copy-0000', { value: 'third' }, { metadata: { labels, annotations } });
+    const { resourceVersion } = (await kube.as(SYNCER).create(restored)).metadata;
+    await rotate('fourth', [older]);
+    await caughtUp();
+    expect((await kube.get(restored)).metadata.resourceVersion).to.equal(resourceVersion);
+    await untilReason(resource, 'MemoryQuotaExceeded');
+
+    for (const filler of fillers) await kube.delete(filler);
+    for (const filler of fillers) await untilGone(filler);
+    await kube.as(SYNCER).delete(restored);
+    await rotate('fifth', [older, newer]);
+    await untilReady(resource);
   });
 });
 
