@@ -14,6 +14,7 @@ const COUNTS = {
   offering: 10,
   checks: 10,
   sameTargets: 100,
+  wideGlobs: 40,
   smallForgeries: 12_000,
   largeForgeries: 100,
 };
@@ -106,7 +107,7 @@ export async function bulkyObjects(trial: Trial): Promise<void> {
 /** In namespaces of their own, so that the later cases are not refused for lack of room. */
 export async function countlessObjects(trial: Trial): Promise<void> {
   const { rig, bystander } = trial;
-  const [ofResources, ofTargets, ofForgeries] = EXTRA_NAMESPACES;
+  const [ofResources, ofTargets, ofForgeries, ofGlobs] = EXTRA_NAMESPACES;
   await trial.beside('as many CRs of 32 sources as a namespace may have', bystander.update, async () => {
     const refusal = await refusalOf(createMany(trial, 10_000, (serial) => hostile.manySources(ofResources, serial)));
     if (!refusal.includes('MAX_RESOURCES')) throw new Error(refusal);
@@ -114,6 +115,9 @@ export async function countlessObjects(trial: Trial): Promise<void> {
   });
   await manyObjects(trial, COUNTS.sameTargets, 'CRs with the same 1,000 targets', (_, serial) =>
     hostile.sameTargets(ofTargets, AWAY, serial),
+  );
+  await manyObjects(trial, COUNTS.wideGlobs, 'CRs whose globs match a million targets each', (_, serial) =>
+    hostile.sameTargets(ofGlobs, 'fleet-*', serial),
   );
   // A suspended CR releases nothing, so the markers stay.
   const source = secret(ofForgeries, 'paused', { value: 'first' });

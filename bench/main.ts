@@ -27,10 +27,12 @@ import { hostileTenant } from './tenants.ts';
 import { firstDelivery, largeUpdates, scaling, updates, updatesAgainst } from './throughput.ts';
 
 /**
- * Each starts with 1,000 namespaces and one CR that has a copy in all of them. `memory` needs a cluster without
- * other Secrets, so it is first; `scaling` adds namespaces, so it is last.
+ * Each starts with 1,000 namespaces and one CR that has a copy in all of them. `hostile-tenant` needs most of the
+ * machine's memory, so it is first, on a cluster of its own. `memory` needs a cluster without other Secrets, so it is
+ * next; `scaling` adds namespaces, so it is last.
  */
 const SCENARIOS: Record<string, (rig: Rig, main: FanOut) => Promise<Result[]>> = {
+  'hostile-tenant': hostileTenant,
   memory,
   updates,
   composition,
@@ -48,7 +50,6 @@ const SCENARIOS: Record<string, (rig: Rig, main: FanOut) => Promise<Result[]>> =
   'large-updates': largeUpdates,
   'large-reviews': largeReviews,
   'gated-updates': gatedUpdates,
-  'hostile-tenant': hostileTenant,
   scaling,
 };
 
@@ -108,21 +109,34 @@ async function withoutDeaths(rig: Rig, name: string, run: () => Promise<Result[]
   return results;
 }
 
+/** The scenario counts deaths among its results. */
+async function onOwnCluster({ startAnother }: Rig, name: string): Promise<Result[]> {
+  const cluster = await startAnother(name);
+  const rig = await rigUp(cluster);
+  const main = await setUp(rig);
+  const results = await SCENARIOS[name](rig, main);
+  main.observer.close();
+  await cluster.stop();
+  return results;
+}
+
 async function resultsOf(rig: Rig, other?: LocalCluster): Promise<Result[]> {
   const { copies, only } = options;
   if (copies) return withoutDeaths(rig, '--copies', () => oneOff(rig, copies));
-  const main = await setUp(rig);
   if (other) {
     const otherRig = await rigUp(other);
-    return updatesAgainst(rig, main, otherRig, await setUp(otherRig));
+    return updatesAgainst(rig, await setUp(rig), otherRig, await setUp(otherRig));
   }
+  let main: FanOut | undefined;
+  const onSharedCluster = async (name: string): Promise<Result[]> => {
+    const fanOut = (main ??= await setUp(rig));
+    await rig.untilCalm();
+    return withoutDeaths(rig, name, () => SCENARIOS[name](rig, fanOut));
+  };
   const results: Result[] = [];
   for (const [name, scenario] of Object.entries(SCENARIOS)) {
     if (only && !only.includes(name)) continue;
-    await rig.untilCalm();
-    const run = (): Promise<Result[]> => scenario(rig, main);
-    // There, a death is one of the results.
-    const measured = await (scenario === hostileTenant ? run() : withoutDeaths(rig, name, run));
+    const measured = await (scenario === hostileTenant ? onOwnCluster(rig, name) : onSharedCluster(name));
     // At once, so that a later scenario's failure does not take these with it.
     progress(`${name}:\n${tabulate(measured)}`);
     results.push(...measured);

@@ -3,7 +3,6 @@ import { request } from 'node:https';
 import { sharedResource } from '../src/shared/api/kinds/shared-resource.ts';
 import { REVISION_OF } from '../src/shared/api/markers.ts';
 import { RESOURCES } from '../src/shared/kube/resources.ts';
-import { evict } from '../test/support/eviction.ts';
 import {
   allowanceFor,
   costlyLabelGlobs,
@@ -21,7 +20,7 @@ import { Bystander, QUIET } from './bystander.ts';
 import { memoryLimitOf } from './chart.ts';
 import { bulkyObjects, costlyJobs, countlessObjects, fuzzersFinds } from './costly.ts';
 import { Observer } from './observer.ts';
-import { amount, type Result, tabulate, timed } from './results.ts';
+import { amount, type Result, timed } from './results.ts';
 import type { Rig } from './rig.ts';
 import { AWAY, EXTRA_NAMESPACES, HOSTILE, HOSTILE_NAMESPACES, Trial, VARIABLES } from './trial.ts';
 
@@ -110,18 +109,16 @@ async function quickChanges(trial: Trial): Promise<void> {
   );
 }
 
+/** Leaves the cluster unfit for other use: its control plane ends with over 15 GiB, and needs more to delete that. */
 export async function hostileTenant(rig: Rig): Promise<Result[]> {
   const { cluster, kube } = rig;
   await kube.createAll(...[...HOSTILE_NAMESPACES, QUIET].map((name) => namespace(name)));
   const bystander = await Bystander.create(rig, 'quiet');
   const checked = await Bystander.create(rig, 'checked', { contentChecks: [{ key: 'blob', is: 'yaml' }] });
-  const restartBoth = async (variables?: Record<string, string>): Promise<void> => {
-    for (const child of [cluster.webhook, cluster.syncer]) await child.restart(variables);
-    await bystander.apply();
-    await rig.untilCalm();
-  };
   await cluster.installChart({ injectPullSecrets: true });
-  await restartBoth(VARIABLES);
+  for (const child of [cluster.webhook, cluster.syncer]) await child.restart(VARIABLES);
+  await bystander.apply();
+  await rig.untilCalm();
 
   // Each case leaves its objects, so the later ones and the restart meet them all.
   const trial = new Trial(rig, bystander);
@@ -146,19 +143,6 @@ export async function hostileTenant(rig: Rig): Promise<Result[]> {
     amount('Webhook memory through all of those', peaks.webhook, 'MiB', memoryLimitOf('webhook')),
     amount('Of those cases, with a death or an unserved CR', failures, 'cases', 0),
   );
-  // At once, since the clean-up takes minutes and can fail.
-  rig.progress(`before the clean-up:\n${tabulate(results)}`);
-
-  for (const { resource, observer } of [bystander, checked]) {
-    await kube.delete(resource);
-    observer.close();
-  }
-  await rig.untilCalm();
-  await cluster.syncer.stop();
-  // The API server has grown to over 10 GiB by now, and has no room for the eviction.
-  await cluster.apiserver.restart();
-  await evict(kube, HOSTILE_NAMESPACES);
-  await cluster.installChart({});
-  await restartBoth();
+  for (const { observer } of [bystander, checked]) observer.close();
   return results;
 }
