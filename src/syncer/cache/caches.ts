@@ -141,9 +141,18 @@ export class Caches {
     await Promise.all(this.objects.copyWatches.map((each) => each.watchDuringFirstList(this.log)));
   }
 
-  /** The keys of all CRs and their strays, including CRs that do not exist but that a copy names or an annotation asks for. */
+  /**
+   * The keys of all CRs and their strays. That includes CRs that do not exist, if a copy names them, an annotation asks
+   * for them, or they still have the room that they claimed in an earlier term.
+   */
   ownerKeys(): Set<string> {
-    return new Set([...this.resources.all.keys(), ...this.ledger.owners(), ...this.annotations.generatedKeys()]);
+    const { resources, ledger, annotations, interests } = this;
+    return new Set([
+      ...resources.all.keys(),
+      ...ledger.owners(),
+      ...annotations.generatedKeys(),
+      ...interests.owners(),
+    ]);
   }
 
   /** Makes the CR's next pass read its sources from the API server. */

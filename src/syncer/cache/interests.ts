@@ -7,6 +7,10 @@ export class Interests {
 
   constructor(private readonly onLapse: (addressKey: string) => void) {}
 
+  owners(): Iterable<string> {
+    return this.addressesByOwner.keys();
+  }
+
   ownersOf(addressKey: string): Iterable<string> {
     return this.ownersByAddress.get(addressKey);
   }

@@ -1,7 +1,8 @@
 // Objects that do harm by their number. The heap is small, so that the quotas are reached with fewer of them.
 import { expect } from 'chai';
-import { cluster, kube, metric, reconfigure } from '../../support/cluster.ts';
+import { cluster, kube, logOf, metric, reconfigure } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
+import { evict } from '../../support/eviction.ts';
 import { heapCap, namedTargets, sameTargets, smallForgery, times } from '../../support/hostile.ts';
 import { conditionOf } from '../../support/invariants.ts';
 import { refusalOf } from '../../support/kube.ts';
@@ -18,6 +19,7 @@ import {
   untilReady,
   untilReason,
 } from '../../support/scenario.ts';
+import { untilLeading } from '../faults/replicas.ts';
 import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
 
 const SMALL_HEAP = { patienceMs: 120_000, variables: heapCap(64) };
@@ -105,6 +107,26 @@ describe('a bystander is served, and no process is harmed, beside', function () 
     await restart();
     await caughtUp();
     await expectServed();
+  });
+
+  it('CRs that were deleted while the syncer stood by, and whose room is free once it leads again', async () => {
+    const { home, proxy, unharmedUntil } = await neighbours({ ...SMALL_HEAP, proxied: true });
+    const unreachable = (name: string) => share(secret(home, name), [], { targets: namedTargets('nowhere', 1000) });
+    await createEach(times(6, (serial) => unreachable(`cr-${serial}`)));
+    await unharmedUntil(async () =>
+      expect((await kube.list(unreachable(''))).map((each) => conditionOf(each, 'Ready')?.reason))
+        .to.include('TooManyTargets')
+        .and.not.include(undefined),
+    );
+    const endedTerms = () => logOf(cluster.syncer).filter(({ msg }) => msg?.endsWith('standing by')).length;
+    const before = endedTerms();
+    proxy!.rule = ({ isLease }) => isLease && { refuse: { code: 500 } };
+    await eventually(() => expect(endedTerms()).to.be.above(before), 60_000);
+    await evict(kube, [home]);
+    proxy!.rule = () => false;
+    await untilLeading({ child: cluster.syncer });
+    await caughtUp();
+    await untilReason(await kube.create(unreachable('later')), 'SourceNotFound');
   });
 
   it('many CRs with the same thousand targets', async () => {
