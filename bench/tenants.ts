@@ -109,7 +109,7 @@ async function quickChanges(trial: Trial): Promise<void> {
   );
 }
 
-/** Leaves the cluster unfit for other use: its control plane ends with over 15 GiB, and needs more to delete that. */
+/** Leaves the cluster unfit for other use: the control plane ends at over 15 GiB, and deleting the objects takes more. */
 export async function hostileTenant(rig: Rig): Promise<Result[]> {
   const { cluster, kube } = rig;
   await kube.createAll(...[...HOSTILE_NAMESPACES, QUIET].map((name) => namespace(name)));

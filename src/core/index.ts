@@ -88,7 +88,7 @@ export {
   revisionOn,
 } from './plan/observed.ts';
 export { outcomeOf } from './plan/outcome.ts';
-export { chargedTo, findTargets, placesToRead, plan, prepareToPlan } from './plan/plan.ts';
+export { chargedTo, findTargets, MEMORY_REMEDY, placesToRead, plan, prepareToPlan } from './plan/plan.ts';
 export { waveName, waveOf } from './plan/progress.ts';
 export { canRestore, type Displaced, exchangeFor, freedKeys, handedBack } from './plan/restoration.ts';
 export { isSelected, MOST_SOURCE_MIB, type SourceContent, unknownContent } from './plan/source.ts';
@@ -167,7 +167,7 @@ export type { State } from './state.ts';
 export { type ExpiryQuestion, expiryToRead } from './status/certificates.ts';
 export { findingsOf } from './status/findings.ts';
 export { isHaltedInCanary } from './status/halt.ts';
-export { isDroppingTargets, showsNoLeftovers } from './status/leftovers.ts';
+export { hasStoredReach, isDroppingTargets, showsNoLeftovers } from './status/leftovers.ts';
 export {
   type Notice,
   noticeForWorkload,

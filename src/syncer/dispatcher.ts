@@ -78,6 +78,8 @@ interface Worker extends Parts {
   sourceChanges: TokenBucket;
   /** Whether revisions may be left in the cluster if the CR goes without its finalizer. */
   hadHistory: boolean;
+  /** Whether a pass has ended that was not cut short, and so could claim the CR's room in the memory quotas. */
+  couldClaim: boolean;
 }
 
 /** Takes the key of a CR or of its strays, never an event, and picks the kind of pass that is needed. */
@@ -85,8 +87,8 @@ export class Dispatcher {
   private readonly workers = new Map<string, Worker>();
   private readonly expiries: Expiries;
   private readonly leadingSince: number;
-  /** The CRs that may not have had their first pass of this term. Unset until it is needed. */
-  private unstarted: string[] | undefined;
+  /** The CRs that may not have claimed their room in this term. Unset until it is needed. */
+  private unclaimed: string[] | undefined;
   /** Shared by all strays' workers, since an idle worker is forgotten and would lose its count. */
   private readonly fightsOverStrays: Fights;
 
@@ -134,6 +136,7 @@ export class Dispatcher {
     worker.sourceVersion = caches.sourceVersionOf(key);
     const notePassEnd = this.services.shares.concurrency.notePass(key);
     const own = strays ? undefined : resource;
+    let isCutShort = false;
     try {
       if (own) return await this.reconcileDeclared(pass, own, worker, await worker.generator.run(pass, declaration));
       const nextAt = strays
@@ -142,13 +145,14 @@ export class Dispatcher {
       if (nextAt === NEVER) this.forget(key);
       return nextAt;
     } catch (error) {
-      if (error instanceof Superseded) return clock();
-      if (error instanceof TooEarly) return NEVER;
+      isCutShort = error instanceof Superseded || error instanceof TooEarly;
+      if (isCutShort) return error instanceof Superseded ? clock() : NEVER;
       const canReport = own && !(error instanceof NotLeader) && !this.term.aborted;
       if (canReport) await worker.reporter.storeFailure(own, error).catch(() => undefined);
       throw error;
     } finally {
       notePassEnd();
+      worker.couldClaim ||= !isCutShort;
       if (this.workers.has(key)) this.keepInMemory(worker, pass);
     }
   }
@@ -161,16 +165,16 @@ export class Dispatcher {
   /** A CR that an earlier leader had no room for must not take the room of a CR that was served. */
   private letsOthersClaimFirst(key: string): boolean {
     const summary = this.services.caches.resources.all.get(key);
-    return !!summary && wasRefusedRoom(summary.status) && !this.workers.has(key) && !this.haveServedStarted();
+    return !!summary && wasRefusedRoom(summary.status) && !this.workers.has(key) && !this.haveServedClaimed();
   }
 
-  private haveServedStarted(): boolean {
+  private haveServedClaimed(): boolean {
     const { isComplete, resources } = this.services.caches;
     if (!isComplete) return false;
-    this.unstarted ??= [...resources.all.values()].flatMap((each) => (wasRefusedRoom(each.status) ? [] : each.key));
-    this.unstarted.length =
-      this.unstarted.findLastIndex((each) => resources.all.has(each) && !this.workers.has(each)) + 1;
-    return this.unstarted.length === 0;
+    this.unclaimed ??= [...resources.all.values()].flatMap((each) => (wasRefusedRoom(each.status) ? [] : each.key));
+    this.unclaimed.length =
+      this.unclaimed.findLastIndex((each) => resources.all.has(each) && !this.workers.get(each)?.couldClaim) + 1;
+    return this.unclaimed.length === 0;
   }
 
   private async reconcileAbsent(pass: Pass, owner: Reference, worker: Worker): Promise<number> {
@@ -323,7 +327,7 @@ export class Dispatcher {
     const samples = new Samples(services, requests.tenant);
     const reporter = new Reporter(services, requests.tenant, fights, log);
     const strays = new StraySorter(caches, requests);
-    const claims = new Claims(caches, requests.tenant, strays, () => this.haveServedStarted());
+    const claims = new Claims(caches, requests.tenant, () => this.haveServedClaimed());
     const retryAll = (): void => {
       backoffs.expedite();
       fights.reset();
@@ -349,6 +353,7 @@ export class Dispatcher {
       sourceVersion: undefined,
       sourceChanges: new TokenBucket(SOURCE_CHANGES.perSecond, SOURCE_CHANGES.burst),
       hadHistory: false,
+      couldClaim: false,
     };
   }
 }

@@ -36,6 +36,12 @@ export class Pass {
     this.claimMemory();
   }
 
+  /** Like `keep`, for memory that need not outlive the pass. */
+  count(bytes: number): void {
+    this.memory.bytes += bytes;
+    this.claimMemory();
+  }
+
   claimMemory(): void {
     if (!this.turn.growTo(this.memory.bytes)) throw new Superseded();
   }

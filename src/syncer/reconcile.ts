@@ -11,7 +11,7 @@ import type { Reporter } from './report/reporter.ts';
 import type { Requests } from './requests.ts';
 import type { Resource } from './resource.ts';
 
-/** No event tells a CR that the memory quotas have room for its waiting targets. */
+/** No event tells a CR that the memory quotas have room for its other targets. */
 const ROOM_RETRY_MS = 60_000;
 
 export interface Parts {
@@ -48,7 +48,7 @@ export async function reconcile(
   if (!only) observer.noteDecision(intent, decision);
   samples.askFor(decision.metrics);
   decision.report.mayHaveLeftovers = observed.mayHaveLeftovers;
-  decision.report.waitingTargets = observed.view.waitingTargets;
+  decision.report.overQuota = observed.view.overQuota;
   const question = expiryToRead(decision.report, resource.status.certificates);
   decision.report.expiry = question && expiries.answerTo(question);
   const results = await applier.apply(pass, resource, intent, {
@@ -63,5 +63,5 @@ export async function reconcile(
   // which would count only its own targets.
   if (!only) focus.noteDecision(decision, now);
   if (observed.needsRereading()) return now;
-  return observed.view.waitingTargets ? Math.min(decision.wakeAt, now + ROOM_RETRY_MS) : decision.wakeAt;
+  return observed.view.overQuota ? Math.min(decision.wakeAt, now + ROOM_RETRY_MS) : decision.wakeAt;
 }

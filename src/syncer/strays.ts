@@ -53,7 +53,7 @@ export function isWanted(
 /** Tells one CR's copies from its strays. */
 export class StraySorter {
   /** Whether a pass has seen every object that names the CR. From then on, each of its copies is among its interests. */
-  hasSeenAll = false;
+  private hasSeenAll = false;
 
   constructor(
     private readonly caches: Pick<Caches, 'ledger' | 'interests' | 'annotations' | 'quotas'>,

@@ -86,11 +86,17 @@ function applyQuota(inputs: PlanInputs, verdicts: Map<string, Verdict>): void {
   }
 }
 
+export const MEMORY_REMEDY = "narrow this CR or another, or raise the syncer's memory limit";
+const NOT_UPDATED: Explanation = {
+  reason: 'TargetQuotaExceeded',
+  message: `this copy gets no updates, since the syncer has no memory for its target; ${MEMORY_REMEDY}`,
+};
+
 /** The search ends early once it has more than `most` targets besides stubs. */
 export function findTargets(intent: Intent, view: ClusterView, most?: number): Map<string, Target> {
   const stubs = requestsFor(intent).flatMap((request) => [...(view.annotatedWith?.(request) ?? [])]);
   const targets = view.cache.targetsOf(intent, view.policy).find(view.namespaces, stubs, most && most + stubs.length);
-  for (const key of view.waitingTargets?.keys() ?? []) targets.delete(key);
+  for (const key of view.overQuota?.keys() ?? []) targets.delete(key);
   return targets;
 }
 
@@ -110,7 +116,7 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
   applyQuota(inputs, verdicts);
 
   const causeToRemove = ({ key }: Place): Cause | undefined => {
-    const target = targets.get(key);
+    const target = targets.get(key) ?? view.overQuota?.get(key);
     if (!target) return 'TargetDropped';
     if (target.unreachable === 'NamespaceIsOutbox' || target.unreachable === 'NotAnOutbox') return target.unreachable;
     if (target.unreachable)
@@ -128,6 +134,7 @@ export function plan(inputs: PlanInputs, content: SourceContent): Plan {
     const cause = causeToRemove(place);
     const leftover = cause && judgeLeftover(inputs, place, cause);
     if (leftover) leftovers.push(leftover);
+    else if (view.overQuota?.has(place.key)) leftovers.push({ action: 'linger', place, ...NOT_UPDATED });
   }
   return { targets: [...verdicts.values()], leftovers };
 }

@@ -46,7 +46,7 @@ export interface ClusterView {
   /** How many more copies this CR may make on that namespace's MAX_COPIES_PER_NAMESPACE. Unset means any number. */
   roomForCopies?(namespace: string): number | 'unknown';
   /** The new targets that the syncer has no memory for. The plan leaves them out, and the status says so. */
-  waitingTargets?: ReadonlyMap<string, Target>;
+  overQuota?: ReadonlyMap<string, Target> | undefined;
 }
 
 export interface PlanInputs {

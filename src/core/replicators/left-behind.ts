@@ -56,6 +56,7 @@ export function leftBehind(inputs: PlanInputs, targets: ReadonlyMap<string, Targ
       const isSource = place.namespace === intent.owner.namespace && place.name === intent.output.name;
       if (
         targets.has(place.key) ||
+        view.overQuota?.has(place.key) ||
         isSource ||
         !namespace ||
         namespace.terminating ||

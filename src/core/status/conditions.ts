@@ -7,6 +7,7 @@ import { REGISTRY_TYPES, upstreamSources } from '../../shared/api/sources.ts';
 import type { Condition } from '../../shared/api/status.ts';
 import { holdsRevisionsBack } from '../../shared/api/waits.ts';
 import type { GateFailure } from '../gate/state.ts';
+import { MEMORY_REMEDY } from '../plan/plan.ts';
 import { isUpstreamSilent, type SourceContent } from '../plan/source.ts';
 import { type Explanation, isRemoval, stalls } from '../plan/verdict.ts';
 import { unpublishedWarning } from '../revisions/upstream.ts';
@@ -102,12 +103,12 @@ function missingKeys({ payload }: SourceContent): Explanation | undefined {
       };
 }
 
-function lackOfMemory({ waitingTargets }: Report): Explanation | undefined {
-  if (!waitingTargets) return undefined;
-  const namespaces = listSome([...new Set([...waitingTargets.values()].map(({ namespace }) => namespace))].sort());
+function lackOfMemory({ overQuota }: Report): Explanation | undefined {
+  if (!overQuota) return undefined;
+  const namespaces = listSome([...new Set([...overQuota.values()].map(({ namespace }) => namespace))].sort());
   return {
-    reason: 'MemoryQuotaExceeded',
-    message: `the syncer has no memory for ${counted(waitingTargets.size, 'new target')} in ${namespaces} and serves only the others; narrow this CR or another, or raise the syncer's memory limit`,
+    reason: 'TargetQuotaExceeded',
+    message: `the syncer has no memory for ${counted(overQuota.size, 'new target')} in ${namespaces} and serves only the others; ${MEMORY_REMEDY}`,
   };
 }
 
@@ -190,7 +191,13 @@ export function judgeConditions(
   const isAbsent = content.found === false && intent !== undefined && upstreamSources(intent).length > 0;
   const silence = isUpstreamSilent(content) || isAbsent ? content.lookup : undefined;
   const fault =
-    content.obstacle ?? rollbackBlocker ?? gateFailure(report) ?? report.blocker ?? silence ?? firstFailure(targets);
+    content.obstacle ??
+    rollbackBlocker ??
+    gateFailure(report) ??
+    report.blocker ??
+    silence ??
+    firstFailure(targets) ??
+    lackOfMemory(report);
   const busy = activity(report, targets);
   const awaitsMore =
     intent && (concernsWorkloads(intent.strategy) || holdsRevisionsBack(intent) || wait?.reason === 'Settling');
@@ -198,12 +205,9 @@ export function judgeConditions(
     report.newerContentWaits ||
     (awaitsMore && rollout && isUnderWay(rollout) && busy !== undefined) ||
     targets.some(({ severity }) => severity === 'pending');
-  const noMemory = lackOfMemory(report);
-  const notReady = fault ?? noMemory ?? (isBehind ? (suspension ?? busy) : undefined);
+  const notReady = fault ?? (isBehind ? (suspension ?? busy) : undefined);
   const degraded =
     report.revokedUpstream ??
-    // Before other faults, since the next leader learns from this reason that the CR must claim its room last.
-    noMemory ??
     fault ??
     report.author?.warning ??
     earlierFailure(report) ??

@@ -3,9 +3,14 @@ import type { Intent } from '../../shared/api/intent.ts';
 import type { Status } from '../../shared/api/status.ts';
 import { specHashes } from '../hashes.ts';
 
+/** Whether a pass has taken up the spec's targets as they are now. */
+export function hasStoredReach(intent: Intent, { rollout }: Status): boolean {
+  return rollout?.progress.reach === specHashes(intent).reachHash;
+}
+
 /** Whether an edit of the spec's targets has yet to be carried out in full. */
-export function isDroppingTargets(intent: Intent, { rollout }: Status): boolean {
-  return !!rollout && (!!rollout.progress.isDropping || rollout.progress.reach !== specHashes(intent).reachHash);
+export function isDroppingTargets(intent: Intent, status: Status): boolean {
+  return !!status.rollout && (!!status.rollout.progress.isDropping || !hasStoredReach(intent, status));
 }
 
 /**

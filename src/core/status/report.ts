@@ -31,7 +31,7 @@ export interface Report {
   /** Whether a copy at a dropped target may be missing from the plan, since not all copies are listed yet. */
   mayHaveLeftovers?: boolean;
   /** The targets that the plan leaves out, since the syncer has no memory for them. */
-  waitingTargets?: ReadonlyMap<string, Place> | undefined;
+  overQuota?: ReadonlyMap<string, Place> | undefined;
   /** After a revocation: the copies that may still have the old value. */
   lackingReplacement?: readonly Place[];
   /** Set until no copy has a revision that an upstream has revoked. */

@@ -110,6 +110,7 @@ export function statusOf(
     targetCount: plan.targets.length,
     syncedCount,
     heldCount: plan.targets.filter(({ action }) => action === 'hold').length || undefined,
+    overQuotaCount: report.overQuota?.size,
     outOfSyncCount: targets.length + leftovers.length,
     outOfSync: orNothing(
       listed.map(({ place: { namespace, name }, reason, message }) => ({ namespace, name, reason, message })),

@@ -83,7 +83,7 @@ export const REASONS = {
   NotARegistrySecret: FAULT,
   SyncFailed: FAULT,
   TooManyTargets: FAULT,
-  MemoryQuotaExceeded: FAULT,
+  TargetQuotaExceeded: FAULT,
   Deleting: FAULT,
   OwnedByOther: FAULT,
   TargetIsSource: FAULT,

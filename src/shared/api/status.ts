@@ -383,6 +383,7 @@ export const Status = Type.Object(
     heldCount: Type.Optional(whole('How many copies have a hold.')),
     outOfSyncCount: Type.Optional(whole('How many do not, and any former copies that could not be cleaned up.')),
     outOfSync: Type.Optional(Type.Array(OutOfSync, { description: 'The first 50 of those, failures first.' })),
+    overQuotaCount: Type.Optional(whole('How many further targets wait for memory in the syncer.')),
     syncedTargets: Type.Optional(Type.Array(SyncedTarget, { description: 'Each target that the spec names.' })),
     lastSyncTime: Type.Optional(time('When a copy was last written.')),
     rollout: Type.Optional(RolloutStatus),

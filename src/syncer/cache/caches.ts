@@ -142,8 +142,8 @@ export class Caches {
   }
 
   /**
-   * The keys of all CRs and their strays. That includes CRs that do not exist, if a copy names them, an annotation asks
-   * for them, or they still have the room that they claimed in an earlier term.
+   * The keys of all CRs and their strays. That includes a CR that does not exist, if a copy names the CR, an
+   * annotation asks for the CR, or the CR still holds memory quota from an earlier term.
    */
   ownerKeys(): Set<string> {
     const { resources, ledger, annotations, interests } = this;

@@ -40,7 +40,7 @@ import { type Resource, Superseded } from '../resource.ts';
 import type { Services } from '../services.ts';
 import type { StraySorter } from '../strays.ts';
 import type { AuthorCheck } from './author-check.ts';
-import { type Claims, withWaiting } from './claims.ts';
+import type { Claims } from './claims.ts';
 import type { Copies, CopyReader } from './copies.ts';
 import type { Samples } from './samples.ts';
 import type { SourceReader } from './sources.ts';
@@ -121,7 +121,7 @@ export class Observer {
     const { view, targets } = await this.claimTargets(pass, resource, intent, only);
     const { key } = resource.declaration;
     const { sources, keys } = await this.sources.readAll(pass, intent, state?.revisions);
-    if (!only) this.claims.afterReading(intent, targets, keys);
+    if (!only) this.claims.claimSources(intent, targets, keys);
     const contents = {
       view,
       sources,
@@ -201,24 +201,23 @@ export class Observer {
     return { ...caches.view, cache, clusterId, revisionKey, roomForCopies };
   }
 
-  /** The targets that the CR has room for, and a view that shows no others. */
+  /** The targets that the CR has room for, and a view that names the others. */
   private async claimTargets(
     pass: Pass,
     resource: Resource,
     intent: Intent,
     only: ReadonlySet<string> | undefined,
-  ): Promise<{ view: ClusterView; targets: Map<string, Target> }> {
+  ): Promise<{ view: ClusterView; targets: ReadonlyMap<string, Target> }> {
     const whole = this.viewFor(pass);
     const view = only ? narrowedTo(new Set([...only, intent.owner.namespace]), whole) : whole;
     try {
       const targets = await this.findTargets(pass, intent, view);
-      if (only) {
-        this.claims.addNewAmong(targets);
-        return { view, targets };
-      }
-      const waiting = this.claims.beforeReading(resource, intent, targets);
-      pass.keep(waiting, bytesOf(waiting.values()));
-      return { view: withWaiting(waiting, view), targets };
+      const { claims } = this;
+      const { served, overQuota } = only
+        ? claims.claimNewAmong(targets)
+        : claims.claimTargets(resource, intent, targets);
+      if (overQuota) pass.count(bytesOf(overQuota.values()));
+      return { view: { ...view, overQuota }, targets: served };
     } catch (error) {
       // The cache outlives the pass, and no quota covers the targets in it.
       view.cache.forgetTargets(intent);
@@ -227,8 +226,8 @@ export class Observer {
   }
 
   /**
-   * A thousand globs can ask for millions of copies, so the search ends once there are too many to serve. Until the CR
-   * has claimed room for what the search finds, that counts towards the pass's memory.
+   * A thousand globs can ask for millions of copies, so the search ends once there are too many to serve. The matches
+   * count towards the pass's memory, since no quota covers them yet.
    */
   private async findTargets(pass: Pass, intent: Intent, view: ClusterView): Promise<Map<string, Target>> {
     const { annotations, quotas } = this.services.caches;
@@ -239,7 +238,7 @@ export class Observer {
     const unmatched = await this.requests.compute(() => finder.unmatched(view.namespaces));
     await this.requests.computeEach(unmatched, (namespace) => {
       const matches = finder.match(namespace);
-      if (matches.length > 0) pass.keep(matches, bytesOf(matches));
+      if (matches.length > 0) pass.count(bytesOf(matches));
       return (found += matches.length) <= most;
     });
     return this.requests.compute(() => findTargets(intent, view, most));

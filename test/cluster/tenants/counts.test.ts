@@ -1,6 +1,6 @@
 // Objects that do harm by their number. The heap is small, so that the quotas are reached with fewer of them.
 import { expect } from 'chai';
-import { cluster, kube, logOf, metric, reconfigure } from '../../support/cluster.ts';
+import { afterTest, cluster, kube, logOf, metric, reconfigure } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { evict } from '../../support/eviction.ts';
 import { heapCap, namedTargets, sameTargets, smallForgery, times } from '../../support/hostile.ts';
@@ -153,11 +153,11 @@ describe('a bystander is served, and no process is harmed, beside', function () 
   });
 });
 
-describe('a CR whose globs match a new namespace, for which there is no room', function () {
+describe('a CR that has no room to grow', function () {
   this.timeout(300_000);
   afterEach(stopSyncerAfterFailure);
 
-  it('keeps its copies current, also after a restart, and serves that namespace once there is room', async () => {
+  it('keeps its copies current, also after a restart, and serves a new namespace once there is room', async () => {
     const { home, restart, unharmedUntil } = await neighbours(SMALL_HEAP);
     const stem = unique('fleet');
     const [older, newer] = [`${stem}-older`, `${stem}-newer`];
@@ -184,8 +184,9 @@ describe('a CR whose globs match a new namespace, for which there is no room', f
         await unharmedUntil(async () => expect(await valuesIn(name), name).to.deep.equal([value, value]), 30_000);
     };
     await kube.create(namespace(newer));
-    const live = await untilReason(resource, 'MemoryQuotaExceeded');
+    const live = await untilReason(resource, 'TargetQuotaExceeded');
     expect(conditionOf(live, 'Ready').message).to.include(`250 new targets in ${newer} `);
+    expect(live.status).to.include({ targetCount: 250, overQuotaCount: 250 });
     await rotate('second', [older]);
     await restart();
     await rotate('third', [older]);
@@ -200,13 +201,46 @@ describe('a CR whose globs match a new namespace, for which there is no room', f
     await rotate('fourth', [older]);
     await caughtUp();
     expect((await kube.get(restored)).metadata.resourceVersion).to.equal(resourceVersion);
-    await untilReason(resource, 'MemoryQuotaExceeded');
+    const { outOfSync } = (await untilReason(resource, 'TargetQuotaExceeded')).status;
+    expect(outOfSync.map((each) => [each.namespace, each.reason])).to.deep.equal([[newer, 'TargetQuotaExceeded']]);
+
+    // An edit that moves copies to where there is no room must not remove them.
+    const moved = [{ namespace: older, name: 'copy-0000' }, ...namedTargets(newer, 900)];
+    await setSpec(resource, { targets: moved });
+    await untilReason(resource, 'TooManyTargets');
+    await caughtUp();
+    expect(await valuesIn(older)).to.deep.equal(['fourth', 'fourth']);
+    await setSpec(resource, { targets: resource.spec.targets });
+    await untilReason(resource, 'TargetQuotaExceeded');
 
     for (const filler of fillers) await kube.delete(filler);
     for (const filler of fillers) await untilGone(filler);
     await kube.as(SYNCER).delete(restored);
     await rotate('fifth', [older, newer]);
     await untilReady(resource);
+  });
+
+  it('keeps its copies current when a named target becomes unreachable', async () => {
+    const { home, away, unharmedUntil } = await neighbours(SMALL_HEAP);
+    const [doomed, rival] = await namespaces(2);
+    afterTest(() => evict(kube, [rival]));
+    const source = secret(home, 'token', { value: 'first' });
+    await establish(source, share(source, [away, doomed]));
+    // The rival takes half of the rest, which leaves the first namespace with more than it could now claim.
+    for (const ns of [home, rival]) {
+      const filler = (serial: number) =>
+        share(secret(ns, `filler-${serial}`), [], { targets: namedTargets('nowhere', 500) });
+      await createEach(times(10, filler));
+      await unharmedUntil(async () =>
+        expect((await kube.list(filler(0))).map((each) => conditionOf(each, 'Ready')?.reason))
+          .to.include('TooManyTargets')
+          .and.not.include(undefined),
+      );
+    }
+    await kube.delete(namespace(doomed));
+    await caughtUp();
+    await setData(source, { value: 'second' });
+    await eventually(async () => expect(await readData(secret(away, 'token'))).to.deep.equal({ value: 'second' }));
   });
 });
 

@@ -219,6 +219,9 @@ spec:
                       message:
                         type: string
                         description: Why, and what to do.
+                overQuotaCount:
+                  type: integer
+                  description: How many further targets wait for memory in the syncer.
                 lastSyncTime:
                   type: string
                   description: When a copy was last written.

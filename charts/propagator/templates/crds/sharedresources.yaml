@@ -981,6 +981,9 @@ spec:
                       message:
                         type: string
                         description: Why, and what to do.
+                overQuotaCount:
+                  type: integer
+                  description: How many further targets wait for memory in the syncer.
                 syncedTargets:
                   type: array
                   description: Each target that the spec names.
