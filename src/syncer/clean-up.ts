@@ -5,6 +5,7 @@ import {
   type Change,
   type ClusterView,
   copiesWithoutConsent,
+  findTargets,
   isDroppingTargets,
   isRemoval,
   type Leftover,
@@ -18,11 +19,15 @@ import {
   unknownContent,
 } from '../core/index.ts';
 import { keyOf, type Reference } from '../shared/api/address.ts';
+import type { Intent } from '../shared/api/intent.ts';
+import { TooCostly } from '../shared/api/job.ts';
 import type { Kind } from '../shared/api/kind.ts';
 import { listSome } from '../shared/api/names.ts';
 import { retainsCertificates } from '../shared/api/sources.ts';
+import { RESOURCES } from '../shared/kube/resources.ts';
 import { NEVER } from '../shared/time.ts';
 import type { CopyChanger } from './apply/copies.ts';
+import { narrowedTo } from './focus.ts';
 import type { Ending } from './generator.ts';
 import type { CopyReader } from './observe/copies.ts';
 import type { Pass } from './pass.ts';
@@ -50,8 +55,10 @@ interface Sweep {
 }
 
 export class CleanUp {
+  private hasFoundIgnored = false;
+
   constructor(
-    private readonly services: Pick<Services, 'caches' | 'revisions' | 'clock'>,
+    private readonly services: Pick<Services, 'client' | 'caches' | 'revisions' | 'clock'>,
     private readonly requests: Requests,
     private readonly reader: CopyReader,
     private readonly copies: CopyChanger,
@@ -68,6 +75,7 @@ export class CleanUp {
     // Wait for writes that are being retried in the background, since a write that landed after the clean-up would
     // leave a copy behind. The end of each write queues another pass.
     if (this.hanging.running.size > 0) return NEVER;
+    if (intent && !this.hasFoundIgnored) await this.findIgnored(intent);
 
     const plan = (view: ClusterView): Leftover[] => {
       if (ending === 'touch nothing') return [];
@@ -104,6 +112,35 @@ export class CleanUp {
       await services.revisions.removeAll(owner);
     await resource.setFinalizer(false);
     return NEVER;
+  }
+
+  /**
+   * The ledger may lack the CR's copies in a namespace that has exceeded its memory quota, so each target there is read.
+   * A copy that was missed would outlive the CR, and could then only be released.
+   */
+  private async findIgnored(intent: Intent): Promise<void> {
+    const { client, caches } = this.services;
+    const { ledger, interests } = caches;
+    const { requests } = this;
+    const ownerKey = requests.tenant.key;
+    const exceeded = new Set(caches.quotas.entries.exceededIn);
+    const isUnseen = ({ key, namespace }: Place): boolean =>
+      exceeded.has(namespace) && !interests.includes(ownerKey, key);
+    const unseen = await requests
+      .compute(() => [...findTargets(intent, narrowedTo(exceeded, this.view())).values()].filter(isUnseen))
+      .catch((error: unknown) => {
+        if (error instanceof TooCostly) return [];
+        throw error;
+      });
+    await requests.sideBySide(unseen, async (place) => {
+      const object = await client.get(RESOURCES[place.kind], place, { metadataOnly: true });
+      if (!object || ledger.ownerOf(object.metadata) !== ownerKey) return;
+      interests.add(ownerKey, [place.key]);
+      ledger.track(place);
+      ledger.event(place.kind, object.metadata, true);
+    });
+    if (requests.isStopping) throw new Superseded();
+    this.hasFoundIgnored = true;
   }
 
   /**

@@ -12,7 +12,6 @@ import { NEVER, sleep } from '../shared/time.ts';
 import { TokenBucket } from '../shared/token-bucket.ts';
 import { Applier } from './apply/applier.ts';
 import { CopyChanger } from './apply/copies.ts';
-import { wasRefusedRoom } from './cache/custom-resources.ts';
 import { parseStraysKey } from './cache/ledger.ts';
 import { CleanUp } from './clean-up.ts';
 import { earlyPassAt, mayPassEarly, TooEarly } from './early-pass.ts';
@@ -29,6 +28,7 @@ import { Samples } from './observe/samples.ts';
 import { SourceReader } from './observe/sources.ts';
 import type { Pass } from './pass.ts';
 import { type Parts, reconcile } from './reconcile.ts';
+import { AwaitsRenewals, Renewals } from './renewals.ts';
 import { Reporter } from './report/reporter.ts';
 import { Requests } from './requests.ts';
 import { Resource, Superseded } from './resource.ts';
@@ -51,7 +51,7 @@ const SOURCE_CHANGES = { perSecond: 2, burst: 5 };
  */
 const FROZEN_RETRY_MS = 300_000;
 
-const YIELD_MS = 1000;
+const RENEWALS_POLL_MS = 1000;
 
 function invalidSpec(problems: readonly Problem[]): Explanation {
   return { reason: 'InvalidSpec', message: listSome(problems.map(describeProblem), 10) };
@@ -78,8 +78,6 @@ interface Worker extends Parts {
   sourceChanges: TokenBucket;
   /** Whether revisions may be left in the cluster if the CR goes without its finalizer. */
   hadHistory: boolean;
-  /** Whether a pass has ended that was not cut short, and so could claim the CR's room in the memory quotas. */
-  couldClaim: boolean;
 }
 
 /** Takes the key of a CR or of its strays, never an event, and picks the kind of pass that is needed. */
@@ -87,8 +85,7 @@ export class Dispatcher {
   private readonly workers = new Map<string, Worker>();
   private readonly expiries: Expiries;
   private readonly leadingSince: number;
-  /** The CRs that may not have claimed their room in this term. Unset until it is needed. */
-  private unclaimed: string[] | undefined;
+  private readonly renewals: Renewals;
   /** Shared by all strays' workers, since an idle worker is forgotten and would lose its count. */
   private readonly fightsOverStrays: Fights;
 
@@ -98,6 +95,7 @@ export class Dispatcher {
   ) {
     this.expiries = new Expiries(services, term);
     this.leadingSince = services.clock();
+    this.renewals = new Renewals(services.caches, services.clock);
     this.fightsOverStrays = new Fights(services.settings.retry.maxMs, services.clock);
   }
 
@@ -128,7 +126,7 @@ export class Dispatcher {
     if (!named) return NEVER;
     const earliest = caches.isComplete ? 0 : earlyPassAt(caches.resources, key, this.leadingSince);
     if (earliest > clock()) return earliest;
-    if (this.letsOthersClaimFirst(key)) return clock() + YIELD_MS;
+    if (this.renewals.holdsBack(key)) return clock() + RENEWALS_POLL_MS;
     const declaration = await caches.resources.load(ownerKey);
     if (!caches.isComplete && !mayPassEarly(declaration)) return NEVER;
     const worker = await this.workerFor(key, named.owner, strays ? undefined : declaration);
@@ -145,6 +143,7 @@ export class Dispatcher {
       if (nextAt === NEVER) this.forget(key);
       return nextAt;
     } catch (error) {
+      if (error instanceof AwaitsRenewals) return clock() + RENEWALS_POLL_MS;
       isCutShort = error instanceof Superseded || error instanceof TooEarly;
       if (isCutShort) return error instanceof Superseded ? clock() : NEVER;
       const canReport = own && !(error instanceof NotLeader) && !this.term.aborted;
@@ -152,7 +151,7 @@ export class Dispatcher {
       throw error;
     } finally {
       notePassEnd();
-      worker.couldClaim ||= !isCutShort;
+      if (!isCutShort) this.renewals.noteDone(key);
       if (this.workers.has(key)) this.keepInMemory(worker, pass);
     }
   }
@@ -160,21 +159,6 @@ export class Dispatcher {
   sweepRevisions(): Promise<void> {
     const uids = new Set([...this.services.caches.resources.all.values()].map(({ owner }) => owner.uid));
     return this.services.revisions.sweep((uid) => uids.has(uid));
-  }
-
-  /** A CR that an earlier leader had no room for must not take the room of a CR that was served. */
-  private letsOthersClaimFirst(key: string): boolean {
-    const summary = this.services.caches.resources.all.get(key);
-    return !!summary && wasRefusedRoom(summary.status) && !this.workers.has(key) && !this.haveServedClaimed();
-  }
-
-  private haveServedClaimed(): boolean {
-    const { isComplete, resources } = this.services.caches;
-    if (!isComplete) return false;
-    this.unclaimed ??= [...resources.all.values()].flatMap((each) => (wasRefusedRoom(each.status) ? [] : each.key));
-    this.unclaimed.length =
-      this.unclaimed.findLastIndex((each) => resources.all.has(each) && !this.workers.get(each)?.couldClaim) + 1;
-    return this.unclaimed.length === 0;
   }
 
   private async reconcileAbsent(pass: Pass, owner: Reference, worker: Worker): Promise<number> {
@@ -327,7 +311,7 @@ export class Dispatcher {
     const samples = new Samples(services, requests.tenant);
     const reporter = new Reporter(services, requests.tenant, fights, log);
     const strays = new StraySorter(caches, requests);
-    const claims = new Claims(caches, requests.tenant, () => this.haveServedClaimed());
+    const claims = new Claims(caches, requests.tenant, this.renewals);
     const retryAll = (): void => {
       backoffs.expedite();
       fights.reset();
@@ -353,7 +337,6 @@ export class Dispatcher {
       sourceVersion: undefined,
       sourceChanges: new TokenBucket(SOURCE_CHANGES.perSecond, SOURCE_CHANGES.burst),
       hadHistory: false,
-      couldClaim: false,
     };
   }
 }

@@ -50,7 +50,12 @@ export async function runSyncer(env: Environment): Promise<never> {
   log.info({ identity, policy, limits }, 'starting');
   await Promise.race([caches.fill(terminated), aborted(terminated)]);
 
-  void caches.quotas.entries.relistWithRoom(() => [...caches.objects.watches, ...ofWorkloads()], terminated, log);
+  void caches.quotas.entries.relistWithRoom(
+    () => [...caches.objects.watches, ...ofWorkloads()],
+    () => caches.touchThoseWithStubs(),
+    terminated,
+    log,
+  );
 
   const shares = createShares(limits.concurrency);
   const services = {

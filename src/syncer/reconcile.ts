@@ -47,8 +47,8 @@ export async function reconcile(
   if (only && !leavesRolloutAlone(decision, state)) return now;
   if (!only) observer.noteDecision(intent, decision);
   samples.askFor(decision.metrics);
-  decision.report.mayHaveLeftovers = observed.mayHaveLeftovers;
-  decision.report.overQuota = observed.view.overQuota;
+  const { mayHaveLeftovers, stubsIgnoredIn, view } = observed;
+  decision.report = { ...decision.report, mayHaveLeftovers, stubsIgnoredIn, overQuota: view.overQuota };
   const question = expiryToRead(decision.report, resource.status.certificates);
   decision.report.expiry = question && expiries.answerTo(question);
   const results = await applier.apply(pass, resource, intent, {
@@ -63,5 +63,5 @@ export async function reconcile(
   // which would count only its own targets.
   if (!only) focus.noteDecision(decision, now);
   if (observed.needsRereading()) return now;
-  return observed.view.overQuota ? Math.min(decision.wakeAt, now + ROOM_RETRY_MS) : decision.wakeAt;
+  return view.overQuota ? Math.min(decision.wakeAt, now + ROOM_RETRY_MS) : decision.wakeAt;
 }

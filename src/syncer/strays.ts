@@ -54,6 +54,8 @@ export function isWanted(
 export class StraySorter {
   /** Whether a pass has seen every object that names the CR. From then on, each of its copies is among its interests. */
   private hasSeenAll = false;
+  /** The strays that were there before that pass, and so may be real copies. */
+  private readonly doubtful = new Set<string>();
 
   constructor(
     private readonly caches: Pick<Caches, 'ledger' | 'interests' | 'annotations' | 'quotas'>,
@@ -79,7 +81,10 @@ export class StraySorter {
     await this.requests.computeEach(outside, (place) => {
       if (!(hasRoom && isFollowed(place)) && !ledger.keepOutsideTargets(place, tenant.key)) return;
       if (isWanted(this.caches, inputs, place) || mayBeFromBefore?.(place)) leftovers.push(place.key);
-      else ledger.setStray(place.key, tenant.key, true);
+      else {
+        ledger.setStray(place.key, tenant.key, true);
+        if (mayBeFromBefore) this.doubtful.add(place.key);
+      }
     });
     return leftovers;
   }
@@ -104,16 +109,15 @@ export class StraySorter {
     for (const { key } of ledger.copiesOf(ownerKey)) ledger.setStray(key, ownerKey, true);
   }
 
-  /** For a CR that is being deleted, and so writes no new copy. */
+  /** For a CR that is being deleted, and so writes no new copy. The deletion waits for all that may be a real copy. */
   sortOnDeletion(): void {
     const { ledger, interests } = this.caches;
     const { key: ownerKey } = this.requests.tenant;
     const places = [...ledger.copiesOf(ownerKey)];
-    if (!this.hasSeenAll)
-      interests.add(
-        ownerKey,
-        places.map(({ key }) => key),
-      );
+    interests.add(
+      ownerKey,
+      places.flatMap(({ key }) => (!this.hasSeenAll || this.doubtful.has(key) ? key : [])),
+    );
     this.hasSeenAll = true;
     for (const { key } of places) if (!interests.includes(ownerKey, key)) ledger.setStray(key, ownerKey, true);
   }

@@ -112,6 +112,14 @@ function lackOfMemory({ overQuota }: Report): Explanation | undefined {
   };
 }
 
+function ignoredStubs({ stubsIgnoredIn = [] }: Report): Explanation | undefined {
+  if (stubsIgnoredIn.length === 0) return undefined;
+  return {
+    reason: 'MemoryQuotaExceeded',
+    message: `stubs in ${listSome(stubsIgnoredIn.toSorted())} may get no updates, since the syncer ignores objects there that exceed the memory quota; delete some, or raise the syncer's memory limit`,
+  };
+}
+
 /** What is under way, if anything. */
 function activity(report: Report, targets: readonly Finding[]): Explanation | undefined {
   const { intent, state, plan, failures, wait, refused, newerContentWaits } = report;
@@ -213,6 +221,7 @@ export function judgeConditions(
     earlierFailure(report) ??
     firstFailure(leftovers) ??
     firstFailure(targets, 'tolerated') ??
+    ignoredStubs(report) ??
     report.stuckPod ??
     report.warning ??
     unpublishedWarning(content.read) ??

@@ -32,6 +32,8 @@ export interface Report {
   mayHaveLeftovers?: boolean;
   /** The targets that the plan leaves out, since the syncer has no memory for them. */
   overQuota?: ReadonlyMap<string, Place> | undefined;
+  /** The namespaces whose stubs may be missing from the plan, since they have more objects than the syncer keeps. */
+  stubsIgnoredIn?: readonly string[];
   /** After a revocation: the copies that may still have the old value. */
   lackingReplacement?: readonly Place[];
   /** Set until no copy has a revision that an upstream has revoked. */

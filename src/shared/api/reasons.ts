@@ -84,6 +84,7 @@ export const REASONS = {
   SyncFailed: FAULT,
   TooManyTargets: FAULT,
   TargetQuotaExceeded: FAULT,
+  MemoryQuotaExceeded: FAULT,
   Deleting: FAULT,
   OwnedByOther: FAULT,
   TargetIsSource: FAULT,

@@ -155,6 +155,10 @@ export class Caches {
     ]);
   }
 
+  touchThoseWithStubs(): void {
+    for (const { key, requests } of this.resources.all.values()) if (requests.length > 0) this.onTouch?.(key);
+  }
+
   /** Makes the CR's next pass read its sources from the API server. */
   distrustSources(ownerKey: string): void {
     for (const key of this.resources.all.get(ownerKey)?.sourceKeys ?? []) this.ledger.distrust(key);

@@ -1,6 +1,7 @@
 // Each thing that the syncer keeps is small, but a tenant can make any number of them. These quotas bound the sum for
 // each namespace, so that only a namespace which asks for too much goes without. The webhook bounds the number of CRs.
 
+import { isDeepStrictEqual } from 'node:util';
 import { getHeapStatistics } from 'node:v8';
 import type { Address } from '../../shared/api/address.ts';
 import type { Target } from '../../shared/api/targets.ts';
@@ -110,13 +111,22 @@ class EntryQuota extends MemoryQuota {
     return fits;
   }
 
-  /** Has the watches deliver what was left out, wherever there is room again. Resolves once the signal is aborted. */
-  async relistWithRoom(watches: () => readonly Watching[], signal: AbortSignal, log: Logger): Promise<void> {
+  /**
+   * Has the watches deliver what was left out, wherever there is room again. Calls `onChange` when `exceededIn` has
+   * changed. Resolves once the signal is aborted.
+   */
+  async relistWithRoom(
+    watches: () => readonly Watching[],
+    onChange: () => void,
+    signal: AbortSignal,
+    log: Logger,
+  ): Promise<void> {
     let reported = new Set<string>();
     for (; !signal.aborted; await sleep(RELIST_PERIOD_MS, signal)) {
       for (const namespace of this.exceededIn)
         if (!reported.has(namespace))
           log.warn({ namespace }, 'this namespace has more objects than its memory quota allows; some are ignored');
+      if (!isDeepStrictEqual(reported, new Set(this.exceededIn))) onChange();
       reported = new Set(this.exceededIn);
       for (const namespace of reported) {
         const before = this.refusals.get(namespace);
@@ -134,6 +144,7 @@ class EntryQuota extends MemoryQuota {
 
 /** A target takes about 2 KiB with its copy, and the rest of the heap is for passes and for the garbage collector. */
 const HEAP_BYTES_PER_TARGET = 4096;
+export const GUARANTEED_TARGETS = 1000;
 
 /** A stub counts as an entry of its own namespace instead, or a tenant could stop the CR that it pulls from. */
 function countTargets(targets: Iterable<Target>): { count: number; extra: number } {
@@ -164,7 +175,11 @@ export class MemoryQuotas {
 
   constructor(heapBytes: number = getHeapStatistics().heap_size_limit) {
     const bytes = { guaranteed: MIB, shared: heapBytes / 12, fraction: 1 / 2 };
-    const targets = { guaranteed: 1000, shared: Math.floor(heapBytes / HEAP_BYTES_PER_TARGET), fraction: 3 / 4 };
+    const targets = {
+      guaranteed: GUARANTEED_TARGETS,
+      shared: Math.floor(heapBytes / HEAP_BYTES_PER_TARGET),
+      fraction: 3 / 4,
+    };
     this.entries = new EntryQuota(bytes);
     this.contents = new MemoryQuota(bytes);
     this.extraAddresses = new MemoryQuota({ ...targets, shared: targets.shared / 3, fraction: 1 / 2 });

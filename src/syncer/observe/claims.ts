@@ -4,13 +4,15 @@
 import { hasStoredReach, MEMORY_REMEDY } from '../../core/index.ts';
 import type { Intent } from '../../shared/api/intent.ts';
 import { namedSources } from '../../shared/api/sources.ts';
+import type { Status } from '../../shared/api/status.ts';
 import type { Target } from '../../shared/api/targets.ts';
 import type { Tenant } from '../../shared/fair-share.ts';
 import type { Caches } from '../cache/caches.ts';
 import { wasRefusedRoom } from '../cache/custom-resources.ts';
 import { TooEarly } from '../early-pass.ts';
+import type { Renewals } from '../renewals.ts';
 import { Refusal } from '../requests.ts';
-import { type Resource, Superseded } from '../resource.ts';
+import { Superseded } from '../resource.ts';
 
 export class TooManyTargets extends Refusal {
   constructor() {
@@ -41,53 +43,81 @@ function selectedAmong(sourceKeys: readonly string[], intent: Intent): number {
 export class Claims {
   /** The keys of the targets that have room. Unset until the first claim of this term. */
   private served: Set<string> | undefined;
+  /** How many targets the CR had under the last leader. */
+  private inherited: number | undefined;
   private selected = 0;
 
   constructor(
     private readonly caches: Pick<
       Caches,
-      'quotas' | 'resources' | 'interests' | 'selections' | 'ledger' | 'isComplete'
+      'quotas' | 'resources' | 'interests' | 'selections' | 'ledger' | 'namespaces' | 'isComplete'
     >,
     private readonly tenant: Tenant,
-    /** Whether every CR that an earlier leader served has had a pass in which to claim its room again. */
-    private readonly haveOthersClaimed: () => boolean,
+    private readonly renewals: Renewals,
   ) {}
 
   /** Takes the source selectors to match what the status lists. Throws TooManyTargets if the CR cannot be served at all. */
-  claimTargets(resource: Resource, intent: Intent, targets: Targets): Granted {
+  claimTargets(intent: Intent, status: Status, targets: Targets): Granted {
+    const { tenant, renewals } = this;
     const { quotas, resources } = this.caches;
-    const { targetCount = 0, overQuotaCount } = resource.status;
-    const summary = resources.all.get(this.tenant.key);
+    const summary = resources.all.get(tenant.key);
     if (summary?.hasRoomForSources === false) throw new TooManyTargets();
     this.selected = selectedAmong(summary?.sourceKeys ?? [], intent);
-    const renewable = this.served || !summary || wasRefusedRoom(summary.status) ? 0 : targetCount;
-    const mayGrow = !overQuotaCount || this.haveOthersClaimed();
-    const fits = mayGrow && quotas.claimTargets(this.tenant, targets, this.selected, targets.size <= renewable);
-    const granted = fits ? { served: targets } : this.keepServed(resource, intent, targets, renewable > 0);
+    this.inherited ??= !summary || wasRefusedRoom(summary.status) ? 0 : (status.targetCount ?? 0);
+    const growth = claimedAmong(targets).length - this.inherited;
+    // Targets that did not fit before would gain room at each restart, only because others have yet to claim theirs.
+    const mayGrow = status.overQuotaCount ? renewals.isOver() : renewals.allowsGrowth(tenant, growth);
+    const fits = mayGrow && quotas.claimTargets(tenant, targets, this.selected, !this.served && growth <= 0);
+    const granted = fits ? { served: targets } : this.keepServed(intent, status, targets);
+    if (!granted) throw mayGrow ? new TooManyTargets() : renewals.defer(tenant.key);
     this.served = new Set(claimedAmong(granted.served).map(({ key }) => key));
+    renewals.noteDone(tenant.key);
     return granted;
   }
 
-  private keepServed({ status }: Resource, intent: Intent, targets: Targets, isRenewal: boolean): Granted {
-    const { quotas, ledger, isComplete } = this.caches;
+  /** Undefined if the CR cannot go on with the targets that it had. */
+  private keepServed(intent: Intent, status: Status, targets: Targets): Granted | undefined {
+    const { quotas } = this.caches;
+    const claimed = claimedAmong(targets);
     // Past this number the search for targets ends early, and the targets that it missed would count as dropped.
-    if (claimedAmong(targets).length > quotas.mostTargets) throw new TooManyTargets();
-    // Only its copies tell which targets a CR had under an earlier leader.
-    if (!this.served && !isComplete) throw new TooEarly();
-    const before = this.served ?? new Set([...ledger.copiesOf(this.tenant.key)].map(({ key }) => key));
+    if (claimed.length > quotas.mostTargets) return undefined;
+    const before = this.served ?? this.servedByLastLeader(status, claimed, targets.size - claimed.length);
     const [served, overQuota] = [new Map<string, Target>(), new Map<string, Target>()];
     for (const [key, target] of targets) (target.pulled || before.has(key) ? served : overQuota).set(key, target);
     // An edit is carried out whole or not at all, or copies would be removed while their replacements wait.
-    if (overQuota.size > 0 && !hasStoredReach(intent, status)) throw new TooManyTargets();
+    if (overQuota.size > 0 && !hasStoredReach(intent, status)) return undefined;
+    const fits = quotas.claimTargets(this.tenant, served, this.selected, !this.served && !!this.inherited);
     // Targets that have room keep it, even if one has become unreachable and would now count for more.
-    if (!quotas.claimTargets(this.tenant, served, this.selected, isRenewal) && !this.served) throw new TooManyTargets();
+    if (!fits && !this.served) return undefined;
     return overQuota.size > 0 ? { served, overQuota } : { served };
+  }
+
+  /** The targets with a copy, and as many of the likeliest others as the status counts. */
+  private servedByLastLeader({ outOfSync = [] }: Status, targets: readonly Target[], stubs: number): Set<string> {
+    const { ledger, quotas, namespaces, isComplete } = this.caches;
+    if (!isComplete) throw new TooEarly();
+    const copies = new Set([...ledger.copiesOf(this.tenant.key)].map(({ key }) => key));
+    const withCopy = targets.filter(({ key }) => copies.has(key));
+    const reached = new Set(withCopy.map(({ namespace }) => namespace));
+    const listed = new Set(outOfSync.map(({ namespace, name }) => `${namespace}/${name}`));
+    const createdAt = ({ namespace }: Target): number => namespaces.all.get(namespace)?.createdAt ?? 0;
+    const likeliestFirst = [
+      ...targets.filter(({ namespace, name }) => listed.has(`${namespace}/${name}`)),
+      // The ledger may lack the copies in a namespace that has exceeded its quota.
+      ...targets.filter(({ namespace }) => reached.has(namespace) || quotas.entries.isExceededIn(namespace)),
+      ...targets.toSorted((a, b) => createdAt(a) - createdAt(b)),
+    ];
+    const served = new Set(withCopy.map(({ key }) => key));
+    for (const { key } of likeliestFirst) if (served.size + stubs < (this.inherited ?? 0)) served.add(key);
+    return served;
   }
 
   /** For a pass on part of the targets. Throws Superseded if the new targets do not fit, so that a whole pass runs. */
   claimNewAmong(targets: Targets): Granted {
     const added = claimedAmong(targets).filter(({ key }) => !this.served?.has(key));
-    if (!this.caches.quotas.claimMoreTargets(this.tenant, added)) throw new Superseded();
+    const growth = (this.served?.size ?? 0) + added.length - (this.inherited ?? 0);
+    const mayGrow = added.length === 0 || this.renewals.allowsGrowth(this.tenant, growth);
+    if (!mayGrow || !this.caches.quotas.claimMoreTargets(this.tenant, added)) throw new Superseded();
     for (const { key } of added) this.served?.add(key);
     return { served: targets };
   }
@@ -103,7 +133,7 @@ export class Claims {
     caches.selections.forget(tenant.key);
     if (kept.size === 0) {
       caches.quotas.releaseTargets(tenant);
-      this.served = undefined;
+      [this.served, this.inherited] = [undefined, 0];
     }
     throw new TooManyTargets();
   }

@@ -30,7 +30,7 @@ import { steeringOf } from '../../shared/api/approval.ts';
 import { allowsRestarts } from '../../shared/api/consent.ts';
 import { concernsWorkloads, type Intent } from '../../shared/api/intent.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/publication.ts';
-import { type Target } from '../../shared/api/targets.ts';
+import { mayPullIn, type Target } from '../../shared/api/targets.ts';
 import { mayHaveLostTarget } from '../early-pass.ts';
 import { narrowedTo } from '../focus.ts';
 import { MIB } from '../memory.ts';
@@ -49,6 +49,8 @@ import { EarlierLists, WorkloadReader } from './workloads.ts';
 export interface Observations extends Observed, Copies {
   /** Set while a copy at a dropped target may exist, and cannot be found yet. */
   mayHaveLeftovers: boolean;
+  /** The namespaces that may pull from the CR, and whose stubs the caches may lack. */
+  stubsIgnoredIn: readonly string[];
 }
 
 /** With less in memory than this, a CR is planned in a few milliseconds. */
@@ -165,6 +167,7 @@ export class Observer {
       ...contents,
       ...copies,
       mayHaveLeftovers,
+      stubsIgnoredIn: intent.reach.pulls ? await requests.compute(() => this.stubsIgnoredIn(intent, view)) : [],
       samples: this.samples.latest,
       workloads: NO_WORKLOADS,
     };
@@ -215,7 +218,7 @@ export class Observer {
       const { claims } = this;
       const { served, overQuota } = only
         ? claims.claimNewAmong(targets)
-        : claims.claimTargets(resource, intent, targets);
+        : claims.claimTargets(intent, resource.status, targets);
       if (overQuota) pass.count(bytesOf(overQuota.values()));
       return { view: { ...view, overQuota }, targets: served };
     } catch (error) {
@@ -242,6 +245,13 @@ export class Observer {
       return (found += matches.length) <= most;
     });
     return this.requests.compute(() => findTargets(intent, view, most));
+  }
+
+  private stubsIgnoredIn(intent: Intent, { namespaces, policy }: ClusterView): string[] {
+    return [...this.services.caches.quotas.entries.exceededIn].filter((name) => {
+      const namespace = namespaces.get(name);
+      return namespace && mayPullIn(intent, namespace, policy);
+    });
   }
 
   /**

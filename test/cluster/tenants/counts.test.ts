@@ -18,6 +18,7 @@ import {
   untilGone,
   untilReady,
   untilReason,
+  untilStatus,
 } from '../../support/scenario.ts';
 import { untilLeading } from '../faults/replicas.ts';
 import { createEach, neighbours, ONCE, stopSyncerAfterFailure } from './neighbours.ts';
@@ -27,24 +28,43 @@ const SMALL_HEAP = { patienceMs: 120_000, variables: heapCap(64) };
 const exceededIn = (name: string) =>
   metric(cluster.syncer, `propagator_memory_quota_exceeded{object_namespace="${name}"}`);
 
+const unreachable = (ns: string, count: number, serial: number) =>
+  share(secret(ns, `absent-${serial}`), [], { targets: namedTargets('nowhere', count) });
+const reasonsIn = async (ns: string) =>
+  (await kube.list(unreachable(ns, 0, 0))).map((each) => conditionOf(each, 'Ready')?.reason);
+const expectFull = async (ns: string) =>
+  expect(await reasonsIn(ns))
+    .to.include('TooManyTargets')
+    .and.not.include(undefined);
+
 describe('a bystander is served, and no process is harmed, beside', function () {
   this.timeout(300_000);
   afterEach(stopSyncerAfterFailure);
 
-  it('more marked objects than fit, which are reported and taken up once there is room', async () => {
+  it('more marked objects than fit, which are reported, hide no copy from a deletion, and are taken up once there is room', async () => {
     const { home, away, start, unharmedUntil, expectBystanderServed } = await neighbours(SMALL_HEAP);
     const source = secret(home, 'token', { value: 'first' });
     const resource = share(source, [], { pulls: {}, suspend: true });
     await kube.createAll(source, resource);
+    const [pushed, copy] = [secret(home, 'pushed', { value: 'first' }), secret(away, 'pushed'.padEnd(253, 'x'))];
+    const targets = [{ namespace: away, name: copy.metadata.name }];
+    const deleted = share(pushed, [], { targets, deletionPolicy: 'delete' });
+    await establish(pushed, deleted);
     await cluster.syncer.stop();
     await createEach(times(4500, (serial) => smallForgery(away, serial, resource)));
-    // Its name is longer than the others', so that it does not fit in the room that they leave.
+    // The stub and the copy have longer names than the others, so that they do not fit in the room that those leave.
     const metadata = { annotations: { [`${P}pull-from`]: `${home}/token` } };
     const stub = await kube.create(secret(away, 'stub'.padEnd(253, 'x'), {}, { metadata }));
+    await kube.delete(deleted);
     await start();
 
     await unharmedUntil(async () => expect(await exceededIn(away)).to.equal(1));
     await expectBystanderServed();
+    await untilGone(deleted);
+    expect(await kube.get(copy), 'the copy of the deleted CR').to.equal(undefined);
+    await untilStatus(resource, (_, live) =>
+      expect(conditionOf(live, 'Degraded')).to.include({ status: 'True', reason: 'MemoryQuotaExceeded' }),
+    );
 
     await setSpec(resource, { suspend: false });
     await unharmedUntil(async () => expect(await exceededIn(away)).to.not.equal(1));
@@ -53,6 +73,7 @@ describe('a bystander is served, and no process is harmed, beside', function () 
       expect(managed.map((each) => each.metadata.name)).to.deep.equal([stub.metadata.name]);
     });
     expect(await readData(stub)).to.deep.equal({ value: 'first' });
+    await untilStatus(resource, (_, live) => expect(conditionOf(live, 'Degraded').status).to.equal('False'));
   });
 
   it('many real copies in one namespace, which leave room for its stubs after a restart', async () => {
@@ -91,33 +112,35 @@ describe('a bystander is served, and no process is harmed, beside', function () 
 
   it("CRs that were refused, and that take no other tenant's room at a restart", async () => {
     const { home, away, restart, unharmedUntil } = await neighbours(SMALL_HEAP);
-    const unreachable = (ns: string, count: number, serial: number) =>
-      share(secret(ns, 'absent'), [], { targets: namedTargets('nowhere', count) }, `cr-${serial}`);
-    const reasonsIn = async (ns: string) =>
-      (await kube.list(unreachable(ns, 0, 0))).map((each) => conditionOf(each, 'Ready')?.reason);
     const expectServed = async () => expect(await reasonsIn(away)).to.deep.equal(times(16, () => 'SourceNotFound'));
     await createEach(times(16, (serial) => unreachable(away, 250, serial)));
     await unharmedUntil(expectServed);
     await createEach(times(6, (serial) => unreachable(home, 1000, serial)));
-    await unharmedUntil(async () =>
-      expect(await reasonsIn(home))
-        .to.include('TooManyTargets')
-        .and.not.include(undefined),
-    );
+    await unharmedUntil(() => expectFull(home));
     await restart();
+    await caughtUp();
+    await expectServed();
+  });
+
+  it("CRs that were made while the syncer was down, and that take no other tenant's room", async () => {
+    const { home, away, start, unharmedUntil } = await neighbours(SMALL_HEAP);
+    const [served] = await namespaces(1);
+    afterTest(() => evict(kube, [served]));
+    await createEach(times(75, (serial) => unreachable(served, 55, serial)));
+    const expectServed = async () => expect(new Set(await reasonsIn(served))).to.have.all.keys('SourceNotFound');
+    await unharmedUntil(expectServed);
+    await cluster.syncer.stop();
+    for (const ns of [home, away]) await createEach(times(5, (serial) => unreachable(ns, 1000, serial)));
+    await start();
+    for (const ns of [home, away]) await unharmedUntil(() => expectFull(ns));
     await caughtUp();
     await expectServed();
   });
 
   it('CRs that were deleted while the syncer stood by, and whose room is free once it leads again', async () => {
     const { home, proxy, unharmedUntil } = await neighbours({ ...SMALL_HEAP, proxied: true });
-    const unreachable = (name: string) => share(secret(home, name), [], { targets: namedTargets('nowhere', 1000) });
-    await createEach(times(6, (serial) => unreachable(`cr-${serial}`)));
-    await unharmedUntil(async () =>
-      expect((await kube.list(unreachable(''))).map((each) => conditionOf(each, 'Ready')?.reason))
-        .to.include('TooManyTargets')
-        .and.not.include(undefined),
-    );
+    await createEach(times(6, (serial) => unreachable(home, 1000, serial)));
+    await unharmedUntil(() => expectFull(home));
     const endedTerms = () => logOf(cluster.syncer).filter(({ msg }) => msg?.endsWith('standing by')).length;
     const before = endedTerms();
     proxy!.rule = ({ isLease }) => isLease && { refuse: { code: 500 } };
@@ -126,7 +149,7 @@ describe('a bystander is served, and no process is harmed, beside', function () 
     proxy!.rule = () => false;
     await untilLeading({ child: cluster.syncer });
     await caughtUp();
-    await untilReason(await kube.create(unreachable('later')), 'SourceNotFound');
+    await untilReason(await kube.create(unreachable(home, 1000, 6)), 'SourceNotFound');
   });
 
   it('many CRs with the same thousand targets', async () => {
@@ -134,8 +157,7 @@ describe('a bystander is served, and no process is harmed, beside', function () 
     const resources = times(80, (serial) => sameTargets(home, away, serial));
     await createEach(resources);
     await expectPeace(async () => {
-      const reasons = (await kube.list(resources[0])).map((each) => conditionOf(each, 'Ready')?.reason);
-      expect(new Set(reasons)).to.have.all.keys('SourceNotFound', 'TooManyTargets');
+      expect(new Set(await reasonsIn(home))).to.have.all.keys('SourceNotFound', 'TooManyTargets');
     });
   });
 
@@ -147,8 +169,7 @@ describe('a bystander is served, and no process is harmed, beside', function () 
     const resources = times(20, (serial) => sameTargets(home, `${stem}-*`, serial));
     await createEach(resources);
     await expectPeace(async () => {
-      const reasons = (await kube.list(resources[0])).map((each) => conditionOf(each, 'Ready')?.reason);
-      expect(new Set(reasons)).to.have.all.keys('TooManyTargets');
+      expect(new Set(await reasonsIn(home))).to.have.all.keys('TooManyTargets');
     });
   });
 });
@@ -166,15 +187,9 @@ describe('a CR that has no room to grow', function () {
     const source = secret(home, 'token', { value: 'first' });
     const resource = share(source, [], { targets: namedTargets(`${stem}-*`, 250), deletionPolicy: 'delete' });
     await establish(source, resource);
-    const fillers = times(30, (serial) =>
-      share(secret(home, 'absent'), [], { targets: namedTargets('nowhere', 200) }, `filler-${serial}`),
-    );
+    const fillers = times(30, (serial) => unreachable(home, 200, serial));
     await createEach(fillers);
-    await unharmedUntil(async () =>
-      expect((await kube.list(resource)).map((each) => conditionOf(each, 'Ready')?.reason))
-        .to.include('TooManyTargets')
-        .and.not.include(undefined),
-    );
+    await unharmedUntil(() => expectFull(home));
 
     const valuesIn = (name: string) =>
       Promise.all(['copy-0000', 'copy-0249'].map(async (copy) => (await readData(secret(name, copy)))?.value));
@@ -188,6 +203,8 @@ describe('a CR that has no room to grow', function () {
     expect(conditionOf(live, 'Ready').message).to.include(`250 new targets in ${newer} `);
     expect(live.status).to.include({ targetCount: 250, overQuotaCount: 250 });
     await rotate('second', [older]);
+    await cluster.syncer.stop();
+    await kube.as(SYNCER).delete(secret(older, 'copy-0000'));
     await restart();
     await rotate('third', [older]);
     await caughtUp();
@@ -228,14 +245,8 @@ describe('a CR that has no room to grow', function () {
     await establish(source, share(source, [away, doomed]));
     // The rival takes half of the rest, which leaves the first namespace with more than it could now claim.
     for (const ns of [home, rival]) {
-      const filler = (serial: number) =>
-        share(secret(ns, `filler-${serial}`), [], { targets: namedTargets('nowhere', 500) });
-      await createEach(times(10, filler));
-      await unharmedUntil(async () =>
-        expect((await kube.list(filler(0))).map((each) => conditionOf(each, 'Ready')?.reason))
-          .to.include('TooManyTargets')
-          .and.not.include(undefined),
-      );
+      await createEach(times(10, (serial) => unreachable(ns, 500, serial)));
+      await unharmedUntil(() => expectFull(ns));
     }
     await kube.delete(namespace(doomed));
     await caughtUp();

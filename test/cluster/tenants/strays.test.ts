@@ -183,24 +183,28 @@ describe("objects with a CR's markers that the CR never wrote", () => {
 describe("a CR's own copies outside its targets", () => {
   afterEach(stopSyncerAfterFailure);
 
-  it('wait for their batch after a restart, however many a namespace has', async () => {
-    const { home, away, restart } = await neighbours();
-    const [late] = await namespaces(1);
-    const source = secret(home, 'token', { value: 'first' });
-    const named = (stem: string) => [away, late].flatMap((each) => namedTargets(each, 12, stem));
-    const resource = share(source, [], { targets: named('old'), deletionPolicy: 'delete' });
-    await establish(source, resource);
-    const strategy = { waves: [{ name: 'first', namespaces: [away], pauseSeconds: 600 }] };
-    await setSpec(resource, { targets: named('new'), strategy });
-    await untilGone(secret(away, 'old-0011'));
-    await untilStatus(resource, ({ rollout }) => expect(rollout.phase).to.equal('Paused'));
-    await restart();
-    await caughtUp();
-    expect(await kube.list(secret(late, ''))).to.have.length(12);
+  for (const [ending, end] of [
+    ['the pause ends', (resource: Ref) => setSpec(resource, { strategy: { waves: null } })],
+    ['the CR is deleted', (resource: Ref) => kube.delete(resource)],
+  ] as const)
+    it(`wait for their batch after a restart, however many a namespace has, and go when ${ending}`, async () => {
+      const { home, away, restart } = await neighbours();
+      const [late] = await namespaces(1);
+      const source = secret(home, 'token', { value: 'first' });
+      const named = (stem: string) => [away, late].flatMap((each) => namedTargets(each, 12, stem));
+      const resource = share(source, [], { targets: named('old'), deletionPolicy: 'delete' });
+      await establish(source, resource);
+      const strategy = { waves: [{ name: 'first', namespaces: [away], pauseSeconds: 600 }] };
+      await setSpec(resource, { targets: named('new'), strategy });
+      await untilGone(secret(away, 'old-0011'));
+      await untilStatus(resource, ({ rollout }) => expect(rollout.phase).to.equal('Paused'));
+      await restart();
+      await caughtUp();
+      expect(await kube.list(secret(late, ''))).to.have.length(12);
 
-    await setSpec(resource, { strategy: { waves: null } });
-    for (const { name } of namedTargets(late, 12, 'old')) await untilGone(secret(late, name));
-  });
+      await end(resource);
+      for (const { name } of namedTargets(late, 12, 'old')) await untilGone(secret(late, name));
+    });
 
   it('stay in the status after a restart while they are terminating', async () => {
     const { home, away, restart } = await neighbours();
