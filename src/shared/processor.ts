@@ -1,7 +1,7 @@
 import { JobNeeded } from './api/job.ts';
 import type { Tenant } from './fair-share.ts';
 import { JobRunner } from './jobs/runner.ts';
-import { SerialTurns } from './serial-turns.ts';
+import { type SerialTurn, SerialTurns } from './serial-turns.ts';
 import { SLICE_MS } from './slice.ts';
 
 /** Some work cannot be sliced, such as parsing one large object. A turn of this length is followed by a pause. */
@@ -11,6 +11,8 @@ const LONG_TURN_MS = 50;
 export class Processor {
   private readonly turns = new SerialTurns(LONG_TURN_MS);
   private spentMs = 0;
+  /** A turn between two steps of its namespace's work. */
+  private kept: { namespace: string; turn: SerialTurn } | undefined;
 
   constructor(private readonly jobs: Pick<JobRunner, 'run'> = new JobRunner()) {}
 
@@ -41,18 +43,38 @@ export class Processor {
   }
 
   private async inTurn<Result>(tenant: Tenant, work: () => Result): Promise<Result> {
-    const turn = await this.turns.take(tenant);
+    const turn = await this.take(tenant);
     const startedAt = performance.now();
     try {
       return work();
     } finally {
       const tookMs = performance.now() - startedAt;
       this.spentMs += tookMs;
-      if (this.spentMs < SLICE_MS) turn.end(tookMs);
+      if (this.spentMs < SLICE_MS) this.keep(tenant, turn);
       else {
         this.spentMs = 0;
         setImmediate(() => turn.end(tookMs));
       }
     }
+  }
+
+  private take(tenant: Tenant): SerialTurn | Promise<SerialTurn> {
+    const { kept } = this;
+    if (kept?.namespace !== tenant.namespace) return this.turns.take(tenant);
+    this.kept = undefined;
+    return kept.turn;
+  }
+
+  /**
+   * A small change is some twenty short steps, and must not wait for every other namespace before each. So the turn is
+   * kept for the steps that follow at once. A tick runs only after all promises that are ready.
+   */
+  private keep({ namespace }: Tenant, turn: SerialTurn): void {
+    const kept = (this.kept = { namespace, turn });
+    process.nextTick(() => {
+      if (this.kept !== kept) return;
+      this.kept = undefined;
+      turn.end(0);
+    });
   }
 }

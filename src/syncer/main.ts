@@ -32,7 +32,8 @@ export async function runSyncer(env: Environment): Promise<never> {
   // The Lease has a client of its own, so that a renewal never queues behind a fan-out.
   const leadership = new Leadership(new KubeClient(connection), policy.productNamespace, identity, log);
   const client = new KubeClient(connection, { limits, fence: leadership.fence });
-  const caches = new Caches(client, policy, clock, log);
+  const shares = createShares(limits.concurrency);
+  const caches = new Caches(client, policy, shares.processor, clock, log);
   const controller = new Controller();
 
   const ofWorkloads = (): Watching[] => controller.reloader?.workloads.watches ?? [];
@@ -57,7 +58,6 @@ export async function runSyncer(env: Environment): Promise<never> {
     log,
   );
 
-  const shares = createShares(limits.concurrency);
   const services = {
     settings,
     client,

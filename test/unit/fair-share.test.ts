@@ -1,3 +1,4 @@
+import { mock } from 'node:test';
 import { setTimeout as sleep, setImmediate as turn } from 'node:timers/promises';
 import { expect } from 'chai';
 import { FairShare, type Turn } from '../../src/shared/fair-share.ts';
@@ -98,6 +99,17 @@ describe('the processor', () => {
     const { order, run, blockThenAsk } = turnsInOrder();
     await Promise.all([run('a1', block), run('b1', blockThenAsk), run('a2'), run('b2')]);
     expect(order).to.deep.equal(['a1', 'b1', 'c1', 'a2', 'b2']);
+  });
+
+  it("runs the short steps that follow each other without others' turns in between", async () => {
+    const { order, run } = turnsInOrder();
+    const smallChange = async () => {
+      for (const key of ['b1', 'b2', 'b3']) await run(key);
+    };
+    // The clock stands still, so that a busy machine cannot make a step long.
+    const clock = mock.method(performance, 'now', () => 0);
+    await Promise.all([run('a1'), run('a2'), run('a3'), smallChange()]).finally(() => clock.mock.restore());
+    expect(order).to.deep.equal(['a1', 'a2', 'b1', 'b2', 'b3', 'a3']);
   });
 
   it('keeps a long turn from coming between the steps of a small change', async () => {

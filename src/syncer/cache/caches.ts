@@ -8,6 +8,7 @@ import { isNewer } from '../../shared/kube/objects.ts';
 import { SLOW_LIST_MS, type Watching } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
 import { NamespaceCache } from '../../shared/namespace-cache.ts';
+import type { Processor } from '../../shared/processor.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { type Clock, sleep } from '../../shared/time.ts';
 import { TooEarly } from '../early-pass.ts';
@@ -48,6 +49,7 @@ export class Caches {
   constructor(
     client: KubeClient,
     private readonly policy: Policy,
+    processor: Processor,
     clock: Clock,
     private readonly log: Logger,
   ) {
@@ -80,7 +82,7 @@ export class Caches {
       },
     };
     this.objects = new ObjectCache(client, this.ledger, this.memoryBudget, this.quotas.contents, ofObjects, policy);
-    this.resources = new CustomResourceCache(client, policy, this.quotas, (before, after) =>
+    this.resources = new CustomResourceCache(client, policy, this.quotas, processor, (before, after) =>
       this.resourceChanged(before, after),
     );
     this.namespaces = new NamespaceCache(client, clock, (before, after) => this.namespaceChanged(before, after));

@@ -11,6 +11,7 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer, type Metadata } from '../../shared/kube/objects.ts';
 import { SLOW_LIST_MS, type Watching, withoutManagedFields } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
+import type { Processor } from '../../shared/processor.ts';
 import type { Policy } from '../../shared/settings.ts';
 import { type Cached, cached, ifInMemory } from '../memory.ts';
 import type { MemoryQuotas } from './memory-quotas.ts';
@@ -147,6 +148,7 @@ export class CustomResourceCache {
     private readonly client: KubeClient,
     private readonly policy: Policy,
     private readonly quotas: MemoryQuotas,
+    processor: Processor,
     private readonly listener: SummaryListener,
   ) {
     for (const kind of KINDS) {
@@ -156,6 +158,7 @@ export class CustomResourceCache {
         changed: (object) => this.offer(kind, object),
         deleted: (object) => this.forget(keyOf(ownerOf(kind, object)), object.metadata.uid),
         find: (object) => this.all.get(keyOf(ownerOf(kind, object))),
+        processor,
       });
       this.ofKinds.set(kind, watch);
     }

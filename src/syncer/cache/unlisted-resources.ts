@@ -4,11 +4,12 @@
 
 import type { CustomResource } from '../../shared/api/kind.ts';
 import { messageOf } from '../../shared/errors.ts';
-import { FairShare } from '../../shared/fair-share.ts';
+import { FairShare, type Tenant } from '../../shared/fair-share.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isNewer, type KubeObject, type Metadata } from '../../shared/kube/objects.ts';
 import { type Subject, Watch } from '../../shared/kube/watch.ts';
 import type { Logger } from '../../shared/logging.ts';
+import type { Processor } from '../../shared/processor.ts';
 import { sleep } from '../../shared/time.ts';
 
 /** One read at a time for each namespace, so that the replies about one CR arrive in order. */
@@ -25,6 +26,8 @@ export interface ResourceStore {
   deleted(object: KubeObject): void;
   /** What is cached under the object's name. */
   find(object: KubeObject): CachedResource | undefined;
+  /** Interpreting a large CR takes long, so each namespace's CRs are stored in that namespace's turns. */
+  processor: Pick<Processor, 'run'>;
 }
 
 /** Is told what a CR has cost, in order to find the large namespaces. */
@@ -51,7 +54,8 @@ export function readUntilListed(
   /** The version in the latest event, for each CR that waits to be read. */
   const versions = new Map<string, string | undefined>();
 
-  const read = async (key: string, metadata: Metadata): Promise<void> => {
+  const read = async (tenant: Tenant, metadata: Metadata): Promise<void> => {
+    const { key } = tenant;
     const version = versions.get(key);
     versions.delete(key);
     const before = store.find({ metadata });
@@ -65,8 +69,8 @@ export function readUntilListed(
       void sleep(RETRY_MS, signal).then(() => enqueue({ ...metadata, resourceVersion: version }));
       return undefined;
     });
+    if (live) await store.processor.run(tenant, () => signal.aborted || store.changed(live));
     if (signal.aborted) return;
-    if (live) store.changed(live);
     const cached = store.find({ metadata });
     // A CR that cannot be read is dropped like a deleted CR, or passes would go on with the spec from before the event.
     if (cached && !live) store.deleted({ metadata: { ...metadata, uid: cached.metadata.uid } });
@@ -74,7 +78,8 @@ export function readUntilListed(
   };
   const enqueue = ({ namespace = '', name, resourceVersion }: Metadata): void => {
     const key = `${namespace}/${name}`;
-    if (!versions.has(key)) void reads.run({ namespace, key }, 0, () => read(key, { namespace, name }));
+    const tenant = { namespace, key };
+    if (!versions.has(key)) void reads.run(tenant, 0, () => read(tenant, { namespace, name }));
     if (isNewer(resourceVersion, versions.get(key))) versions.set(key, resourceVersion);
   };
   const heard = (object: KubeObject, eventBytes: number): void => {

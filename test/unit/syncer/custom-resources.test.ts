@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { sharedResource } from '../../../src/shared/api/kinds/shared-resource.ts';
+import { Processor } from '../../../src/shared/processor.ts';
 import { CustomResourceCache } from '../../../src/syncer/cache/custom-resources.ts';
 import { MemoryQuotas } from '../../../src/syncer/cache/memory-quotas.ts';
 import { manySources, times } from '../../support/hostile.ts';
@@ -14,7 +15,7 @@ describe('the size of a cached CR', () => {
       output: { data: [{ key: 'out', template: '${source.v}'.repeat(900) }] },
     };
     const client: any = { get: async () => ({ metadata: { ...owner, uid: 'uid', resourceVersion: '1' }, spec }) };
-    const cache = new CustomResourceCache(client, policyOf(), new MemoryQuotas(), () => {});
+    const cache = new CustomResourceCache(client, policyOf(), new MemoryQuotas(), new Processor(), () => {});
     await cache.readLive({ key: 'SharedResource/home/app', kind: sharedResource, owner });
     expect([...cache.all.values()][0].bytes).to.be.above(900 * 150);
   });
@@ -26,7 +27,7 @@ describe('CRs with more sources than their namespace has room for', () => {
     const stored = (object) =>
       object && { ...object, metadata: { ...object.metadata, uid: object.metadata.name, resourceVersion: '1' } };
     const client: any = { get: async (_, { name }) => stored(live.get(name)) };
-    const cache = new CustomResourceCache(client, policyOf(), new MemoryQuotas(0), () => {});
+    const cache = new CustomResourceCache(client, policyOf(), new MemoryQuotas(0), new Processor(), () => {});
     const keyOf = (name) => `SharedResource/home/${name}`;
     const read = (name) =>
       cache.readLive({

@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { Registry } from 'prom-client';
 import { sharedResource } from '../../../src/shared/api/kinds/shared-resource.ts';
 import { RETRY } from '../../../src/shared/api/markers.ts';
+import { Processor } from '../../../src/shared/processor.ts';
 import { CustomResourceCache } from '../../../src/syncer/cache/custom-resources.ts';
 import { MemoryQuotas } from '../../../src/syncer/cache/memory-quotas.ts';
 import { createMetrics } from '../../../src/syncer/report/metrics.ts';
@@ -27,7 +28,13 @@ function shop({ failsIn = 'n00', onFailure = 'halt', ...strategy }: any) {
 async function isReported({ resource: { spec, status } }: Simulation) {
   const owner = { kind: 'SharedResource', namespace: 'home', name: 'app' };
   const client: any = { get: async () => ({ metadata: { ...owner, uid: 'uid', resourceVersion: '1' }, spec, status }) };
-  const cache = new CustomResourceCache(client, policyOf({ WORKLOAD_RESTARTS: 'true' }), new MemoryQuotas(), () => {});
+  const cache = new CustomResourceCache(
+    client,
+    policyOf({ WORKLOAD_RESTARTS: 'true' }),
+    new MemoryQuotas(),
+    new Processor(),
+    () => {},
+  );
   await cache.readLive({ key: 'SharedResource/home/app', kind: sharedResource, owner });
   const registry = new Registry();
   createMetrics(registry, {
