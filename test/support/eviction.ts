@@ -12,10 +12,8 @@ export async function evict(kube: Kube, namespaces: string[]) {
     for (const builder of RESOURCE_BUILDERS) {
       const resources = await kube.list(builder(namespace, ''));
       const freed = { metadata: { finalizers: null } };
-      await pLimit(4).map(
-        resources,
-        async (each) => void (each.metadata.finalizers && (await unguarded.patch(each, freed))),
-      );
+      const held = resources.filter(({ metadata }) => metadata.finalizers);
+      await pLimit(4).map(held, (each) => unguarded.patch(each, freed).then(() => {}));
     }
     for (const builder of [...RESOURCE_BUILDERS, secret, configMap]) {
       const { code, body } = await unguarded.send('DELETE', pathOf(builder(namespace, ''), false));
