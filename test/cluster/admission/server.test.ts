@@ -136,7 +136,14 @@ describe('the webhook server', () => {
 
   it('answers large reviews that follow a large reply at once', async () => {
     const object = sameTargets('home', 'away', 0);
-    const request = { uid: 'the-uid', kind: { kind: object.kind }, namespace: 'home', operation: 'CREATE', userInfo: { username: 'a' }, object };
+    const request = {
+      uid: 'the-uid',
+      kind: { kind: object.kind },
+      namespace: 'home',
+      operation: 'CREATE',
+      userInfo: { username: 'a' },
+      object,
+    };
     const body = JSON.stringify({ request });
     const ask = (connection) => head(body.length, { path: '/mutate', extra: `Connection: ${connection}` }) + body;
     // The other connections keep the webhook busy, so that it reads the next review before it sees its reply sent.
