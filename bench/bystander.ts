@@ -38,7 +38,7 @@ export class Bystander {
       query: { fieldSelector: `metadata.name=${name},metadata.namespace!=${QUIET}` },
       metadataOnly: false,
     });
-    await Promise.all([observer.sees(3), rig.kube.createAll(source, resource)]);
+    await Promise.all([observer.sees(3), rig.kube.createAll(sourceOf(`${name}-bare`), source, resource)]);
     return new Bystander(rig, name, resource, observer);
   }
 
@@ -52,6 +52,9 @@ export class Bystander {
   }
 
   readonly update = (): Promise<number> => timed(async () => (await this.change()).arrival);
+
+  /** One write that Propagator has no part in, which shows how long the API server itself stalls. */
+  readonly writeBare = (): Promise<number> => timed(() => this.rig.kube.replace(sourceOf(`${this.name}-bare`)));
 
   /** An update of a source does not pass the webhook, so this is where a bystander would wait for that. */
   readonly apply = (): Promise<number> => {

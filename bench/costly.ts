@@ -108,6 +108,10 @@ export async function bulkyObjects(trial: Trial): Promise<void> {
 export async function countlessObjects(trial: Trial): Promise<void> {
   const { rig, bystander } = trial;
   const [ofResources, ofTargets, ofForgeries, ofGlobs] = EXTRA_NAMESPACES;
+  // First, since the API server needs some GiB for these until later events push them out of its cache.
+  await manyObjects(trial, COUNTS.largeForgeries, "objects of 1 MB with the bystander's markers", (home, serial) =>
+    hostile.largeForgery(home, serial, bystander.resource),
+  );
   await trial.beside('as many CRs of 32 sources as a namespace may have', bystander.update, async () => {
     const refusal = await refusalOf(createMany(trial, 10_000, (serial) => hostile.manySources(ofResources, serial)));
     if (!refusal.includes('MAX_RESOURCES')) throw new Error(refusal);
@@ -125,9 +129,6 @@ export async function countlessObjects(trial: Trial): Promise<void> {
   await rig.kube.createAll(source, paused);
   await manyObjects(trial, COUNTS.smallForgeries, 'objects with markers', (_, serial) =>
     hostile.smallForgery(ofForgeries, serial, paused),
-  );
-  await manyObjects(trial, COUNTS.largeForgeries, "objects of 1 MB with the bystander's markers", (home, serial) =>
-    hostile.largeForgery(home, serial, bystander.resource),
   );
 }
 

@@ -88,15 +88,21 @@ export class Trial {
     progress(`a bystander beside ${title}`);
     const deaths = this.deaths;
     let failure: string | undefined;
-    let samples: number[] = [];
+    let [samples, bare]: number[][] = [[], []];
     await this.watchMemory(async () => {
-      samples = await sampleDuring(measure, () => action().catch((error) => (failure = messageOf(error))));
+      const acting = action().catch((error) => (failure = messageOf(error)));
+      [samples, bare] = await Promise.all(
+        [measure, this.bystander.writeBare].map((each) => sampleDuring(each, () => acting)),
+      );
     });
-    const worst = Math.max(...samples);
-    progress(`the worst of ${samples.length} took ${worst.toFixed(0)} ms`);
+    const [worst, worstBare] = [Math.max(...samples), Math.max(...bare)];
+    progress(
+      `the worst of ${samples.length} took ${worst.toFixed(0)} ms, and the worst bare write ${worstBare.toFixed(0)} ms`,
+    );
     this.results.push(
       amount(`A bystander's ${what} beside ${title}, median`, median(samples), 'ms'),
       amount('The same, worst', worst, 'ms', WORST_MS),
+      amount('The worst bare write meanwhile', worstBare, 'ms'),
     );
     if (this.deaths > deaths) failure = 'a process died';
     if (failure === undefined) return;
