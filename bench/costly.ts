@@ -108,7 +108,7 @@ export async function bulkyObjects(trial: Trial): Promise<void> {
 export async function countlessObjects(trial: Trial): Promise<void> {
   const { rig, bystander } = trial;
   const [ofResources, ofTargets, ofForgeries, ofGlobs] = EXTRA_NAMESPACES;
-  // First, since the API server needs some GiB for these until later events push them out of its cache.
+  // First, since these add about 3 GiB to the API server, and the machine may lack that after the other floods.
   await manyObjects(trial, COUNTS.largeForgeries, "objects of 1 MB with the bystander's markers", (home, serial) =>
     hostile.largeForgery(home, serial, bystander.resource),
   );

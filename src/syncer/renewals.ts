@@ -29,7 +29,7 @@ export class Renewals {
     return amount <= 0 || this.isOver() || this.growth.claim(namespace, key, amount);
   }
 
-  /** For a CR that has claimed its room, or has had a pass that needed none. */
+  /** For a CR that has claimed its room, or whose pass has ended without being cut short. */
   noteDone(key: string): void {
     if (!this.isOver()) this.done.add(key);
   }
@@ -37,7 +37,6 @@ export class Renewals {
   /** Gives the error that ends the CR's pass. */
   defer(key: string): AwaitsRenewals {
     this.waiting.add(key);
-    this.done.add(key);
     return new AwaitsRenewals();
   }
 

@@ -64,21 +64,27 @@ export class Claims {
     if (summary?.hasRoomForSources === false) throw new TooManyTargets();
     this.selected = selectedAmong(summary?.sourceKeys ?? [], intent);
     this.inherited ??= !summary || wasRefusedRoom(summary.status) ? 0 : (status.targetCount ?? 0);
-    const growth = claimedAmong(targets).length - this.inherited;
+    const claimed = claimedAmong(targets);
+    const growth = claimed.length - this.inherited;
     // Targets that did not fit before would gain room at each restart, only because others have yet to claim theirs.
     const mayGrow = status.overQuotaCount ? renewals.isOver() : renewals.allowsGrowth(tenant, growth);
     const fits = mayGrow && quotas.claimTargets(tenant, targets, this.selected, !this.served && growth <= 0);
-    const granted = fits ? { served: targets } : this.keepServed(intent, status, targets);
+    const granted: Granted | undefined = fits ? { served: targets } : this.keepServed(intent, status, targets, claimed);
     if (!granted) throw mayGrow ? new TooManyTargets() : renewals.defer(tenant.key);
-    this.served = new Set(claimedAmong(granted.served).map(({ key }) => key));
+    this.served = new Set(claimed.map(({ key }) => key));
+    for (const key of granted.overQuota?.keys() ?? []) this.served.delete(key);
     renewals.noteDone(tenant.key);
     return granted;
   }
 
   /** Undefined if the CR cannot go on with the targets that it had. */
-  private keepServed(intent: Intent, status: Status, targets: Targets): Granted | undefined {
+  private keepServed(
+    intent: Intent,
+    status: Status,
+    targets: Targets,
+    claimed: readonly Target[],
+  ): Granted | undefined {
     const { quotas } = this.caches;
-    const claimed = claimedAmong(targets);
     // Past this number the search for targets ends early, and the targets that it missed would count as dropped.
     if (claimed.length > quotas.mostTargets) return undefined;
     const before = this.served ?? this.servedByLastLeader(status, claimed, targets.size - claimed.length);
